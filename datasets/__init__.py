@@ -1,0 +1,7 @@
+"""Graphs: the built-in catalogue, cSBM, and users' own."""
+
+from .errors import InputError
+from .graph import Graph
+from .loading import load
+
+__all__ = ["Graph", "InputError", "load"]

@@ -1,0 +1,58 @@
+"""The built-in graphs: where their files are, and what they must contain."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+from .errors import InputError, suggest
+from .graph import Normalize
+
+
+@dataclass(frozen=True)
+class File:
+    url: str
+    sha256: str | None
+
+    @property
+    def name(self) -> str:
+        return self.url.rsplit("/", 1)[1]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    files: tuple[File, ...]
+    counts: list[int]
+    credit: str
+    format: str = "npz"
+    metric: str = "accuracy"
+    normalize: Normalize = "rows"
+
+
+@cache
+def catalogue() -> dict[str, Source]:
+    here = Path(__file__).parent
+    rows = list(csv.DictReader((here / "files.csv").read_text().splitlines()))
+    return {
+        name: Source(
+            name,
+            tuple(File(row["url"], row["sha256"] or None) for row in rows if row["dataset"] == name),
+            **facts,
+        )
+        for name, facts in yaml.safe_load((here / "catalogue.yaml").read_text()).items()
+    }
+
+
+def names() -> list[str]:
+    return [*catalogue(), "csbm"]
+
+
+def find_source(name: str) -> Source:
+    if name.lower() == "csbm":
+        raise InputError("csbm is generated, so it has no files.")
+    if name.lower() not in catalogue():
+        raise InputError(f'"{name}" is neither a dataset nor an existing path. {suggest(name, names())}')
+    return catalogue()[name.lower()]

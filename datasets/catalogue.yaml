@@ -1,0 +1,22 @@
+# The built-in graphs; files.csv has their pinned addresses and checksums.
+# `counts` is nodes, undirected edges, features and classes, and is checked on every load.
+# Unless an entry says otherwise: format npz, metric accuracy, features divided by their row sum.
+cora: {format: planetoid, counts: [2708, 5278, 1433, 7], credit: &citation "Sen et al. 2008; Yang et al. 2016"}
+citeseer: {format: planetoid, counts: [3327, 4552, 3703, 6], credit: *citation}
+pubmed: {format: planetoid, counts: [19717, 44324, 500, 3], credit: *citation}
+computers: {format: graphdata, counts: [13752, 245861, 767, 10], credit: &amazon "McAuley et al. 2015; Shchur et al. 2018"}
+photo: {format: graphdata, counts: [7650, 119081, 745, 8], credit: *amazon}
+chameleon: {counts: [2277, 31371, 2325, 5], credit: &wikipedia "Rozemberczki et al. 2021; Pei et al. 2020"}
+squirrel: {counts: [5201, 198353, 2089, 5], credit: *wikipedia}
+actor: {counts: [7600, 26659, 932, 5], credit: "Tang et al. 2009; Pei et al. 2020"}
+texas: {counts: [183, 279, 1703, 5], credit: &webkb "CMU WebKB; Pei et al. 2020"}
+cornell: {counts: [183, 277, 1703, 5], credit: *webkb}
+cornell-2021: {format: geom-gcn, counts: [183, 277, 1703, 5], credit: *webkb}
+wisconsin: {counts: [251, 450, 1703, 5], credit: *webkb}
+chameleon-filtered: {counts: [890, 8854, 2325, 5], credit: &filtered "Rozemberczki et al. 2021; Platonov et al. 2023"}
+squirrel-filtered: {counts: [2223, 46998, 2089, 5], credit: *filtered}
+minesweeper: {counts: [10000, 39402, 7, 2], metric: roc_auc, normalize: none, credit: &platonov "Platonov et al. 2023"}
+tolokers: {counts: [11758, 519000, 10, 2], metric: roc_auc, normalize: none, credit: *platonov}
+roman-empire: {counts: [22662, 32927, 300, 18], normalize: none, credit: *platonov}
+amazon-ratings: {counts: [24492, 93050, 300, 5], normalize: none, credit: *platonov}
+questions: {counts: [48921, 153540, 301, 2], metric: roc_auc, normalize: none, credit: *platonov}

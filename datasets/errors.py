@@ -1,0 +1,31 @@
+"""The error for bad input, and the wording that its messages share."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Something that the user can correct. The message names the place, the cause and the way out."""
+
+
+class InputWarning(UserWarning):
+    """Input that was usable, but not exactly as it stood."""
+
+
+def suggest(name: object, options: Iterable[str]) -> str:
+    """The nearest option as a question, or else all of them."""
+    choices = list(options)
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    if nearest:
+        return f'Did you mean "{nearest[0]}"?'
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put `place` in front of any InputError raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error.__cause__

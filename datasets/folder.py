@@ -1,0 +1,153 @@
+"""A user's graph as a folder with a table of nodes and a table of edges."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .arrays import PARTS, from_arrays
+from .cells import numbers, text, where, whole
+from .columns import Columns, is_index
+from .errors import InputError, InputWarning, located
+from .graph import Graph
+from .limits import check_size
+from .table import Table, read_table
+
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training"], 0),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], 1),
+    **dict.fromkeys(["test", "testing"], 2),
+    **dict.fromkeys(["", "none", "unused"], -1),
+}
+LOOKS_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "-1", "<na>"}
+
+
+def read_folder(folder: Path, named: Mapping[str, Any]) -> Graph:
+    columns = Columns(named)
+    nodes_path, edges_path = _find(folder, "nodes"), _find(folder, "edges")
+    nodes = read_table(nodes_path, lambda fields: columns.names_all(fields, "label"))
+    if not len(nodes.columns[0]):
+        raise InputError(f"{nodes_path}: the table has no rows.")
+    id_at, label_at = columns.need(nodes, "id"), columns.need(nodes, "label")
+    split_at = {
+        role: at
+        for role in ("split", *(f"{p}_mask" for p in PARTS))
+        if (at := columns.find(nodes, role)) is not None
+    }
+    features_at = columns.features(nodes, {id_at, label_at, *split_at.values()})
+    with located(str(nodes_path)):
+        check_size(len(nodes.columns[0]), feature_values=len(nodes.columns[0]) * len(features_at))
+
+    ids, labels, masks = _ids(nodes, id_at), _labels(nodes, label_at), _masks(nodes, split_at)
+    features = numbers(nodes, features_at) if features_at else None
+    del nodes
+    # Nodes that only their ids tell apart keep the order of those ids, whatever the order of the rows.
+    order = pc.sort_indices(
+        pa.table([pc.utf8_length(ids), ids], ["a", "b"]), [("a", "ascending"), ("b", "ascending")]
+    )
+    ids, order = ids.take(order), order.to_numpy()
+    edges = _edges(edges_path, nodes_path, columns, ids)
+    with located(str(nodes_path)):
+        return from_arrays(
+            folder.resolve().name,
+            None if features is None else features[order],
+            labels[order],
+            edges,
+            [None if mask is None else mask[order] for mask in masks],
+            ids.to_numpy(),
+        )
+
+
+def _find(folder: Path, stem: str) -> Path:
+    pattern = re.compile(rf"{stem}\.((csv|tsv|txt|tab|edgelist)(\.gz)?|parquet)", re.IGNORECASE)
+    try:
+        found = sorted(path for path in folder.iterdir() if pattern.fullmatch(path.name))
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be read ({error.strerror}).") from error
+    if not found:
+        raise InputError(f"{folder}: there is no {stem}.csv here (nor .tsv, .txt, .csv.gz or .parquet).")
+    if len(found) > 1:
+        raise InputError(f"{folder}: both {found[0].name} and {found[1].name} are here. Keep one.")
+    return found[0]
+
+
+def _ids(table: Table, index: int) -> pa.ChunkedArray:
+    ids = text(table, index)
+    if (empty := where(pc.equal(ids, ""))).size:
+        raise table.error(empty, "the id is empty")
+    first = pc.index_in(ids, ids.combine_chunks()).to_numpy()
+    if (again := np.flatnonzero(first != np.arange(len(ids)))).size:
+        earlier = table.locate(int(first[again[0]]))
+        raise table.error(again, f'id "{ids[int(again[0])].as_py()}" is repeated; it is first on {earlier}')
+    return ids
+
+
+def _labels(table: Table, index: int) -> np.ndarray:
+    column = whole(text(table, index))
+    classes = [name for name in pc.unique(column).to_pylist() if name]
+    if len(classes) > 2 and (odd := [name for name in classes if name.lower() in LOOKS_MISSING]):
+        _warn(table, f'"{odd[0]}" is read as a class. Leave the label empty for an unlabelled node.')
+    if len({name.lower() for name in classes}) < len(classes):
+        _warn(table, "some labels differ only in upper and lower case, and are read as different classes.")
+    return column.to_numpy()
+
+
+def _masks(table: Table, at: dict[str, int]) -> list[np.ndarray | None]:
+    if "split" in at:
+        if len(at) > 1:
+            raise InputError(f"{table.path}: there are both a split column and mask columns. Keep one kind.")
+        words = pc.utf8_lower(text(table, at["split"]))
+        known = pc.index_in(words, pa.array(list(SPLIT_WORDS)))
+        if (odd := where(pc.is_null(known))).size:
+            word = words[int(odd[0])].as_py()
+            raise table.error(odd, f'the split is "{word}"', "Use train, val, test, or leave it empty.")
+        part = np.array(list(SPLIT_WORDS.values()))[known.to_numpy()]
+        return [part == number for number in range(3)]
+    masks = [
+        numbers(table, [at[key]])[:, 0] != 0 if (key := f"{part}_mask") in at else None for part in PARTS
+    ]
+    if at and (overlap := np.flatnonzero(np.sum([m for m in masks if m is not None], axis=0) > 1)).size:
+        raise table.error(overlap, "the masks overlap", "A node can be in one of train, val and test.")
+    return masks
+
+
+def _edges(path: Path, nodes_path: Path, columns: Columns, ids: pa.ChunkedArray) -> np.ndarray:
+    known = ids.combine_chunks()
+    table = read_table(
+        path,
+        lambda fields: columns.names_all(fields, "source", "target"),
+        lambda fields: pc.index(known, fields[0]).as_py() >= 0,
+    )
+    if len(table.columns) < 2:
+        raise InputError(f"{path}: an edge needs two columns, source and target.")
+    with located(str(path)):
+        check_size(edges=len(table.columns[0]))
+    used = [columns.need(table, "source"), columns.need(table, "target")] if table.header else [0, 1]
+    header = table.header or [f"column {number + 1}" for number in range(len(table.columns))]
+    if extra := [name for at, name in enumerate(header) if at not in used and not is_index(name)]:
+        _warn(table, f"not used: {', '.join(extra)}. Edges are unweighted and carry no features.")
+
+    ends = []
+    for at in used:
+        end = pc.index_in(text(table, at), known)
+        if end.null_count:
+            end = pc.coalesce(end, pc.index_in(whole(text(table, at)), whole(known)))
+        ends.append(pc.fill_null(end, -1).to_numpy())
+    edges = np.stack(ends)
+    if (unknown := np.flatnonzero((edges < 0).any(axis=0))).size:
+        row = int(unknown[0])
+        node = text(table, used[int(edges[0, row] >= 0)])[row].as_py()
+        advice = "If that line is a header, name its columns source and target." * (
+            row == 0 and not table.header
+        )
+        raise table.error(unknown, f'node "{node}" is not in {nodes_path.name}', advice)
+    return edges
+
+
+def _warn(table: Table, message: str) -> None:
+    warnings.warn(f"{table.path}: {message}", InputWarning, stacklevel=1)
