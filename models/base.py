@@ -1,0 +1,69 @@
+"""The richer contract that built-in models follow, and that plugins may."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from .ops import PreparedGraph
+
+Count = Annotated[int, Field(ge=1, le=65_536)]
+Hops = Annotated[int, Field(ge=0, le=1024)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+
+Space = dict[str, list[Any]]
+OPTIMISER_GRID: Space = {"lr": [0.002, 0.01, 0.05], "weight_decay": [0.0, 5e-4]}
+
+
+class GraphModel(nn.Module):
+    """Built as `Model(in_channels, out_channels, **settings)`; only `forward` must be written.
+
+    Attributes:
+        revision: raised when a change alters the model's results, so that stored runs are done again.
+        train_defaults: its own training recipe, under any preset or suite.
+        search_space: the grids that `search:` tries when the suite gives none.
+        uses_edges: whether predictions depend on the edges given at inference.
+        max_nodes: on larger graphs, runs are recorded as skipped.
+        cost: a rough time for an epoch, relative to a GCN's. Used only to order work until it is measured.
+    """
+
+    revision: ClassVar[int] = 1
+    train_defaults: ClassVar[dict[str, Any]] = {}
+    search_space: ClassVar[list[Space]] = [OPTIMISER_GRID]
+    uses_edges: ClassVar[bool] = True
+    max_nodes: ClassVar[int | None] = None
+    cost: ClassVar[float] = 1.0
+
+    @staticmethod
+    def check_settings(settings: dict[str, Any]) -> None:
+        """Raise ValueError, at planning time, for settings that are valid alone but not together."""
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        """Logits of every node."""
+        raise NotImplementedError
+
+    def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
+        """Logits of some nodes. Override it where they cost less than all."""
+        return self(graph).index_select(0, nodes)
+
+    def loss(self, graph: PreparedGraph, nodes: Tensor, labels: Tensor) -> Tensor:
+        """The loss of one training step, given the training nodes and their labels."""
+        return cross_entropy(self.predict(graph, nodes), labels)
+
+    def pretrain(self, graph: PreparedGraph) -> None:
+        """Called once before the first epoch, without labels."""
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """The optimiser's groups, as `torch.optim` takes them."""
+        return [{"params": [parameter for parameter in self.parameters() if parameter.requires_grad]}]
+
+    def embed(self, graph: PreparedGraph) -> Tensor:
+        """What `save: [embeddings]` keeps: the logits, unless the model has something better."""
+        return self(graph)
+
+    def diagnostics(self) -> dict[str, Tensor]:
+        """Small tensors to store with each run, and with each epoch under `save: [curves]`."""
+        return {}

@@ -1,0 +1,24 @@
+"""The operators that models share. All of the speed lives here, so that a model reads like its equations.
+
+Each has a CPU path on the quickest kernel that torch offers, and a portable path for any other device.
+"""
+
+from .attention import attend
+from .contrast import ncontrast
+from .dense import Linear, linear
+from .dropout import dropout
+from .graph import PreparedGraph
+from .polynomial import polynomial
+from .sparse import Features, SparseMatrix
+
+__all__ = [
+    "Features",
+    "Linear",
+    "PreparedGraph",
+    "SparseMatrix",
+    "attend",
+    "dropout",
+    "linear",
+    "ncontrast",
+    "polynomial",
+]

@@ -1,0 +1,52 @@
+"""Linear layers for sparse and dense input alike."""
+
+import math
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from . import kernels
+from .sparse import Features, SparseMatrix
+
+
+def linear(x: Features, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x @ weight + bias, for a weight of shape (in_channels, out_channels)."""
+    out = x @ weight if isinstance(x, SparseMatrix) else _Product.apply(x, weight)
+    return out if bias is None else out.add_(bias)
+
+
+class Linear(nn.Module):
+    """`init` is "torch" for the distribution of `nn.Linear`, or "glorot" with a zero bias."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        bias: bool = True,
+        init: Literal["torch", "glorot"] = "torch",
+    ) -> None:
+        super().__init__()
+        bound = math.sqrt(1 / in_channels if init == "torch" else 6 / (in_channels + out_channels))
+        self.weight = nn.Parameter(torch.empty(in_channels, out_channels).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
+        if self.bias is not None and init == "torch":
+            nn.init.uniform_(self.bias, -bound, bound)
+
+    def forward(self, x: Features) -> Tensor:
+        return linear(x, self.weight, self.bias)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return kernels.dense_product(x, weight)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:  # type: ignore[override]
+        x, weight = ctx.saved_tensors
+        of_x = kernels.dense_product(grad, weight.T) if ctx.needs_input_grad[0] else None
+        # Transposed twice so that the narrow gradient is the one copied into row order, not the wide x.
+        of_weight = kernels.dense_product(grad.T, x).T if ctx.needs_input_grad[1] else None
+        return of_x, of_weight

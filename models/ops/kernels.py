@@ -1,0 +1,51 @@
+"""The matrix products under every operator, without gradients."""
+
+import warnings
+from functools import cache
+
+import torch
+from torch import Tensor
+
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+warnings.filterwarnings("ignore", "Sparse invariant checks are implicitly disabled")
+
+ONEDNN_FROM = 1 << 19  # multiplications below which oneDNN's call costs more than it saves
+
+
+def on_cpu(tensor: Tensor) -> bool:
+    """Whether the CPU's special paths apply. Tests switch this off to cover what CUDA runs."""
+    return tensor.is_cpu and tensor.dtype == torch.float32
+
+
+def csr(indptr: Tensor, indices: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:
+    return torch.sparse_csr_tensor(indptr, indices, values, shape, check_invariants=False)
+
+
+def sparse_product(indptr: Tensor, indices: Tensor, values: Tensor, dense: Tensor) -> Tensor:
+    """CSR times dense. A weighted `embedding_bag` is that product, and runs up to four times as fast."""
+    rows, width = len(indptr) - 1, dense.shape[1]
+    if on_cpu(dense) and (width > 8 or len(indices) < 24 * rows):
+        return torch.embedding_bag(dense.contiguous(), indices, indptr, False, 0, False, values, True)[0]
+    return csr(indptr, indices, values, (rows, len(dense))) @ dense.contiguous()
+
+
+def dense_product(a: Tensor, b: Tensor) -> Tensor:
+    """a @ b. oneDNN uses the processor's widest vectors on AMD too, where torch's default does not."""
+    if on_cpu(a) and a.numel() * b.shape[1] >= ONEDNN_FROM and _has_onednn():
+        b = b if b.is_contiguous() or b.T.is_contiguous() else b.contiguous()
+        return _onednn_product(a, b)
+    return a @ b
+
+
+def _onednn_product(a: Tensor, b: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(a, b.T, None, "none", [], "")
+
+
+@cache
+def _has_onednn() -> bool:
+    """The operator is private to torch, so it is used only after it has given a right answer."""
+    a = torch.arange(6.0).view(2, 3)
+    try:
+        return torch.equal(_onednn_product(a, a.T.contiguous()), a @ a.T)
+    except (AttributeError, RuntimeError):
+        return False

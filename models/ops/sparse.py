@@ -1,0 +1,111 @@
+"""A sparse matrix that multiplies dense ones, with gradients for both."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from . import kernels
+
+
+class Pattern:
+    """Where a CSR matrix has entries. Matrices that differ only in their values share one."""
+
+    def __init__(self, matrix: sp.csr_array, device: torch.device) -> None:
+        self.shape: tuple[int, int] = matrix.shape
+        self.device = device
+        self.host = (matrix.indices, matrix.indptr)
+        self.indices, self.indptr = (self._tensor(array) for array in self.host)
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.tensor(array, dtype=torch.int32, device=self.device)
+
+    def scipy(self, values: np.ndarray) -> sp.csr_array:
+        return sp.csr_array((values, *self.host), shape=self.shape)
+
+    @cached_property
+    def rows(self) -> Tensor:
+        """The row of each entry."""
+        return self._tensor(np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.host[1])))
+
+    @cached_property
+    def transposed(self) -> tuple["Pattern", Tensor]:
+        """The transpose's pattern, and for each of its entries the entry here that it comes from."""
+        numbered = self.scipy(np.arange(len(self.indices), dtype=np.int32)).T.tocsr()
+        return Pattern(numbered, self.device), self._tensor(numbered.data)
+
+    def times(self, values: Tensor, dense: Tensor) -> Tensor:
+        return kernels.sparse_product(self.indptr, self.indices, values, dense)
+
+
+class SparseMatrix:
+    """`matrix @ dense` works as for tensors."""
+
+    def __init__(self, pattern: Pattern, values: Tensor, symmetric: bool = False) -> None:
+        self.pattern, self.values, self.symmetric = pattern, values, symmetric
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, device: torch.device, symmetric: bool = False) -> Self:
+        matrix = sp.csr_array(matrix)
+        values = torch.tensor(matrix.data, dtype=torch.float32, device=device)
+        return cls(Pattern(matrix, device), values, symmetric)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.shape
+
+    @property
+    def T(self) -> "SparseMatrix":
+        return self if self.symmetric else self._transpose
+
+    @cached_property
+    def _transpose(self) -> "SparseMatrix":
+        pattern, origin = self.pattern.transposed
+        return SparseMatrix(pattern, self.values.detach().index_select(0, origin))
+
+    @cached_property
+    def scipy(self) -> sp.csr_array:
+        return self.pattern.scipy(self.values.detach().cpu().numpy())
+
+    def with_values(self, values: Tensor) -> "SparseMatrix":
+        """The same pattern with other values, through which gradients flow."""
+        return SparseMatrix(self.pattern, values)
+
+    def to_dense(self) -> Tensor:
+        return kernels.csr(self.pattern.indptr, self.pattern.indices, self.values, self.shape).to_dense()
+
+    def times(self, dense: Tensor) -> Tensor:
+        """The product, outside autograd."""
+        return self.pattern.times(self.values.detach(), dense.detach())
+
+    def __getitem__(self, rows: Tensor) -> "SparseMatrix":
+        return SparseMatrix.from_scipy(self.scipy[rows.cpu().numpy()], self.pattern.device)
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        if torch.is_grad_enabled() and (dense.requires_grad or self.values.requires_grad):
+            return _Product.apply(self, self.values, dense)
+        return self.times(dense)
+
+
+Features = Tensor | SparseMatrix
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: SparseMatrix, values: Tensor, dense: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        if values.requires_grad:
+            ctx.save_for_backward(dense)
+        return matrix.times(dense)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:  # type: ignore[override]
+        matrix, grad = ctx.matrix, grad.contiguous()
+        of_values = None
+        if ctx.needs_input_grad[1]:
+            where = kernels.csr(matrix.pattern.indptr, matrix.pattern.indices, matrix.values, matrix.shape)
+            of_values = torch.sparse.sampled_addmm(where, grad, ctx.saved_tensors[0].T, beta=0).values()
+        return None, of_values, matrix.T.times(grad) if ctx.needs_input_grad[2] else None

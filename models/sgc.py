@@ -1,0 +1,24 @@
+"""SGC: Wu et al. 2019, arXiv 1902.07153."""
+
+from torch import Tensor
+
+from .base import GraphModel, Hops
+from .ops import Linear, PreparedGraph, linear
+from .registry import register
+
+
+@register("sgc")
+class SGC(GraphModel):
+    """Logistic regression on smoothed features: Âᴷ X W + b."""
+
+    cost = 0.3
+
+    def __init__(self, in_channels: int, out_channels: int, hops: Hops = 2) -> None:
+        super().__init__()
+        self.linear, self.hops = Linear(in_channels, out_channels), hops
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        h = linear(graph.x, self.linear.weight)
+        for _ in range(self.hops):
+            h = graph.adjacency @ h
+        return h + self.linear.get_parameter("bias")
