@@ -1,0 +1,85 @@
+"""The kinds of figure that a suite can ask for, each drawn from the store alone."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import matplotlib
+
+from ..cells import Cell
+from .canvas import Drawing, Request, Unsupported
+from .embeddings import embeddings
+from .filters import frequency_response, gpr_weights, weights_in_training
+from .ranks import rank_diagram
+from .style import RC, looks
+from .sweeps import axis, homophily_sweep, missing_edges
+from .training import curves
+
+KINDS: dict[str, Callable[[Request], Drawing]] = {
+    "axis": axis,
+    "homophily-sweep": homophily_sweep,
+    "missing-edges": missing_edges,
+    "gpr-weights": gpr_weights,
+    "frequency-response": frequency_response,
+    "weights-in-training": weights_in_training,
+    "curves": curves,
+    "embeddings": embeddings,
+    "ranks": rank_diagram,
+}
+
+
+class Rendered(NamedTuple):
+    drawing: Drawing
+    png: bytes
+    pdf: bytes
+
+
+def render(cells: list[Cell], requests: list[dict[str, Any]], notes: list[str]) -> dict[str, Rendered]:
+    """Each figure by its file name. One that cannot be drawn leaves a line in `notes`."""
+    rendered, by_label = {}, looks(cells)
+    for name, wanted in _named(requests):
+        request = Request(
+            [cell for cell in cells if _selects(wanted, cell)],
+            by_label,
+            wanted.get("x", ()),
+            wanted.get("xlabel"),
+        )
+        with matplotlib.rc_context(RC), warnings.catch_warnings(record=True) as caught:
+            try:
+                if not request.cells:
+                    raise Unsupported("no stored run has the datasets, models and splits that it names")
+                drawing = KINDS[wanted["kind"]](request)
+            except Unsupported as problem:
+                notes.append(f"Figure {name} is not drawn: {problem}.")
+                continue
+            drawing.figure.savefig(png := io.BytesIO(), format="png", dpi=170)
+            drawing.figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+        if any("missing from font" in str(warning.message) for warning in caught):
+            notes.append(f"Figure {name}: its font lacks some characters of a label.")
+        rendered[name] = Rendered(drawing, png.getvalue(), pdf.getvalue())
+    return rendered
+
+
+def _selects(wanted: dict[str, Any], cell: Cell) -> bool:
+    names = {
+        "datasets": (cell.dataset, cell.dataset_name),
+        "models": (cell.label, cell.model),
+        "splits": (cell.split,),
+    }
+    return all(
+        not wanted.get(key) or {name.lower() for name in wanted[key]} & {name.lower() for name in own}
+        for key, own in names.items()
+    )
+
+
+def _named(requests: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    seen: list[str] = []
+    for index, wanted in enumerate(requests):
+        if wanted in requests[:index]:
+            continue
+        usual = "by-" + "-".join(wanted["x"]) if wanted["kind"] == "axis" else wanted["kind"]
+        name = re.sub(r"[^A-Za-z0-9_-]+", "-", wanted.get("name") or usual)
+        seen.append(name)
+        yield name if seen.count(name) == 1 else f"{name}-{seen.count(name)}", wanted

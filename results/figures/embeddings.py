@@ -1,0 +1,68 @@
+"""Saved embeddings in two dimensions."""
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.lines import Line2D
+
+from .canvas import Drawing, Request, Unsupported, grid, legend
+from .style import COLOURS, MARKERS
+
+MAX_POINTS = 1000
+
+
+def embeddings(request: Request) -> Drawing:
+    found = {}
+    for cell in request.cells:
+        if not cell.perturbation and cell.ok and (saved := cell.store.arrays(cell.ok[0].key, "embeddings")):
+            found[f"{cell.graph_name}, {cell.split}: {cell.row}"] = saved
+    if not found:
+        raise Unsupported("no finished run has saved embeddings. Add save: [embeddings] to the suite")
+    rows = len({cell.row for cell in request.cells})
+    figure, axes = grid(list(found), rows if 1 < rows <= 4 else None)
+    data = pd.concat(
+        [_project(saved).assign(panel=title) for title, saved in found.items()], ignore_index=True
+    )
+    classes = sorted(set(data["class"]), key=lambda name: (len(name), name))
+    colours = {name: COLOURS[n % len(COLOURS)] for n, name in enumerate(classes)}
+    markers = {name: MARKERS[n % len(MARKERS)] for n, name in enumerate(classes)}
+    for title, ax in axes.items():
+        part = data[data["panel"] == title]
+        sns.scatterplot(
+            part,
+            x="x",
+            y="y",
+            hue="class",
+            style="class",
+            palette=colours,
+            markers=markers,
+            s=8,
+            linewidth=0,
+            legend=False,
+            ax=ax,
+        )
+        ax.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
+    legend(
+        figure,
+        {
+            f"class {c}": Line2D([], [], color=colours[c], marker=markers[c], linestyle="")
+            for c in classes[:40]
+        },
+    )
+    return Drawing(
+        figure, data, f"t-SNE of the first seed's embeddings of up to {MAX_POINTS} test nodes, by true class."
+    )
+
+
+def _project(saved: dict[str, np.ndarray]) -> pd.DataFrame:
+    from sklearn.manifold import TSNE
+
+    nodes = np.sort(np.random.default_rng(0).permutation(saved["test"])[:MAX_POINTS])
+    z = saved["embeddings"][nodes]
+    if not np.isfinite(z).all():
+        raise Unsupported("some saved embeddings are not finite")
+    start = "pca" if z.shape[1] > 1 and np.ptp(z, axis=0).any() else "random"
+    x, y = TSNE(perplexity=min(30, len(z) / 3), max_iter=500, init=start, random_state=0).fit_transform(z).T
+    return pd.DataFrame(
+        {"node": saved["ids"][nodes], "class": saved["classes"][saved["labels"][nodes]], "x": x, "y": y}
+    )

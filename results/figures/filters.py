@@ -1,0 +1,93 @@
+"""GPR-GNN's learnt weights γ, and the filter that they make."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.lines import Line2D
+
+from ..cells import Cell
+from .canvas import Drawing, Request, Unsupported, band_caption, grid, legend, lines, panel_name, point
+from .training import saved_curves
+
+SIGNS = (
+    " Negating γ and the MLP's output gives the same model, so each run's sign is aligned before averaging."
+)
+
+
+def gpr_weights(request: Request) -> Drawing:
+    return _filter(
+        request, lambda gamma: (list(range(gamma.shape[1])), gamma), "Step k", "Learnt weight γₖ", True
+    )
+
+
+def frequency_response(request: Request) -> Drawing:
+    eigenvalues = np.linspace(-1, 1, 81).round(3)
+
+    def response(gamma: np.ndarray) -> tuple[list[float], np.ndarray]:
+        return eigenvalues.tolist(), np.polynomial.polynomial.polyval(eigenvalues, gamma.T)
+
+    return _filter(request, response, "Eigenvalue λ of Â (1 is smoothest)", "Response g(λ) = Σ γₖ λᵏ", False)
+
+
+def weights_in_training(request: Request) -> Drawing:
+    found = {
+        f"{panel_name(cell)}: {cell.row}": np.mean(curves, axis=0)
+        for cell in request.cells
+        if len(curves := saved_curves(cell, "gamma"))
+    }
+    if not found:
+        raise Unsupported("no run has γ in its saved curves. It needs gprgnn and save: [curves]")
+    figure, axes = grid(list(found))
+    steps = max(gamma.shape[1] for gamma in found.values())
+    colours = dict(enumerate(sns.color_palette("viridis_r", steps)))
+    data = pd.DataFrame(
+        [(panel, *index, value) for panel, gamma in found.items() for index, value in np.ndenumerate(gamma)],
+        columns=["panel", "epoch", "k", "mean"],
+    )
+    for title, ax in axes.items():
+        part = data[data["panel"] == title]
+        sns.lineplot(part, x="epoch", y="mean", hue="k", palette=colours, estimator=None, legend=False, ax=ax)
+        ax.set(xlabel="Epoch", ylabel="Weight γₖ")
+    legend(figure, {f"k = {k}": Line2D([], [], color=colours[k]) for k in range(0, steps, 1 + steps // 17)})
+    return Drawing(figure, data, "Means over the seeds, up to the epoch at which the first of them stopped.")
+
+
+def aligned(gamma: np.ndarray) -> np.ndarray:
+    """Flip rows to agree with their main direction, which is taken with its largest weight positive."""
+    direction = np.linalg.svd(gamma, full_matrices=False)[2][0]
+    direction = direction * np.sign(direction[np.abs(direction).argmax()])
+    return gamma * np.where(gamma @ direction < 0, -1, 1)[:, None]
+
+
+def _filter(
+    request: Request,
+    curve: Callable[[np.ndarray], tuple[list[Any], np.ndarray]],
+    xlabel: str,
+    ylabel: str,
+    markers: bool,
+) -> Drawing:
+    points = []
+    for cell in request.cells:
+        if len(gamma := _gamma(cell)):
+            xs, ys = curve(aligned(gamma))
+            whole = {"complete": len(gamma) == cell.expected}
+            points += [
+                point(cell, panel_name(cell), cell.row, x, y, 1) | whole
+                for x, y in zip(xs, ys.T, strict=True)
+            ]
+    if not points:
+        raise Unsupported("no finished run has learnt weights γ. It needs gprgnn among the models")
+    figure, axes, data = lines(points, request.looks, request.xlabel or xlabel, ylabel, markers=markers)
+    for ax in axes.values():
+        ax.axhline(0, color="grey", linewidth=0.6, zorder=1)
+    return Drawing(figure, data, band_caption(data) + SIGNS)
+
+
+def _gamma(cell: Cell) -> np.ndarray:
+    found = [
+        run.diagnostics["gamma"] for run in cell.ok if "gamma" in (run.diagnostics or {}) and run.diagnostics
+    ]
+    return np.array(found if not cell.perturbation and len(set(map(len, found))) == 1 else [])

@@ -1,0 +1,58 @@
+"""One look for every figure, and one colour and marker for each model."""
+
+import io
+from itertools import count
+from typing import Any, NamedTuple
+
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from ..cells import Cell
+
+# Okabe and Ito's palette, then Paul Tol's muted one: both are made for colour-blind readers.
+COLOURS = "#D55E00 #0072B2 #009E73 #E69F00 #CC79A7 #56B4E9 #555555 #882255 #999933 #332288 #44AA99 #AA4499".split()
+    ["#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#555555", "#882255", "#999933", "#332288", "#44AA99", "#AA4499"]
+)
+MARKERS = "os^Dv<Xp>P*"
+DASHES = ["-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2))]
+BUILT_IN = """gprgnn gcn appnp gat sage sgc mlp graph-mlp jknet chebnet bernnet geom-gcn
+resnet gcn-res sage-res gat-res deepwalk dgi lanczosnet adalanczosnet""".split()
+
+RC: dict[Any, Any] = {
+    **sns.axes_style("ticks"),
+    **sns.plotting_context("paper"),
+    "font.family": "DejaVu Sans",
+    "axes.grid": True,
+    "grid.color": "#ebebeb",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,
+}
+
+
+class PaperFigure(Figure):
+    def _repr_png_(self) -> bytes:
+        """Lets a notebook show it without pyplot."""
+        self.savefig(buffer := io.BytesIO(), format="png", dpi=110)
+        return buffer.getvalue()
+
+
+class Look(NamedTuple):
+    colour: str
+    marker: str
+
+
+def looks(cells: list[Cell]) -> dict[str, Look]:
+    """By label. A built-in name has the same look in every report; other labels take the free ones."""
+    labels = list(dict.fromkeys(cell.label for cell in cells))
+    number = {label: BUILT_IN.index(label.lower()) for label in labels if label.lower() in BUILT_IN}
+    taken = {n % len(COLOURS) for n in number.values()}
+    free = (n for n in count(len(BUILT_IN)) if n % len(COLOURS) not in taken or len(taken) == len(COLOURS))
+    for label in labels:
+        if label not in number:
+            number[label] = next(free)
+            taken.add(number[label] % len(COLOURS))
+    return {label: Look(COLOURS[n % len(COLOURS)], MARKERS[n % len(MARKERS)]) for label, n in number.items()}

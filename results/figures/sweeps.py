@@ -1,0 +1,116 @@
+"""Scores against an axis of the suite, or against a rate of perturbation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from ..cells import Cell, with_axes
+from ..loading import perturbation_curves, perturbed_score
+from .canvas import Drawing, Request, Unsupported, band_caption, lines, point, positions, score_label
+
+AXIS_NAMES = {
+    "phi": "φ (cSBM)",
+    "alpha": "α",
+    "tau": "Temperature τ",
+    "order": "Order r of Âʳ",
+    "batch_size": "Batch size B (nodes)",
+    "lr": "Learning rate",
+    "weight_decay": "Weight decay",
+    "hidden": "Hidden units",
+    "train_share": "Share of nodes used for training",
+    "val_share": "Share of nodes used for validation",
+}
+RATE_NAMES = {"corrupt": "Corruption rate δ", "drop": "Share of edges removed"}
+PERTURBATIONS = {
+    ("corrupt", "test"): "corrupted at test time",
+    ("drop", "test"): "removed at test time",
+    ("corrupt", "train"): "corrupted before training",
+    ("drop", "train"): "removed before training",
+}
+
+
+def axis(request: Request) -> Drawing:
+    cells, points = _along(request.cells, request.x)
+    xlabel = request.xlabel or " or ".join(AXIS_NAMES.get(name, name) for name in request.x)
+    figure, axes, data = lines(points, request.looks, xlabel, score_label(cells))
+    _clip(*axes.values())
+    return Drawing(figure, data, band_caption(data))
+
+
+def homophily_sweep(request: Request) -> Drawing:
+    cells, points = _along(request.cells, ["phi"])
+    for cell, row in zip(cells, points, strict=True):
+        row["edge_homophily"] = cell.graph["edge_homophily"]
+    figure, axes, data = lines(points, request.looks, request.xlabel or AXIS_NAMES["phi"], score_label(cells))
+    for title, ax in axes.items():
+        measured = data[data["panel"] == title].groupby("x")["edge_homophily"].mean()
+        at = positions(ax, measured.index.tolist())
+        every = 1 + len(at) // 12
+        top = ax.secondary_xaxis("top")
+        top.set_xticks(at[::every], [f"{value:.2f}" for value in measured][::every], fontsize=7)
+        top.set_xlabel("Measured edge homophily")
+    _clip(*axes.values())
+    return Drawing(figure, data, band_caption(data))
+
+
+def missing_edges(request: Request) -> Drawing:
+    curves = perturbation_curves(request.cells)
+    several_splits = len({cell.split for cell in request.cells}) > 1
+    points, xlabels = [], {}
+    for graph in dict.fromkeys((cell.graph_name, cell.split) for cell in request.cells):
+        for (kind, when), how in PERTURBATIONS.items():
+            panel = f"{', '.join(graph) if several_splits else graph[0]}: edges {how}"
+            xlabels[panel] = RATE_NAMES[kind]
+            points += [
+                _at_rate(cell, panel, kind, when, rate)
+                for cell in request.cells
+                if (cell.graph_name, cell.split) == graph
+                for rate in [rate for *curve, rate in curves[cell] if curve == [kind, when]]
+            ]
+    if not points:
+        raise Unsupported("no run has perturbed edges. Add perturb: to the suite")
+    columns = len({curve[:2] for found in curves.values() for curve in found})
+    figure, axes, data = lines(
+        points, request.looks, xlabels, score_label(request.cells), columns if columns > 1 else None
+    )
+    _clip(*axes.values())
+    return Drawing(
+        figure, data, band_caption(data) + " Rates that differ by orders of magnitude are spaced evenly."
+    )
+
+
+def _at_rate(cell: Cell, panel: str, kind: str, when: str, rate: float) -> dict[str, Any]:
+    scores = cell.samples(lambda run: perturbed_score(run, kind, when, rate))
+    return point(cell, panel, cell.row, rate, scores.values()) | {"kind": kind, "when": when}
+
+
+def _along(cells: list[Cell], names: Sequence[str]) -> tuple[list[Cell], list[dict[str, Any]]]:
+    """The cells that have one of these axes, and a point for each. Other axes part panels or lines."""
+    chosen, points = [], []
+    for cell in (cell for cell in cells if not cell.perturbation):
+        axes = cell.dataset_axes | cell.split_axes | cell.model_axes
+        name = next((name for name in names if name in axes), None)
+        if name is None:
+            continue
+        dataset, split, model = (
+            {key: value for key, value in group.items() if key != name}
+            for group in (cell.dataset_axes, cell.split_axes, cell.model_axes)
+        )
+        panel = with_axes(cell.dataset, dataset)
+        panel = with_axes(panel, split) if name in cell.split_axes else f"{panel}, {cell.split} split"
+        chosen.append(cell)
+        points.append(point(cell, panel, with_axes(cell.label, model), axes[name], cell.samples().values()))
+    if not points:
+        known = ", ".join(dict.fromkeys(name for cell in cells for name in cell.axes)) or "none"
+        raise Unsupported(
+            f"no run has the axis {' or '.join(names)} (its axes: {known}). Give it a list of values"
+        )
+    return chosen, points
+
+
+def _clip(*axes: Axes) -> None:
+    """A band over a few seeds can reach past what a score can be."""
+    for ax in axes:
+        low, high = ax.get_ylim()
+        ax.set_ylim(max(low, -1), min(high, 101))

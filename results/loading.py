@@ -1,0 +1,136 @@
+"""Stored results as DataFrames and arrays."""
+
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .cells import Cell, Run, collect, show
+from .store import ARRAY_KINDS, Store, StoreError
+
+IDENTITY = ["key", "dataset", "model", "label", "split", "split_index", "seed", "repeat"]
+MEASURED = [
+    "val_score",
+    "test_score",
+    "epochs",
+    "best_epoch",
+    "train_seconds",
+    "parameters",
+    "device",
+    "host",
+    "reason",
+]
+METRICS = ["accuracy", "macro_f1", "roc_auc"]
+
+
+class Results:
+    """What `load` returns. Its public parts are `runs`, `perturbations` and `saved`."""
+
+    def __init__(self, cells: list[Cell], suites: list[dict[str, Any]]) -> None:
+        self._cells, self._suites = cells, suites
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each finished or failed fit, as in runs.csv. Scores run from 0 to 1."""
+        rows = [
+            [*_identity(cell, run), run.status, cell.metric]
+            + [getattr(run, name) for name in MEASURED]
+            + [(run.test or {}).get(metric) for metric in METRICS]
+            + [*(cell.perturbation or (None, None)), *axes]
+            for cell, axes in self._with_axes()
+            for run in cell.runs
+            if run.status != "missing"
+        ]
+        columns = [
+            "status",
+            "metric",
+            *MEASURED,
+            *(f"test_{name}" for name in METRICS),
+            "perturb_kind",
+            "perturb_rate",
+        ]
+        frame = pd.DataFrame(rows, columns=[*IDENTITY, *columns, *self._axis_names])
+        whole = dict.fromkeys(["split_index", "epochs", "best_epoch", "parameters"], "Int64")
+        return frame.astype(whole | dict.fromkeys(["val_score", "test_score", "train_seconds"], float))
+
+    @cached_property
+    def perturbations(self) -> pd.DataFrame:
+        """A row for each fit, perturbation and rate, as in perturbations.csv. Rate 0 is the clean graph."""
+        curves = perturbation_curves(self._cells)
+        rows = [
+            [*_identity(cell, run), cell.metric, kind, when, rate, score, *axes]
+            for cell, axes in self._with_axes()
+            for kind, when, rate in curves[cell]
+            for run in cell.ok
+            if (score := perturbed_score(run, kind, when, rate)) is not None
+        ]
+        return pd.DataFrame(
+            rows, columns=[*IDENTITY, "metric", "kind", "when", "rate", "test_score", *self._axis_names]
+        )
+
+    def saved(self, key: str, kind: str) -> dict[str, np.ndarray]:
+        """The `curves`, `predictions`, `embeddings` or `weights` of the run with this key."""
+        if kind not in ARRAY_KINDS:
+            raise StoreError(f'"{kind}" is not one of {", ".join(ARRAY_KINDS)}.')
+        for store in {cell.store for cell in self._cells}:
+            if (arrays := store.arrays(key, kind)) is not None:
+                return arrays
+        raise StoreError(f"run {key} has no saved {kind}. Add save: [{kind}] to the suite and run it again.")
+
+    @cached_property
+    def _axis_names(self) -> list[str]:
+        return list(dict.fromkeys(name for cell in self._cells for name in cell.axes))
+
+    def _with_axes(self) -> list[tuple[Cell, list[Any]]]:
+        def scalar(value: Any) -> Any:
+            return show(value) if isinstance(value, list | dict) else value
+
+        return [(cell, [scalar(cell.axes.get(name)) for name in self._axis_names]) for cell in self._cells]
+
+
+def load(*folders: str | Path) -> Results:
+    """The current runs of one or more output folders. Where two hold the same cell, the later one's counts."""
+    if not folders:
+        raise StoreError("name at least one output folder.")
+    cells: dict[str, Cell] = {}
+    suites: dict[str, dict[str, Any]] = {}
+    for folder in folders:
+        store = Store(Path(folder).expanduser())
+        found, manifests = collect(store) if store.exists else ([], [])
+        if not manifests:
+            raise StoreError(
+                f"{folder}: there are no stored results here. Name the --out of a run, such as runs/NAME."
+            )
+        cells |= {cell.id: cell for cell in found}
+        suites |= {manifest["suite"]: manifest for manifest in manifests}
+    return Results(list(cells.values()), list(suites.values()))
+
+
+def perturbation_curves(cells: list[Cell]) -> dict[Cell, list[tuple[str, str, float]]]:
+    """The (kind, when, rate) points that each cell supplies. A clean cell starts each curve at rate 0."""
+    trained: dict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
+    for cell in cells:
+        if cell.perturbation:
+            trained[cell.graph_name, cell.split, cell.row][cell.perturbation[0]] = None
+    points = {}
+    for cell in cells:
+        if cell.perturbation:
+            points[cell] = [(cell.perturbation[0], "train", cell.perturbation[1])]
+            continue
+        tested = {(kind, "test", at) for kind, rate in cell.tests for at in (0.0, rate)}
+        points[cell] = [
+            *sorted(tested),
+            *((kind, "train", 0.0) for kind in trained[cell.graph_name, cell.split, cell.row]),
+        ]
+    return points
+
+
+def perturbed_score(run: Run, kind: str, when: str, rate: float) -> float | None:
+    return (run.perturbed or {}).get(f"{kind}:{float(rate)!r}") if when == "test" and rate else run.test_score
+
+
+def _identity(cell: Cell, run: Run) -> list[Any]:
+    return [run.key, cell.dataset, cell.model, cell.label, cell.split, run.split_index, run.seed, run.repeat]

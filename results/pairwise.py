@@ -1,0 +1,51 @@
+"""Two models against each other, on every dataset."""
+
+import difflib
+from typing import Any
+
+from .cells import Cell
+from .comparison import columns_of
+from .significance import difference
+from .statistics import holm
+from .store import StoreError
+from .table import METRIC_NAMES, Table, simple_table
+
+
+def pairwise_table(cells: list[Cell], first: str, second: str) -> Table:
+    a, b = (_row(cells, name) for name in (first, second))
+    records: list[dict[str, Any]] = []
+    for (graph, split), members in columns_of(cells).items():
+        by_row = {cell.row: cell for cell in members}
+        found = (
+            difference(by_row[a], by_row[a].samples(), by_row[b].samples())
+            if {a, b} <= by_row.keys()
+            else None
+        )
+        records.append(
+            {"dataset": graph, "split": split, "metric": METRIC_NAMES[members[0].metric]}
+            | {"pairs": found.pairs if found else 0, "difference": found and 100 * found.mean}
+            | {"ci95": None if not found or found.half_width is None else 100 * found.half_width}
+            | {"p": found and found.p, "p_Holm": None}
+        )
+    tested = [record for record in records if record["p"] is not None]
+    for record, adjusted in zip(tested, holm([record["p"] for record in tested]), strict=True):
+        record["p_Holm"] = float(adjusted)
+    caption = (
+        f"{a} minus {b}, in points of test score, over the splits or seeds that both have finished. Paired t-test, "
+        "corrected where splits overlap; the last column allows for testing several datasets. One pair has no test."
+    )
+    formats = {"pairs": "d", "difference": "+.2f", "ci95": ".2f", "p": ".3g", "p_Holm": ".3g"}
+    return simple_table("compare", f"{a} against {b}", caption, records, formats, labels=3)
+
+
+def _row(cells: list[Cell], name: str) -> str:
+    rows = list(dict.fromkeys(cell.row for cell in cells))
+    named = [row for row in rows if row == name] or [row for row in rows if row.lower() == name.lower()]
+    named = named or list(
+        dict.fromkeys(c.row for c in cells if name.lower() in (c.label.lower(), c.model.lower()))
+    )
+    if len(named) == 1:
+        return named[0]
+    options = named or difflib.get_close_matches(name, rows) or rows
+    problem = "names several rows" if named else "is not in the table"
+    raise StoreError(f'"{name}" {problem}. Choose from: {"; ".join(options)}.')

@@ -1,0 +1,89 @@
+"""Intervals, paired tests and ranks: small functions over arrays. docs/statistics.md gives the reasons."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+LEVEL = 0.05
+
+
+@cache
+def _t_quantile(degrees: int) -> float:
+    return float(special.stdtrit(degrees, 1 - LEVEL / 2))
+
+
+def half_width(values: np.ndarray | Sequence[float]) -> float | None:
+    """Half of the mean's 95% Student interval. One value has none."""
+    n = len(values)
+    return _t_quantile(n - 1) * float(np.std(values, ddof=1)) / math.sqrt(n) if n > 1 else None
+
+
+class Overlap(NamedTuple):
+    """The sizes of random splits of one graph: nodes used for fitting (training and validation) and for testing."""
+
+    fit: float
+    test: float
+
+
+class Difference(NamedTuple):
+    """`half_width` and `p` are None with fewer than two pairs."""
+
+    mean: float
+    half_width: float | None
+    p: float | None
+    pairs: int
+
+
+def paired_test(a: np.ndarray, b: np.ndarray, overlap: Overlap | None, accuracy: bool = False) -> Difference:
+    """A two-sided paired t-test of a − b, with Nadeau and Bengio's correction if the splits overlap.
+
+    Their term grows without bound as the test share nears 1. For accuracy it is capped by what it stands
+    for: two models disagree on no more nodes than the two of them get wrong, or get right.
+    """
+    differences, n = a - b, len(a)
+    mean = float(differences.mean())
+    if n < 2:
+        return Difference(mean, None, None, n)
+    spread = float(differences.var(ddof=1))
+    variance = spread / n
+    if overlap:
+        shared = spread * overlap.test / overlap.fit
+        if accuracy:
+            disagreement = min(float((a + b).mean()), float((2 - a - b).mean()))
+            shared = min(shared, disagreement / sum(overlap) + spread * overlap.fit / overlap.test)
+        variance += shared
+    if variance < 1e-20:
+        # Equal differences say nothing of their spread, so only their common sign counts: the sign test.
+        return Difference(mean, 0.0, 1.0 if abs(mean) < 1e-10 else 2.0 ** (1 - n), n)
+    error = math.sqrt(variance)
+    return Difference(
+        mean, _t_quantile(n - 1) * error, float(2 * special.stdtr(n - 1, -abs(mean) / error)), n
+    )
+
+
+def holm(p: Sequence[float]) -> np.ndarray:
+    """P-values adjusted so that the chance of any false rejection stays at the level."""
+    order = np.argsort(p, kind="stable")
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.minimum(np.maximum.accumulate(np.asarray(p)[order] * np.arange(len(p), 0, -1)), 1)
+    return adjusted
+
+
+def mean_ranks(scores: np.ndarray) -> np.ndarray:
+    """For (models, datasets) scores, each model's mean rank. The best has rank 1, and ties share."""
+    from scipy.stats import rankdata
+
+    return rankdata(-scores.round(10), axis=0).mean(axis=1)
+
+
+def critical_difference(models: int, datasets: int) -> float:
+    """The gap in mean rank that Nemenyi's test finds significant (Demšar 2006)."""
+    from scipy.stats import studentized_range
+
+    return float(studentized_range.ppf(1 - LEVEL, models, np.inf)) * math.sqrt(
+        models * (models + 1) / (12 * datasets)
+    )

@@ -1,0 +1,57 @@
+"""How far a study has come, and what went wrong."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from .cells import Cell, Run
+
+
+class Trouble(NamedTuple):
+    """The runs that ended one way for one reason."""
+
+    status: str
+    reason: str
+    runs: int
+    where: list[str]
+    traceback: str | None
+
+    def __str__(self) -> str:
+        places = ", ".join(self.where[:4]) + (
+            f" and {len(self.where) - 4} more" if len(self.where) > 4 else ""
+        )
+        return f"{self.runs} {self.status}: {self.reason} [{places}]"
+
+
+def counts(cells: list[Cell]) -> Counter[str]:
+    """Runs by status, tuning runs included. A run that two cells share counts once."""
+    runs = {run.key: run.status for cell in cells for run in (*cell.runs, *cell.tuning)}
+    unlisted = sum(
+        cell.expected - len(cell.runs) + (cell.search["total"] - len(cell.tuning) if cell.search else 0)
+        for cell in cells
+    )
+    return Counter(runs.values()) + Counter(missing=unlisted)
+
+
+def summary(cells: list[Cell]) -> str:
+    found = counts(cells)
+    others = "".join(f", {count:,} {status}" for status, count in sorted(found.items()) if status != "ok")
+    return f"{found['ok']:,} of {found.total():,} runs have a score{others}."
+
+
+def troubles(cells: list[Cell]) -> list[Trouble]:
+    groups: dict[tuple[str, str], dict[str, tuple[Cell, Run]]] = defaultdict(dict)
+    for cell in cells:
+        for run in (*cell.runs, *cell.tuning):
+            if run.status not in ("ok", "missing"):
+                groups[run.status, run.reason or ""][run.key] = (cell, run)
+    found = [
+        Trouble(
+            status,
+            reason,
+            len(members),
+            list(dict.fromkeys(f"{cell.row} on {cell.graph_name}" for cell, _ in members.values())),
+            next(iter(members.values()))[1].traceback,
+        )
+        for (status, reason), members in groups.items()
+    ]
+    return sorted(found, key=lambda trouble: (trouble.status != "failed", -trouble.runs))
