@@ -1,0 +1,18 @@
+"""Suites, planning and running."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import plan, run
+    from .suite import Suite
+
+__all__ = ["Suite", "plan", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that `nodebench --help` and `report` never wait for torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import api
+
+    return getattr(api, name)

@@ -1,0 +1,104 @@
+"""`plan` and `run`, for the command line and for Python alike."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..models.registry import ModelSpec
+from ..results import Report, report
+from ..results.cells import with_axes
+from ..results.store import Store
+from .execution import Where, execute
+from .planning import Planner
+from .study import make_study
+from .suite import Suite
+
+SuiteLike = Suite | str | Path | dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`cells` has a row for each dataset, split and model, with its `runs`, `stored` and `missing`."""
+
+    folder: Path
+    cells: pd.DataFrame
+    stored: int
+    missing: int
+
+
+def plan(
+    suite: SuiteLike,
+    *,
+    out: str | Path | None = None,
+    datasets: Sequence[str] | None = None,
+    models: Sequence[str] | None = None,
+    seeds: int | None = None,
+    plugins: Sequence[str | Path] = (),
+    data_dir: str | Path | None = None,
+) -> Plan:
+    """What `run` would do with the same arguments. Trains nothing, and writes nothing to `out`."""
+    planner, _ = prepare(
+        suite, out, datasets=datasets, models=models, seeds=seeds, plugins=plugins, data_dir=data_dir
+    )
+    rows = [
+        {
+            "dataset": with_axes(item.cell.source.label, item.cell.source.axes),
+            "split": str(item.cell.split),
+            "model": with_axes(item.cell.label, item.cell.model_axes),
+            "perturbation": str(item.cell.perturbation or ""),
+            "runs": item.total,
+            "stored": item.stored,
+            "missing": item.total - item.stored,
+        }
+        for item in planner.plans
+    ]
+    return Plan(planner.store.folder, pd.DataFrame(rows), planner.stored, planner.remaining)
+
+
+def run(
+    suite: SuiteLike,
+    *,
+    out: str | Path | None = None,
+    datasets: Sequence[str] | None = None,
+    models: Sequence[str] | None = None,
+    seeds: int | None = None,
+    plugins: Sequence[str | Path] = (),
+    data_dir: str | Path | None = None,
+    address: str | None = None,
+    cpus: int | None = None,
+    device: str = "auto",
+    debug: bool = False,
+) -> Report:
+    """Do the runs that the store in `out` lacks, and write the report. The arguments are the command's flags.
+
+    A Ray that is already started is used and left running. Raises InputError for bad input; a run that
+    fails raises nothing, and is counted in the report's `failed`.
+    """
+    where = Where(address, cpus, device, debug)
+    planner, specs = prepare(
+        suite, out, datasets=datasets, models=models, seeds=seeds, plugins=plugins, data_dir=data_dir
+    )
+    carry_out(planner, where, specs)
+    return report(planner.store.folder)
+
+
+def prepare(suite: SuiteLike, out: str | Path | None, **choice: Any) -> tuple[Planner, dict[str, ModelSpec]]:
+    if not isinstance(suite, Suite):
+        suite = Suite(**suite) if isinstance(suite, dict) else Suite.load(suite)
+    for key in ("datasets", "models", "plugins"):
+        if isinstance(choice.get(key), str | Path):
+            choice[key] = [str(choice[key])]
+    store = Store(Path(out).expanduser() if out else Path("runs") / suite.name)
+    study, specs = make_study(suite, store.newest_manifest(suite.name), **choice)
+    return Planner(study, store), specs
+
+
+def carry_out(planner: Planner, where: Where, specs: dict[str, ModelSpec]) -> None:
+    name = planner.study.header["suite"]
+    print(f"{name}: {planner.stored:,} runs stored, {planner.remaining:,} to do", file=sys.stderr, flush=True)
+    with planner.store:
+        execute(planner, where, specs)

@@ -1,0 +1,229 @@
+"""The command line. Each command imports what it needs itself, so that `--help` is instant."""
+
+import json
+import shlex
+import signal
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="Benchmark node classifiers: a suite file in, tables and figures out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+data = typer.Typer(help="Download and examine graphs.", no_args_is_help=True)
+app.add_typer(data, name="data")
+
+SuiteName = Annotated[str, Argument(metavar="SUITE", help="A built-in suite's name, or a YAML file.")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="The output folder of a run.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. [default: runs/<suite name>]")]
+Datasets = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Names or paths, in place of the suite's list.")
+]
+Models = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Names or labels, in place of the suite's list.")
+]
+Seeds = Annotated[int | None, Option(metavar="N", help="Use seeds 0 to N-1.")]
+Plugins = Annotated[
+    list[Path] | None, Option("--plugin", metavar="FILE", help="A Python file that registers models.")
+]
+DataDir = Annotated[
+    Path | None, Option(metavar="DIR", help="Where built-in graphs are kept. [default: $NODEBENCH_DATA]")
+]
+Address = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="Join this Ray cluster, or auto. [default: a private Ray]")
+]
+Cpus = Annotated[
+    int | None, Option(metavar="N", help="Cores to use on this machine. [default: all that are allotted]")
+]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to train.")]
+Debug = Annotated[bool, Option("--debug", help="Train in this process, without Ray.")]
+
+
+@app.command()
+def run(
+    suite: SuiteName,
+    out: Out = None,
+    datasets: Datasets = None,
+    models: Models = None,
+    seeds: Seeds = None,
+    plugins: Plugins = None,
+    data_dir: DataDir = None,
+    address: Address = None,
+    cpus: Cpus = None,
+    device: Device = "auto",
+    debug: Debug = False,
+) -> None:
+    """Do the runs that are not stored yet, and write the tables, figures and report."""
+    from . import api, output
+    from .process import keep_freed_memory
+
+    if debug:
+        keep_freed_memory()
+    choice = _choice(datasets, models, seeds, plugins, data_dir)
+    report = api.run(suite, out=out, **choice, address=address, cpus=cpus, device=device, debug=debug)
+    output.show_report(report)
+    raise typer.Exit(1 if report.failed else 0)
+
+
+@app.command()
+def plan(
+    suite: SuiteName,
+    out: Out = None,
+    datasets: Datasets = None,
+    models: Models = None,
+    seeds: Seeds = None,
+    plugins: Plugins = None,
+    data_dir: DataDir = None,
+    address: Address = None,
+    cpus: Cpus = None,
+    device: Device = "auto",
+    debug: Debug = False,
+) -> None:
+    """Show what run would do, and what is stored already."""
+    from . import api, output
+    from .execution import Where
+
+    Where(address, cpus, device, debug)
+    output.show_plan(api.plan(suite, out=out, **_choice(datasets, models, seeds, plugins, data_dir)))
+
+
+@app.command()
+def status(folder: Folder) -> None:
+    """Show a study's progress, and its failures grouped by cause."""
+    from . import output
+
+    output.show_status(folder)
+
+
+@app.command()
+def report(
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR...", help="Output folders, whose results are combined.")
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to write. [default: the first DIR]")
+    ] = None,
+) -> None:
+    """Write the tables, figures and report again, from stored results alone."""
+    from .. import results
+    from . import output
+
+    output.show_report(results.report(*folders, out=out))
+
+
+@app.command()
+def compare(
+    folder: Folder, a: Annotated[str, Argument(metavar="A")], b: Annotated[str, Argument(metavar="B")]
+) -> None:
+    """Test model A against model B on each dataset."""
+    from ..results import formats, load, pairwise
+
+    formats.print_table(pairwise.pairwise_table(load(folder)._cells, a, b))
+
+
+@app.command("list")
+def list_(what: Annotated[str, Argument(metavar="suites|models|datasets")], plugins: Plugins = None) -> None:
+    """List the suites, models or datasets."""
+    from .listing import show_listing
+
+    show_listing(what, plugins or [])
+
+
+@data.command()
+def fetch(names: Annotated[list[str], Argument(metavar="NAME...")], data_dir: DataDir = None) -> None:
+    """Download built-in graphs, and verify their checksums."""
+    from ..datasets import catalogue, fetch, formats
+
+    for source in [catalogue.find_source(name) for name in names]:
+        files = fetch.fetch(source, data_dir)
+        formats.read_source(source, files)
+        print(f"{source.name}: {next(iter(files.values())).parent}")
+
+
+@data.command()
+def inspect(
+    graph: Annotated[str, Argument(metavar="NAME|PATH")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Show a graph's sizes and homophily, and audit it for what could mislead."""
+    from ..datasets import load, statistics
+    from .listing import show_audit
+
+    audit = statistics.audit(load(graph, data_dir=data_dir))
+    if as_json:
+        print(json.dumps(audit, indent=2))
+    else:
+        show_audit(audit)
+
+
+def _choice(
+    datasets: list[str] | None,
+    models: list[str] | None,
+    seeds: int | None,
+    plugins: list[Path] | None,
+    data_dir: Path | None,
+) -> dict[str, Any]:
+    def names(values: list[str] | None) -> list[str] | None:
+        return (
+            [name.strip() for value in values for name in value.split(",") if name.strip()]
+            if values
+            else None
+        )
+
+    return {
+        "datasets": names(datasets),
+        "models": names(models),
+        "seeds": seeds,
+        "plugins": plugins or [],
+        "data_dir": data_dir,
+    }
+
+
+def _is_ours(kind: type, *names: str) -> bool:
+    """By name, since importing the classes would slow down every command."""
+    return kind.__module__.startswith("nodebench.") and kind.__name__ in names
+
+
+def _say(prefix: str, message: object) -> None:
+    text = "".join(character if character.isprintable() else " " for character in str(message))
+    print(f"{prefix}: {text}", file=sys.stderr)
+
+
+def main() -> None:
+    """Exit status: 0 all runs done, 1 some failed, 2 bad input, 130 interrupted."""
+    show_other, said = warnings.showwarning, set()
+
+    def show_warning(message: Any, category: type[Warning], *rest: Any, **more: Any) -> None:
+        if not _is_ours(category, "InputWarning", "StoreWarning"):
+            show_other(message, category, *rest, **more)
+        elif str(message) not in said:
+            said.add(str(message))
+            _say("warning", message)
+
+    warnings.showwarning = show_warning
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(prog_name="nodebench")
+    except ValueError as error:
+        if not _is_ours(type(error), "InputError", "StoreError"):
+            raise
+        _say("error", error)
+        sys.exit(2)
+    except SystemExit as stop:  # Typer turns KeyboardInterrupt into status 130
+        if stop.code == 130 and sys.argv[1:2] == ["run"]:
+            _say(
+                "interrupted",
+                f"finished runs are stored. To resume: {shlex.join(['nodebench', *sys.argv[1:]])}",
+            )
+        raise

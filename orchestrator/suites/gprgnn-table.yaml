@@ -1,0 +1,29 @@
+name: gprgnn-table
+description: GPR-GNN's table of ten graphs (Chien et al. 2021, Table 2).
+datasets:
+  - {name: cora, splits: [sparse]}
+  - {name: citeseer, splits: [sparse]}
+  - {name: pubmed, splits: [sparse], search: {seeds: 1}}
+  - {name: computers, splits: [sparse], search: {seeds: 1}}
+  - {name: photo, splits: [sparse], search: {seeds: 1}}
+  - chameleon
+  - actor
+  - {name: squirrel, search: {seeds: 1}}
+  - texas
+  - cornell-2021
+# GPR-GNN takes its authors' settings. The baselines' were not published, so they are tuned on the paper's grid.
+models:
+  - {name: gprgnn, search: false}
+  - appnp
+  - mlp
+  - sgc
+  - gcn
+  - gat
+  - sage
+  - jknet
+  - chebnet
+splits: [dense]
+seeds: 100
+preset: gprgnn-paper
+search: {seeds: 3}
+published: gprgnn-paper
