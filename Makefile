@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install quickstart lint test
+.PHONY: install quickstart lint test test-cluster benchmarks
 
 install: $(INSTALLED)
 
@@ -23,4 +23,12 @@ lint: install
 	$(BIN)/mypy
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(PYTEST_FLAGS)
+
+test-cluster: install
+	tests/cluster/lab.sh
+
+benchmarks: install
+	$(BIN)/python benchmarks/epochs.py
+	$(BIN)/python benchmarks/epochs.py --models graph-mlp --datasets cora
+	$(BIN)/python benchmarks/studies.py

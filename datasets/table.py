@@ -96,7 +96,7 @@ def _read_text(path: Path, text: bytes, is_header: Test, starts_data: Test | Non
     body = (
         _single_spaced(body)
         if delimiter == " "
-        else re.sub(rb'(?<=[,;\t|]) +(?=")', b"", body)
+        else re.sub(rb'(?<![^,;\t|\n]) +(?=")', b"", body)
         if b' "' in body
         else body
     )
@@ -188,7 +188,9 @@ def _parse(body: bytes, delimiter: str, width: int) -> list[pa.ChunkedArray]:
     columns = pyarrow.csv.read_csv(
         pa.BufferReader(body),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
-        pyarrow.csv.ParseOptions(delimiter, newlines_in_values=True, invalid_row_handler=on_odd_row),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_odd_row
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     ).columns
     filled = np.zeros(len(columns[0]), dtype=bool)

@@ -50,7 +50,9 @@ class GPRGNN(GraphModel):
         super().__init__()
         self.mlp = Perceptron(in_channels, hidden, out_channels, dropout)
         self.gamma = nn.Parameter(
-            initial_gamma(init, hops, alpha, step) if gamma is None else torch.tensor(gamma)
+            initial_gamma(init, hops, alpha, step)
+            if gamma is None
+            else torch.tensor(gamma, dtype=torch.float32)
         )
         self.propagation_dropout = propagation_dropout
 

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from .base import GraphModel, Hops
-from .ops import Linear, PreparedGraph, linear
+from .ops import Linear, PreparedGraph
 from .registry import register
 
 
@@ -18,7 +18,11 @@ class SGC(GraphModel):
         self.linear, self.hops = Linear(in_channels, out_channels), hops
 
     def forward(self, graph: PreparedGraph) -> Tensor:
-        h = linear(graph.x, self.linear.weight)
+        if isinstance(graph.x, Tensor):  # dense features are smoothed once; sparse ones would fill in
+            return self.linear(graph.cached(("sgc", self.hops), lambda: self.smooth(graph, graph.dense_x)))
+        return self.smooth(graph, graph.x @ self.linear.weight) + self.linear.get_parameter("bias")
+
+    def smooth(self, graph: PreparedGraph, h: Tensor) -> Tensor:
         for _ in range(self.hops):
             h = graph.adjacency @ h
-        return h + self.linear.get_parameter("bias")
+        return h

@@ -92,9 +92,13 @@ def prepare(suite: SuiteLike, out: str | Path | None, **choice: Any) -> tuple[Pl
     for key in ("datasets", "models", "plugins"):
         if isinstance(choice.get(key), str | Path):
             choice[key] = [str(choice[key])]
-    store = Store(Path(out).expanduser() if out else Path("runs") / suite.name)
+    store = Store(output_folder(suite, out))
     study, specs = make_study(suite, store.newest_manifest(suite.name), **choice)
     return Planner(study, store), specs
+
+
+def output_folder(suite: Suite, out: str | Path | None) -> Path:
+    return Path(out).expanduser() if out else Path("runs") / suite.name
 
 
 def carry_out(planner: Planner, where: Where, specs: dict[str, ModelSpec]) -> None:

@@ -23,11 +23,7 @@ class Capacity:
     def wanted(self, needs: Needs, whole_gpu: bool = False) -> list[Shape]:
         """The GPU's shape first. It reserves no CPU, or CPU runs could fill its node and leave the GPU idle."""
         shapes = []
-        if (
-            self.device == "cuda"
-            or whole_gpu
-            or (self.device == "auto" and any(node.gpu for node in self.nodes))
-        ):
+        if self.device == "cuda" or whole_gpu or (self.device == "auto" and self._auto_uses_gpus):
             shapes.append(Shape(0, 1.0 if whole_gpu else needs.gpu, needs.memory))
         if self.device != "cuda" and not whole_gpu:
             shapes.append(Shape(needs.threads, 0, needs.memory))

@@ -89,6 +89,7 @@ class Expander:
     def __init__(self, suite: Suite, data_dir: str | Path | None) -> None:
         self.suite, self.data_dir = suite, data_dir
         self.specs: dict[str, ModelSpec] = {}
+        self.axis_names: set[str] = set()
         with located(f"{suite._place}, preset"):
             self.preset = load_preset(suite)
         with located(suite._place):
@@ -193,6 +194,7 @@ class Expander:
             split,
             source.axes | split_axes | axes.train | axes.settings,
         )
+        self.axis_names.update(place.axes)
         # A user's class that happens to be called GCN is not the model that a preset means.
         by_name = replace(
             place,

@@ -21,6 +21,11 @@ app = typer.Typer(
 data = typer.Typer(help="Download and examine graphs.", no_args_is_help=True)
 app.add_typer(data, name="data")
 
+AFTER_INTERRUPTION = {
+    "run": "finished runs are stored. To resume",
+    "submit": "the study goes on unless it was stopped (add --stop for that). To re-attach or resume",
+}
+
 SuiteName = Annotated[str, Argument(metavar="SUITE", help="A built-in suite's name, or a YAML file.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="The output folder of a run.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. [default: runs/<suite name>]")]
@@ -96,6 +101,54 @@ def plan(
 
 
 @app.command()
+def submit(
+    suite: SuiteName,
+    address: Annotated[
+        str, Option(metavar="URL", help="The cluster's Jobs API, such as http://127.0.0.1:8265.")
+    ],
+    out: Out = None,
+    datasets: Datasets = None,
+    models: Models = None,
+    seeds: Seeds = None,
+    plugins: Plugins = None,
+    data_dir: DataDir = None,
+    device: Device = "auto",
+    remote_dir: Annotated[
+        str, Option(metavar="DIR", help="Where the head node keeps its stores.")
+    ] = "~/nodebench-runs",
+    detach: Annotated[bool, Option("--detach", help="Return once the study has started.")] = False,
+    collect: Annotated[bool, Option("--collect", help="Start nothing; fetch the results so far.")] = False,
+    stop: Annotated[bool, Option("--stop", help="Stop the study, and fetch the results so far.")] = False,
+) -> None:
+    """Run a suite on a cluster, and bring back its results. The same command re-attaches or resumes."""
+    from .. import results
+    from . import api, output
+    from . import submit as client
+    from .execution import Where
+    from .jobs_api import Cluster
+    from .suite import Suite
+
+    Where(device=device)
+    loaded = Suite.load(suite)
+    folder, finished = api.output_folder(loaded, out), True
+    cluster = Cluster(address, f"{remote_dir}/{loaded.name}")
+    if stop or collect:
+        if stop and (running := cluster.running()):
+            cluster.stop(running[0])
+        client.collect(cluster, folder)
+    else:
+        planner, _ = api.prepare(loaded, folder, **_choice(datasets, models, seeds, plugins, data_dir))
+        with planner.store:  # an unwritable folder is better found now than at the end
+            job = client.launch(cluster, planner, device)
+        if detach:
+            return
+        finished = client.follow(cluster, job, folder)
+    report = results.report(folder)
+    output.show_report(report)
+    raise typer.Exit(130 if not finished else 1 if report.failed else 0)
+
+
+@app.command()
 def status(folder: Folder) -> None:
     """Show a study's progress, and its failures grouped by cause."""
     from . import output
@@ -137,6 +190,36 @@ def list_(what: Annotated[str, Argument(metavar="suites|models|datasets")], plug
     show_listing(what, plugins or [])
 
 
+@app.command()
+def check(
+    plugins: Plugins = None,
+    models: Annotated[list[str] | None, Option(metavar="A,B", help="[default: those of the plugins]")] = None,
+    features: Annotated[int, Option(metavar="N", min=1, max=100_000, help="Of the test graph.")] = 16,
+    classes: Annotated[int, Option(metavar="N", min=2, max=10_000, help="Of the test graph.")] = 3,
+) -> None:
+    """Test a model's shapes, gradients and repeatability, and that it notices when the edges change."""
+    from .authoring import check_models
+
+    raise typer.Exit(0 if check_models(plugins or [], _names(models), features, classes) else 1)
+
+
+@app.command()
+def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write a small working study, with a model and a graph of its own."""
+    from .authoring import write_starter
+
+    print(f"Wrote {', '.join(write_starter(folder))} in {folder.resolve()}.")
+    print(f"Next: {shlex.join(['nodebench', 'run', str(folder / 'study.yaml')])}")
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a suite file, for editors."""
+    from .suite import json_schema
+
+    print(json.dumps(json_schema(), indent=1))
+
+
 @data.command()
 def fetch(names: Annotated[list[str], Argument(metavar="NAME...")], data_dir: DataDir = None) -> None:
     """Download built-in graphs, and verify their checksums."""
@@ -165,6 +248,10 @@ def inspect(
         show_audit(audit)
 
 
+def _names(values: list[str] | None) -> list[str] | None:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()] if values else None
+
+
 def _choice(
     datasets: list[str] | None,
     models: list[str] | None,
@@ -172,16 +259,9 @@ def _choice(
     plugins: list[Path] | None,
     data_dir: Path | None,
 ) -> dict[str, Any]:
-    def names(values: list[str] | None) -> list[str] | None:
-        return (
-            [name.strip() for value in values for name in value.split(",") if name.strip()]
-            if values
-            else None
-        )
-
     return {
-        "datasets": names(datasets),
-        "models": names(models),
+        "datasets": _names(datasets),
+        "models": _names(models),
         "seeds": seeds,
         "plugins": plugins or [],
         "data_dir": data_dir,
@@ -221,9 +301,6 @@ def main() -> None:
         _say("error", error)
         sys.exit(2)
     except SystemExit as stop:  # Typer turns KeyboardInterrupt into status 130
-        if stop.code == 130 and sys.argv[1:2] == ["run"]:
-            _say(
-                "interrupted",
-                f"finished runs are stored. To resume: {shlex.join(['nodebench', *sys.argv[1:]])}",
-            )
+        if stop.code == 130 and (advice := AFTER_INTERRUPTION.get("".join(sys.argv[1:2]))):
+            _say("interrupted", f"{advice}: {shlex.join(['nodebench', *sys.argv[1:]])}")
         raise

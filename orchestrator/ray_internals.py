@@ -34,6 +34,13 @@ def forget_token() -> None:
     AuthenticationTokenLoader.instance().reset_cache()
 
 
+def token_headers() -> dict[str, str]:
+    """The token, wherever Ray keeps it, whether or not this shell has RAY_AUTH_MODE set."""
+    from ray._raylet import AuthenticationTokenLoader
+
+    return AuthenticationTokenLoader.instance().get_token_for_http_header(ignore_auth_mode=True)
+
+
 def resolve_address(address: str) -> str:
     from ray._private.services import canonicalize_bootstrap_address_or_die
 

@@ -48,12 +48,10 @@ def candidates(search: Search, spec: ModelSpec, space: dict[str, Any], pinned: L
     if any(isinstance(values, Range) for grid in grids for values in grid.values()):
         if search.budget is None:
             raise InputError("search: a range needs a budget, as in search: {budget: 20}.")
+        _check_count(search.budget)
         points = [_draw(grids[0], search.sample_seed, number) for number in range(search.budget)]
     else:
-        if (size := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_CANDIDATES:
-            raise InputError(
-                f"search: a grid of {size:,} is over the limit of {MAX_CANDIDATES:,}. Use ranges."
-            )
+        _check_count(sum(math.prod(map(len, grid.values())) for grid in grids))
         points = [
             dict(zip(grid, point, strict=True))
             for grid in grids
@@ -63,6 +61,13 @@ def candidates(search: Search, spec: ModelSpec, space: dict[str, Any], pinned: L
         if search.budget is not None:
             points = sorted(points, key=lambda point: digest([search.sample_seed, point]))[: search.budget]
     return [checked(_as_layer(point, spec), spec) for point in points]
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_CANDIDATES:
+        raise InputError(
+            f"search: {count:,} candidates is over the limit of {MAX_CANDIDATES:,}. Use ranges, and a budget."
+        )
 
 
 def _values(key: str, values: Any) -> list[Any] | Range:

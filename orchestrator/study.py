@@ -83,7 +83,7 @@ def make_study(
             cells[cell.id] = replace(cell, seeds=seeds) if seeds else cell
             added[cell.id] = [*columns.added_label(column), *rows.added_label(row)]
     expander.refuse_beyond_limit(sum(cell.seeds * cell.repeats + cell.tuning_runs for cell in cells.values()))
-    _check_references(suite, columns, rows)
+    _check_references(suite, columns, rows, expander.axis_names)
     _check_graphs(cells.values())
     if suite.perturb:
         _check_caches(suite, cells.values(), expander.specs)
@@ -181,7 +181,7 @@ class _Entries:
         return self.all[-1]
 
 
-def _check_references(suite: Suite, columns: _Entries, rows: _Entries) -> None:
+def _check_references(suite: Suite, columns: _Entries, rows: _Entries, axes: set[str]) -> None:
     """A name that matches nothing would be ignored in silence."""
     known = {
         "dataset": sorted({*columns.names(), *dataset_names()}),
@@ -199,6 +199,10 @@ def _check_references(suite: Suite, columns: _Entries, rows: _Entries) -> None:
             raise InputError(
                 f'{suite._place}, {place}: there is no {kind} "{name}". {suggest(name, known[kind])}'
             )
+    for index, override in enumerate(suite.overrides):
+        for axis in override.where.keys() - axes:
+            place = f"{suite._place}, overrides[{index}].where"
+            raise InputError(f'{place}: no run has the axis "{axis}". {suggest(axis, sorted(axes))}')
     if suite.published and suite.published not in table_names():
         raise InputError(
             f'{suite._place}, published: there is no table "{suite.published}". '

@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib.metadata
-import sys
 from functools import cache
 from pathlib import Path
 
@@ -14,5 +13,4 @@ def fingerprint() -> str:
     for folder in ("datasets", "models", "orchestrator", "results"):
         for path in sorted((root / folder).rglob("*.py")):
             code.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    python = "{}.{}".format(*sys.version_info)
-    return f"nodebench {importlib.metadata.version('nodebench')} (code {code.hexdigest()[:8]}) on Python {python}"
+    return f"nodebench {importlib.metadata.version('nodebench')} (code {code.hexdigest()[:8]})"

@@ -7,7 +7,9 @@ from .attention import attend
 from .contrast import ncontrast
 from .dense import Linear, linear
 from .dropout import dropout
+from .geometry import closest_pairs, isomap
 from .graph import PreparedGraph
+from .lanczos import lanczos
 from .polynomial import polynomial
 from .sparse import Features, SparseMatrix
 
@@ -17,7 +19,10 @@ __all__ = [
     "PreparedGraph",
     "SparseMatrix",
     "attend",
+    "closest_pairs",
     "dropout",
+    "isomap",
+    "lanczos",
     "linear",
     "ncontrast",
     "polynomial",

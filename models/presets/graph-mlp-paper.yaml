@@ -15,3 +15,5 @@
 - {model: gat, dataset: pubmed, train: {lr: 0.01, weight_decay: 1e-3}, settings: {output_heads: 8}}
 
 - {model: sgc, dataset: *citation, train: {epochs: 100, lr: 0.2, weight_decay: 1.3e-5, stop: never, select: score}}
+
+- {model: dgi, dataset: pubmed, settings: {hidden: 256}}

@@ -22,6 +22,7 @@ models:
   - sage
   - jknet
   - chebnet
+  - geom-gcn
 splits: [dense]
 seeds: 100
 preset: gprgnn-paper

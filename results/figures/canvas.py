@@ -82,7 +82,8 @@ def grid(titles: Sequence[str], columns: int | None = None) -> tuple[Figure, dic
     figure = PaperFigure((scale * width * columns, scale * height * rows + 0.4), layout="constrained")
     axes = {title: figure.add_subplot(rows, columns, number + 1) for number, title in enumerate(titles)}
     for title, ax in axes.items():
-        ax.set_title(textwrap.fill(printable(title), 38))
+        parts = printable(title).rsplit(": ", 1) if len(title) > 36 else [printable(title)]
+        ax.set_title("\n".join(textwrap.fill(part, 36) for part in parts))
     return figure, axes
 
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from ..cells import Cell
 
 # Okabe and Ito's palette, then Paul Tol's muted one: both are made for colour-blind readers.
-COLOURS = "#D55E00 #0072B2 #009E73 #E69F00 #CC79A7 #56B4E9 #555555 #882255 #999933 #332288 #44AA99 #AA4499".split()
-    ["#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#555555", "#882255", "#999933", "#332288", "#44AA99", "#AA4499"]
+COLOURS = (
+    "#D55E00 #0072B2 #009E73 #E69F00 #CC79A7 #56B4E9 #555555 #882255 #999933 #332288 #44AA99 #AA4499".split()
 )
 MARKERS = "os^Dv<Xp>P*"
 DASHES = ["-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2))]

@@ -1,0 +1,67 @@
+# A nodebench cluster on AWS. From the root of this checkout:
+#
+#   ray up cluster.yaml
+#   ray dashboard cluster.yaml      # keep it open: it tunnels the Jobs API to 127.0.0.1:8265
+#   nodebench submit gprgnn-table --address http://127.0.0.1:8265
+#   ray down cluster.yaml           # this deletes the disks, so let submit bring the results back first
+#
+# docs/cluster.md has the rest.
+cluster_name: nodebench
+max_workers: 12
+upscaling_speed: 2.0
+idle_timeout_minutes: 3
+
+provider:
+  type: aws
+  region: us-west-2
+  cache_stopped_nodes: false  # terminate nodes: the disks of stopped ones stay billed
+  security_group:             # Ray adds a rule for traffic among the nodes themselves
+    GroupName: nodebench
+    IpPermissions:
+      - {IpProtocol: tcp, FromPort: 22, ToPort: 22, IpRanges: [{CidrIp: 0.0.0.0/0}]}
+
+auth:
+  ssh_user: ubuntu
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0}  # it holds the graphs and the store, and trains nothing
+    max_workers: 0
+    node_config:
+      InstanceType: m6i.xlarge
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
+      BlockDeviceMappings: &disk
+        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 100, VolumeType: gp3, DeleteOnTermination: true}}
+  cpu:
+    resources: {CPU: 16}
+    min_workers: 0
+    max_workers: 10
+    node_config: {InstanceType: c7a.4xlarge, ImageId: *image, BlockDeviceMappings: *disk}
+  gpu:
+    resources: {CPU: 0, GPU: 1}  # its four cores feed the four runs that share the GPU
+    min_workers: 0
+    max_workers: 2
+    node_config: {InstanceType: g5.xlarge, ImageId: *image, BlockDeviceMappings: *disk}
+
+file_mounts:
+  ~/nodebench: .
+rsync_exclude: [.git, .venv, runs, build, dist, __pycache__, "*.egg-info", ".*_cache"]
+
+setup_commands:
+  - test -x ~/.nodebench-venv/bin/pip || (sudo apt-get -o DPkg::Lock::Timeout=600 update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv && python3 -m venv ~/.nodebench-venv)
+  - grep -q nodebench-venv ~/.bashrc || echo 'export PATH=~/.nodebench-venv/bin:$PATH' >> ~/.bashrc
+  - ~/.nodebench-venv/bin/pip install --quiet --constraint ~/nodebench/constraints.txt --editable ~/nodebench
+head_setup_commands:
+  - ~/.nodebench-venv/bin/pip install --quiet boto3==1.43.11
+worker_setup_commands: []
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ulimit -n 65536; RAY_AUTH_MODE=token RAY_USAGE_STATS_REPORT_URL=off
+    ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; RAY_AUTH_MODE=token ray start --address=$RAY_HEAD_IP:6379

@@ -1,0 +1,53 @@
+"""The head node's side of `nodebench submit`, started as a Ray job in a folder that the client filled."""
+
+import base64
+import json
+import pickle
+import signal
+import sys
+from pathlib import Path
+
+from ..datasets.errors import InputError
+from ..results.store import Store, StoreError
+from . import transfer
+from .version import fingerprint
+
+REQUEST, STUDY, STORE = "request.json", "study.pickle", "store.zip"
+ERROR, PARCEL = "nodebench-error: ", "nodebench-parcel: "
+PARCEL_BYTES = 32_000_000
+
+
+def main() -> None:
+    request = json.loads(Path(REQUEST).read_text())
+    folder = Path(request["folder"]).expanduser()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if request["action"] == "collect":  # any version can do this, so results are never stranded
+            content, complete = transfer.pack(folder / "store", request["inventory"], PARCEL_BYTES)
+            print(f"{PARCEL}{int(complete)} {base64.b64encode(content).decode()}")
+        elif request["fingerprint"] != fingerprint():
+            raise InputError(
+                f"version mismatch: this machine has {request['fingerprint']}, and the cluster has {fingerprint()}. "
+                "Install the same on both; with cluster.yaml, run ray up again."
+            )
+        else:
+            _run(folder, request["device"])
+    except (InputError, StoreError) as error:
+        print(f"{ERROR}{error}")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run(folder: Path, device: str) -> None:
+    from .api import carry_out
+    from .execution import Where
+    from .planning import Planner
+
+    transfer.unpack(Path(STORE).read_bytes(), folder / "store", replace_manifests=False)
+    study = pickle.loads(Path(STUDY).read_bytes())
+    carry_out(Planner(study, Store(folder)), Where("auto", device=device), specs={})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,16 @@
+name: heterophily
+description: Platonov et al. 2023's graphs and residual baselines beside GPR-GNN, all tuned with one budget.
+datasets:
+  - {name: chameleon-filtered, normalize: none}
+  - {name: squirrel-filtered, normalize: none}
+  - roman-empire
+  - amazon-ratings
+  - minesweeper
+  - tolokers
+  - questions
+models: [resnet, gcn-res, sage-res, gat-res, gprgnn, bernnet]
+splits: [fixed]
+seeds: 10
+train: {stop: patience, window: 100, select: score}
+search: {budget: 12, seeds: 2}
+published: heterophily-paper

@@ -1,0 +1,80 @@
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from helpers import SUPPORT, Cluster, clean_environment
+
+from nodebench.models.plugins import load_plugins
+from nodebench.models.registry import REGISTRY
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-data", action="store_true", help="fail, not skip, a test that lacks its real graph"
+    )
+
+
+@pytest.fixture
+def real_data(request):
+    """Call it with the graphs that a test needs. It never downloads."""
+
+    def need(*names):
+        folder = os.environ.get("NODEBENCH_DATA")
+        if not folder or not all((Path(folder) / name).is_dir() for name in names):
+            advice = f"needs real graphs: export NODEBENCH_DATA=DIR; nodebench data fetch {' '.join(names)}"
+            (pytest.fail if request.config.getoption("--require-data") else pytest.skip)(advice)
+        return Path(folder)
+
+    return need
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has a working folder, a cache and a registry of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
+    before = dict(REGISTRY)
+    yield
+    load_plugins([])
+    REGISTRY.clear()
+    REGISTRY.update(before)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """A head with the Jobs API and no CPU, on loopback. Every Ray that the product does not start comes from here.
+
+    A stock head asks the cloud metadata addresses where it runs, unless its home holds a bootstrap file, and
+    posts one usage report unless the address for that is no URL. Both are settled before Ray is imported.
+    """
+    home = Path(tempfile.mkdtemp(prefix="nbt-", dir="/tmp"))
+    (home / "ray_bootstrap_config.yaml").write_text("cluster_name: test\n")
+    env = clean_environment(
+        HOME=home,
+        RAY_TMPDIR=home,
+        RAY_USAGE_STATS_ENABLED=0,
+        RAY_USAGE_STATS_REPORT_URL="off",
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0,
+        RAY_AUTH_MODE="token",
+        RAY_AUTH_TOKEN=os.urandom(32).hex(),
+        RAY_health_check_initial_delay_ms=0,
+        RAY_health_check_period_ms=1000,
+        RAY_health_check_failure_threshold=5,
+    )
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        [sys.executable, SUPPORT / "cluster_process.py", str(port)], env=env, cwd=home, **pipes
+    ) as process:
+        try:
+            yield Cluster(process, env, home, f"http://127.0.0.1:{port}")
+        finally:
+            process.stdin.close()
+            process.wait(60)
+            shutil.rmtree(home, ignore_errors=True)

@@ -1,0 +1,231 @@
+"""Users' graphs, in the forms in which people save them."""
+
+import gzip
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import torch
+from torch_geometric.data import Data
+
+from nodebench.datasets import InputError, limits, load
+from nodebench.datasets.errors import InputWarning
+from nodebench.datasets.splits import make_split
+
+NODES = "id,label,f1,f2\na,cat,0.5,1\nb,dög,-1.25,0\nc,cat,3,2.5\nd,,0.125,1\ne,dög,7,1e-3\n"
+EDGES = "source,target\na,b\nb,c\nc,d\n"
+X = np.array([[0.5, 1], [-1.25, 0], [3, 2.5], [0.125, 1], [7, 1e-3]])
+Y, PAIRS = np.array([0, 1, 0, -1, 1]), np.array([[0, 1], [1, 2], [2, 3]])
+
+pytestmark = pytest.mark.filterwarnings("error::nodebench.datasets.errors.InputWarning")
+
+
+def folder(nodes=NODES, edges=EDGES, name="g", **options):
+    Path(name).mkdir()
+    for stem, content in [("nodes", nodes), ("edges", edges)]:
+        Path(name, f"{stem}.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load(Path(name), **options)
+
+
+def reference():
+    return folder(name="reference").digest
+
+
+def test_the_plain_form_is_read_exactly():
+    graph = folder()
+    order = np.argsort(graph.ids)
+    np.testing.assert_array_equal(graph.features[order], X.astype(np.float32))
+    assert [graph.class_names[y] if y >= 0 else None for y in graph.labels[order]] == [
+        "cat",
+        "dög",
+        "cat",
+        None,
+        "dög",
+    ]
+    assert {"".join(sorted(pair)) for pair in graph.ids[graph.edges.T]} == {"ab", "bc", "cd"}
+
+
+def rename(names):
+    return lambda text: re.sub(r"\b[a-e]\b(?!-)", lambda match: names["abcde".index(match[0])], text)
+
+
+def reverse_rows(text):
+    header, *rows = text.splitlines()
+    return "\n".join([header, *rows[::-1]])
+
+
+FORMS = {
+    "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": lambda text: re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', text),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "spaces": lambda text: text.replace(",", " , "),
+    "quotes": lambda text: re.sub(r"[^,\n]+", lambda match: f' "{match[0]}"', text),
+    "bom and crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 without a bom": lambda text: text.encode("utf-16-le"),
+    "windows-1252": lambda text: text.encode("cp1252"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "blank lines": lambda text: "\n" + text.replace("\n", "\n\n") + ",,,\n  \n",
+    "a title and comments": lambda text: (
+        f"My graph, second export\n# made today; by hand\n\n{text}# the end\n"
+    ),
+    "a header as numpy writes it": lambda text: f"# {text}",
+    "headers in any case": lambda text: text.replace("id,label", " ID , Label").replace("source", "SOURCE "),
+    "synonyms": lambda text: text.replace("id,label", "node_id,class").replace("source,target", "src,dst"),
+    "from and to": lambda text: text.replace("source,target", "From,To"),
+    "an index column": lambda text: "".join(
+        f"{n - 1 if n else ''},{line}\n" for n, line in enumerate(text.splitlines())
+    ),
+    "a trailing delimiter": lambda text: text.replace("\n", ",\n"),
+    "rows in another order": reverse_rows,
+    "scattered integer ids": rename(["907", "3", "41", "1000000007", "12"]),
+    "integer labels with a gap": lambda text: text.replace("cat", "7.0").replace("dög", "2.0"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_graph(form):
+    assert folder(FORMS[form](NODES), FORMS[form](EDGES)).digest == reference()
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        "a b\nb   c\n c\td \n",
+        "# a comment\n# FromNodeId ToNodeId\na\tb\nb\tc\nc\td",
+        "The edge list\na,b\nb,c\nc,d",
+    ],
+)
+def test_an_edge_list_needs_no_header(edges):
+    assert folder(edges=edges).digest == reference()
+
+
+def test_edges_are_cleaned_and_counted():
+    graph = folder(edges=EDGES + "b,a\na,b\ne,e\n")
+    assert graph.digest == reference() and graph.cleaned == {"self_loops": 1, "repeated": 1, "reversed": 1}
+
+
+def test_other_containers_give_the_same_graph():
+    expected = reference()
+    Path("p").mkdir()
+    nodes = pd.read_csv("reference/nodes.csv")
+    nodes[["id", "label"]].assign(features=list(X)).iloc[[3, 0, 4, 1, 2]].to_parquet("p/nodes.parquet")
+    pd.read_csv("reference/edges.csv").to_parquet("p/edges.parquet")
+    np.savez("plain.npz", node_features=X, node_labels=Y, edges=PAIRS)
+    matrices = {"adj": sp.csr_array((np.ones(3), PAIRS.T), (5, 5)), "attr": sp.csr_array(X)}
+    parts = {
+        f"{n}_{key}": getattr(m, key)
+        for n, m in matrices.items()
+        for key in ("data", "indices", "indptr", "shape")
+    }
+    np.savez("csr.npz", labels=Y, **parts)
+    data = Data(x=torch.tensor(X), y=torch.tensor(Y), edge_index=torch.tensor(PAIRS.T))
+    assert [load(source).digest for source in ("p", "plain.npz", "csr.npz", data)] == [expected] * 4
+
+
+def test_columns_can_be_named():
+    nodes = NODES.replace("id,label", "paper,topic").replace("\n", ",note\n")
+    columns = {
+        "id": "paper",
+        "label": "Topic",
+        "features": ["f1", "f2"],
+        "source": "citing",
+        "target": "cited",
+    }
+    assert (
+        folder(nodes, EDGES.replace("source,target", "citing,cited"), columns=columns).digest == reference()
+    )
+
+
+def test_a_split_column_gives_the_fixed_split():
+    graph = folder("id,label,split\na,x,Train\nb,y,valid\nc,x,test\nd,,test\ne,y,\n")
+    assert [graph.ids[part].tolist() for part in make_split(graph, "fixed", 3)[:3]] == [["a"], ["b"], ["c"]]
+
+
+def test_without_features_a_node_has_its_degree():
+    graph = folder("id,label\na,x\nb,y\nc,x\nd,y\ne,x\n")
+    assert dict(zip(graph.ids, graph.features.toarray().argmax(axis=1), strict=True)) == {
+        "a": 1,
+        "b": 2,
+        "c": 2,
+        "d": 1,
+        "e": 0,
+    }
+
+
+def test_a_graph_may_have_no_edges():
+    assert folder(edges="source,target\n").num_edges == folder(edges="", name="h").num_edges == 0
+
+
+@pytest.mark.parametrize(
+    ("nodes", "edges", "message"),
+    [
+        (NODES, EDGES + "\na,zz\nyy,b\n", r'edges.csv, line 6: node "zz" is not in nodes.csv \(1 more line'),
+        (NODES, "citing,cited\na,b\n", r'edges.csv, line 1: node "citing".*name its columns'),
+        (
+            "title\n" + NODES + "b,cat,1,1\n",
+            EDGES,
+            r'nodes.csv, line 8: id "b" is repeated; it is first on line 4',
+        ),
+        (NODES + ",cat,1,1\n", EDGES, "line 7: the id is empty"),
+        (NODES.replace("3,2.5", "3,"), EDGES, r'nodes.csv, line 4: feature "f2" is missing'),
+        (NODES.replace("3,2.5", "3,high"), EDGES, r'line 4: feature "f2" is "high"'),
+        (NODES.replace("3,2.5", "inf,1"), EDGES, r'line 4: feature "f1" is "inf"'),
+        (NODES.replace("3,2.5", "1e40,1"), EDGES, r'line 4: feature "f1" is "1e40"'),
+        (NODES.replace("3,2.5", "3,2,5"), EDGES, "line 4: 5 values where 4 are expected"),
+        (NODES.replace("3,2.5", '3,"2,5"'), EDGES, 'line 4: "2,5" has a comma, but'),
+        ('id,label,f\na,x,"1,234"\nb,y,5\n', "", "line 2: .* decimals or thousands"),
+        (NODES.replace("dög", "cat"), EDGES, 'nodes.csv: the graph has a single class, "cat"'),
+        (NODES.replace("label", "topic"), EDGES, "no label column among id, topic"),
+        (NODES.replace("f1", "class"), EDGES, 'both "label" and "class" could be the label'),
+        ("id,label,split\na,x,train\nb,y,tset\n", "", 'line 3: the split is "tset"'),
+        (
+            "id,label,train_mask,val_mask,test_mask\na,x,1,0,0\nb,y,True,0,1\n",
+            "",
+            "line 3: the masks overlap",
+        ),
+        ("id,label\n", "", "has no rows"),
+        ("", "", "no header"),
+        (gzip.compress(NODES.encode())[:-9], EDGES, "nodes.csv: cannot be read"),
+    ],
+)
+def test_what_is_wrong_is_named(nodes, edges, message):
+    with pytest.raises(InputError, match=message):
+        folder(nodes, edges)
+
+
+def test_what_is_dropped_or_doubtful_gets_a_warning():
+    with pytest.warns(InputWarning, match="edges.csv: not used: weight"):
+        folder(edges="source,target,weight\na,b,2\n")
+    with pytest.warns(InputWarning, match='"NA" is read as a class'):
+        folder(NODES.replace("d,,", "d,NA,"), name="h")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"node_labels": np.array([{}] * 5)}, "pickled Python objects"),
+        ({"edges": [[0, 5]]}, "edge 0 joins 0 and 5"),
+        ({"node_features": np.where(X == 7, np.nan, X)}, "feature 0 of node 4 is nan"),
+        ({"node_features": X[:4]}, "there are 5 labels"),
+        ({"node_labels": [0, 1, 0.5, 1, 0]}, "node 2 has the label 0.5"),
+        ({"train_masks": Y == 0, "val_masks": Y == 1, "test_masks": Y >= 1}, "node 1 is in val and test"),
+        ({"train_masks": Y == 0}, "the val mask is missing"),
+    ],
+)
+def test_wrong_arrays_are_named(arrays, message):
+    np.savez("g.npz", **{"node_features": X, "node_labels": Y, "edges": PAIRS} | arrays)
+    with pytest.raises(InputError, match=f"g.npz: .*{message}"):
+        load("g.npz")
+
+
+def test_pickles_and_oversized_graphs_are_refused(monkeypatch):
+    torch.save({}, "g.pt")
+    with pytest.raises(InputError, match="never opened"):
+        load("g.pt")
+    monkeypatch.setattr(limits, "MAX_NODES", 4)
+    with pytest.raises(InputError, match="nodes.csv: 5 nodes is over the limit of 4"):
+        folder()

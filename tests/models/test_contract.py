@@ -1,0 +1,102 @@
+"""What holds for every registered model."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import TINY, run_here, small_graph, suite
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from nodebench.models import PreparedGraph, create
+from nodebench.models.checks import Probe
+from nodebench.models.ops import kernels
+from nodebench.models.registry import REGISTRY
+from nodebench.orchestrator import run
+
+QUICK = {"dgi": {"hidden": 16, "pretrain_epochs": 30}, "deepwalk": {"walks": 2, "length": 8}}
+pytestmark = pytest.mark.parametrize("name", list(REGISTRY))
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+
+
+def ready(name, graph):
+    model = create(name, 12, 3, **QUICK.get(name, {})).to(graph.device)
+    model.pretrain(graph)
+    return model.eval()
+
+
+def test_it_passes_the_users_checks(name):
+    spec = REGISTRY[name]
+    for check in Probe(spec, spec.signature.resolve(QUICK.get(name, {}))).checks.values():
+        check()
+
+
+@pytest.mark.parametrize("edges", [small_graph(seed=1).edges, np.empty((2, 0), int)], ids=["other", "none"])
+def test_it_responds_to_the_edges_exactly_if_it_uses_them(name, edges):
+    graph, nodes = PreparedGraph.of(small_graph()), torch.tensor([5, 29, 0])
+    model = ready(name, graph)
+    for view in (graph, changed := graph.with_edges(edges)):
+        torch.testing.assert_close(model.predict(view, nodes), model(view)[nodes])
+    if name == "bernnet":  # it starts as the identity
+        model.theta.data = torch.rand(11)
+    assert model(changed).isfinite().all() and len(model.embed(changed)) == 30
+    assert torch.allclose(model(graph), model(changed), atol=1e-6) != model.uses_edges
+
+
+def test_it_learns_and_trains_without_edges_too(name):
+    datasets = [TINY | {"nodes": 300, "phi": 0.9 if name == "deepwalk" else 0.5, "degree": 16, "epsilon": 12}]
+    model = {"name": name} | ({"hidden": 16, "length": 10} if name == "deepwalk" else QUICK.get(name, {}))
+    perturb = {"kind": "drop", "rates": [1], "when": "train"}
+    runs = run_here(
+        datasets=datasets,
+        models=[model],
+        seeds=1,
+        train={"epochs": 40, "lr": 0.01},
+        perturb=perturb,
+        figures=[],
+    ).runs
+    assert runs["status"].tolist() == ["ok", "ok"], runs["reason"].tolist()
+    assert runs["test_score"][0] > 0.7
+
+
+def test_its_search_space_is_valid(name):
+    for grid in REGISTRY[name].traits.search_space:
+        for key, values in grid.items():
+            assert (
+                key in ("lr", "weight_decay")
+                or [REGISTRY[name].signature.check(key, v) for v in values] == values
+            )
+
+
+def test_off_the_cpu_a_step_reads_nothing_back(name, monkeypatch):
+    """On a GPU, each such read would stall the queue of kernels."""
+
+    class Reads(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            assert not any(word in str(operator) for word in ("local_scalar", "nonzero", "masked_select")), (
+                operator
+            )
+            return operator(*args, **(kwargs or {}))
+
+    monkeypatch.setattr(kernels, "on_cpu", lambda tensor: False)
+    graph, nodes = PreparedGraph.of(small_graph(sparse=False)), torch.arange(9)
+    model = ready(name, graph).train()
+    model.loss(graph, nodes, nodes % 3).backward()
+    monkeypatch.setattr(torch.Tensor, "numpy", None)
+    with Reads():
+        model.loss(graph, nodes, nodes % 3).backward()
+
+
+@needs_cuda
+@pytest.mark.parametrize("sparse", [True, False])
+def test_cuda_agrees_with_the_cpu(name, sparse):
+    source = small_graph(sparse)
+    model = ready(name, on_cpu := PreparedGraph.of(source))
+    expected = model(on_cpu)
+    torch.testing.assert_close(
+        model.cuda()(PreparedGraph.of(source, "cuda")).cpu(), expected, atol=2e-3, rtol=2e-3
+    )
+
+
+@needs_cuda
+def test_it_trains_on_cuda(name):
+    runs = run(suite(models=[{"name": name, **QUICK.get(name, {})}]), debug=True, device="cuda").runs
+    assert set(zip(runs["status"], runs["device"], strict=True)) == {("ok", "cuda")}

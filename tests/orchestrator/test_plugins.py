@@ -1,0 +1,225 @@
+"""Users' models: from files, packages, import paths and notebooks."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import records, run_here, suite
+
+from nodebench.datasets import InputError
+from nodebench.models import create, plugins, register
+from nodebench.models.registry import REGISTRY
+from nodebench.models.shipping import code_of_object
+from nodebench.orchestrator import plan
+from nodebench.orchestrator.authoring import check_models
+from nodebench.results import load
+
+PLUGIN = """
+import torch
+import torch.nn.functional as F
+from torch_geometric.nn import GCNConv
+from nodebench.models import register
+{imports}
+
+@register("{name}")
+class Net(torch.nn.Module):
+    def __init__(self, {arguments}):
+        super().__init__()
+        self.conv = {layer}
+
+    def forward(self, {inputs}):
+        return {output}
+"""
+USUAL = {
+    "name": "mine",
+    "imports": "",
+    "arguments": "in_channels, out_channels, scale: float = 1.0",
+    "layer": "GCNConv(in_channels, out_channels)",
+    "inputs": "x, edge_index",
+    "output": "self.conv(x, edge_index)",
+}
+LAYERS = """
+import torch
+from torch_geometric.nn import MessagePassing
+
+class Mean(MessagePassing):
+    def __init__(self, a, b):
+        super().__init__(aggr="mean")
+        self.lin = torch.nn.Linear(a, b)
+
+    def forward(self, x, edge_index):
+        return self.propagate(edge_index, x=self.lin(x))
+
+    def message(self, x_j):
+        return x_j * {}
+"""
+
+
+def plugin(path="mine.py", **changes):
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_text(PLUGIN.format(**USUAL | changes))
+    return path
+
+
+def with_helper(folder, factor, name="mine", imports="from layers import Mean"):
+    path = plugin(f"{folder}/model.py", name=name, imports=imports, layer="Mean(in_channels, out_channels)")
+    Path(folder, "layers.py").write_text(LAYERS.format(factor))
+    return path
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        {"output": "F.log_softmax(self.conv(x, edge_index), dim=1)"},
+        {"inputs": "data", "output": "self.conv(data.x, data.edge_index)"},
+        {"output": "x, self.conv(x, edge_index)"},
+        {
+            "arguments": "num_features, hidden_channels, num_classes",
+            "layer": "GCNConv(num_features, num_classes)",
+        },
+    ],
+)
+def test_tutorial_styles_all_give_the_same_scores(style):
+    plain, styled = (run_here(plugins=[plugin(**changes)], models=["mine"]).runs for changes in ({}, style))
+    assert len(records("out")) == 4 and plain["test_score"].tolist() == styled["test_score"].tolist()
+
+
+def test_lazy_layers_and_pygs_own_models():
+    models = [
+        "mine",
+        "torch_geometric.nn.models.GraphSAGE",
+        {"name": "torch_geometric.nn.models.GAT", "heads": 2},
+        {"name": "torch_geometric.nn.models.MLP", "hidden_channels": 8, "num_layers": 2},
+    ]
+    runs = run_here(plugins=[plugin(layer="GCNConv(-1, out_channels)")], models=models, seeds=1).runs
+    assert runs["status"].tolist() == ["ok"] * 4, runs["reason"].tolist()
+    assert "torch_geometric-2." in records("out")[1]["revision"]
+
+
+def test_adding_or_editing_a_plugin_trains_its_runs_alone():
+    run_here()
+    run_here(flags={"plugins": [with_helper("a", 1)]})
+    assert [record["model"] for record in records("out")].count("gcn") == 2 and len(records("out")) == 4
+    run_here()
+    assert set((first := load("out").runs)["label"]) == {"gcn", "mine"}
+    run_here(flags={"plugins": [with_helper("a", 2)]})
+    assert len(records("out")) == 6 and len(set(load("out").runs["key"]) & set(first["key"])) == 2
+    assert plan(suite(), out="out", plugins=[with_helper("moved", 2)]).missing == 0
+
+
+def test_two_plugins_may_each_have_a_module_of_one_name():
+    paths = [
+        with_helper("a", 1, "one"),
+        with_helper("b", 0, "zero"),
+        with_helper("c", 0, "relative", "from .layers import Mean"),
+    ]
+    runs = run_here(plugins=paths, models=["one", "zero", "relative"], seeds=1, save=["predictions"]).runs
+    assert [load("out").saved(key, "predictions")["logits"].any() for key in runs["key"]] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_a_plugin_runs_where_its_files_have_never_been():
+    (spec,) = plugins.load_plugins([Path(with_helper("a", 3))])
+    Path("code").write_bytes(pickle.dumps(spec.code))
+    Path("a").rename("elsewhere")
+    code = (
+        "import pickle, torch; from nodebench.models.registry import restore;"
+        "model = restore('mine', pickle.load(open('code', 'rb'))).factory(1, 1);"
+        "x = torch.ones(2, 1); print(round((model(x, torch.tensor([[0], [1]]))[1] / model.conv.lin(x)[0]).item()))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "3\n"
+
+
+def test_an_entry_point_of_an_installed_package(tmp_path, monkeypatch):
+    site = tmp_path / "site-packages"
+    (site / "labgnn-1.2.dist-info").mkdir(parents=True)
+    (site / "labgnn-1.2.dist-info/METADATA").write_text("Metadata-Version: 2.1\nName: labgnn\nVersion: 1.2\n")
+    (site / "labgnn-1.2.dist-info/entry_points.txt").write_text("[nodebench.models]\nlab = labgnn:Net\n")
+    (site / "labgnn.py").write_text(PLUGIN.format(**USUAL).replace('@register("mine")', ""))
+    monkeypatch.syspath_prepend(site)
+    plugins.load_entry_points.cache_clear()
+    assert run_here(models=["lab"]).runs["status"].tolist() == ["ok", "ok"]
+    assert "labgnn-1.2" in records("out")[0]["revision"] and list(REGISTRY["lab"].code.sources.modules) == [
+        "labgnn"
+    ]
+
+
+def test_a_notebook_class_changes_its_revision_with_its_code_and_its_helpers():
+    def revision(cell):
+        exec(cell, namespace := {"__name__": "__main__", "torch": torch})
+        return code_of_object(namespace["Net"]).revision
+
+    cell = "WIDTH = 4\ndef act(x): return x.relu()\nclass Net(torch.nn.Module):\n def forward(self, x): return act(x) * WIDTH"
+    assert revision(cell) == revision("\n\nunused = 1\n" + cell)
+    assert (
+        len(
+            {
+                revision(cell.replace(*change))
+                for change in [("", ""), ("4", "5"), ("relu", "tanh"), ("*", "+")]
+            }
+        )
+        == 4
+    )
+
+
+def test_register_and_create():
+    @register("Local")
+    class Local(torch.nn.Linear):
+        def __init__(self, in_channels, out_channels, bias: bool = True):
+            super().__init__(in_channels, out_channels, bias)
+
+    assert create("local", 3, 2, bias=False).bias is None
+    assert run_here(models=[Local]).runs["model"].tolist() == ["local"] * 2
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"name": "GCN"}, 'mine.py, line 8: the model name "gcn" is already taken by a built-in'),
+        ({"imports": "import not_installed"}, "mine.py, line 6: ModuleNotFoundError"),
+        ({"imports": "def ("}, "mine.py, line 6: invalid syntax"),
+        ({"imports": "register = lambda name: lambda cls: cls"}, "it registers no model"),
+        ({"arguments": "in_channels, out_channels, width"}, 'mine needs the setting "width"'),
+    ],
+)
+def test_a_broken_plugin_is_bad_input(changes, message):
+    with pytest.raises(InputError, match=message):
+        plan(suite(plugins=[plugin(**changes)], models=["mine"]))
+
+
+def test_two_plugins_cannot_share_a_name():
+    with pytest.raises(InputError, match="b.py, line 8: .*already taken by Net in .*a.py"):
+        plan(suite(plugins=[plugin("a.py"), plugin("b.py")]))
+
+
+CACHED = {"layer": "GCNConv(in_channels, out_channels, cached=True)"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "failure"),
+    [
+        ({}, None),
+        (CACHED, "edges: FAILED"),
+        ({"output": "self.conv(x, edge_index).T"}, "shapes: FAILED: ValueError: forward returned (3, 120)"),
+        ({"output": "self.conv(x.mul_(2), edge_index)"}, "shapes: FAILED: RuntimeError: forward changed x"),
+        ({"output": "self.conv(x, edge_index).detach()"}, "gradients: FAILED"),
+        ({"output": "self.conv(F.dropout(x), edge_index)"}, "repeatability: FAILED"),
+    ],
+)
+def test_check_finds_each_fault(changes, failure, capsys):
+    assert check_models([Path(plugin(**changes))], None, 16, 3) == (failure is None)
+    output = capsys.readouterr().out
+    assert output.count("FAILED") == (failure is not None) and (failure or "edges: ok") in output
+
+
+def test_a_suite_that_perturbs_edges_refuses_a_cached_graph():
+    keys = {"plugins": [plugin(**CACHED)], "models": ["mine"]}
+    assert plan(suite(**keys)).missing == 2
+    with pytest.raises(InputError, match="mine keeps using the first graph"):
+        plan(suite(**keys, perturb={"kind": "drop", "rates": [0.5]}))

@@ -1,0 +1,119 @@
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import TINY, records, run_here, scores, suite
+
+from nodebench.datasets import load
+from nodebench.orchestrator import plan, run
+from nodebench.orchestrator.api import prepare
+from nodebench.orchestrator.planning import Planner
+from nodebench.orchestrator.schema import Search
+from nodebench.orchestrator.search import run_count, select
+
+SEARCH = {"space": {"lr": [1e-5, 0.003, 0.03], "hidden": [2, 16]}, "seeds": 3}
+
+
+def winners(report):
+    return report.tables["tuning"]["winner"].tolist()
+
+
+def searched(**keys):
+    return [[vars(layer) for layer in cell.searched] for cell in prepare(suite(**keys), "out")[0].study.cells]
+
+
+def test_halving_drops_poor_candidates_and_the_mean_decides():
+    table = np.array([[0.9, 0.1, 0.1], [0.8, 0.8, 0.8], [0.7, 0.9, 0.7], *[[0.1, 1, 1]] * 6])
+    chosen = select(9, Search(seeds=3), lambda candidate, seed: table[candidate, seed])
+    assert (chosen.winner, chosen.val_score) == (1, pytest.approx(0.8))
+    assert len(chosen.asked) == run_count(9, Search(seeds=3)) == 9 + 3 + 2
+    assert len(select(9, Search(seeds=3, halving=False), lambda *at: table[at]).asked) == 27
+
+
+def test_a_missing_score_waits_a_lost_one_loses_and_the_first_wins_a_tie():
+    assert select(2, Search(), lambda candidate, seed: [None, 1][candidate]).winner is None
+    assert select(3, Search(), lambda candidate, seed: [-math.inf, 0.0, 0.0][candidate]).winner == 1
+
+
+def test_every_model_gets_the_same_budget_and_a_larger_one_extends_it():
+    small, large = (
+        searched(models=["gcn", "appnp", "gprgnn"], search={"budget": budget}) for budget in (3, 5)
+    )
+    assert [len(found) for found in large] == [5] * 3 and small == [found[:3] for found in large]
+    space = {"lr": {"low": 1e-4, "high": 1, "log": True}}
+    (few,), (many,) = (searched(search={"space": space, "budget": budget}) for budget in (4, 200))
+    assert few == many[:4] and np.median([point["train"]["lr"] for point in many]) == pytest.approx(
+        0.01, rel=0.7
+    )
+
+
+def test_what_is_set_by_hand_is_not_searched():
+    models = [{"name": "appnp", "alpha": 0.3, "train": {"lr": 0.1}}, {"name": "gcn", "search": False}, "mlp"]
+    assert [len(found) for found in searched(models=models, search=True)] == [2, 1, 6]
+
+
+def test_tuning_has_its_own_seeds_and_no_test_score():
+    report = run_here(search=SEARCH, train={"epochs": 15})
+    tuning = [record for record in records("out") if record["seed"] < 0]
+    assert len(tuning) == 6 + 2 + 2 and not any("test" in record for record in tuning)
+    assert len(report.runs) == 2 and "1e-05" not in winners(report)[0]
+    assert "tuned on validation, one choice for all splits" in Path("out/tables/comparison.md").read_text()
+
+
+def test_selection_within_each_split_reads_that_split_alone():
+    run_here(search=SEARCH | {"within_split": True})
+    tuning = [record for record in records("out") if record["repeat"] < 0]
+    assert sorted(record["split_index"] for record in tuning) == [0] * 10 + [1] * 10
+    assert "within each split" in Path("out/tables/comparison.md").read_text()
+
+
+def test_scrambling_the_test_labels_leaves_the_choice_unchanged():
+    data = load("csbm", nodes=200, features=20).to_pyg()
+    data.train_mask, data.val_mask, data.test_mask = (torch.arange(200) % 3 == part for part in range(3))
+    scrambled = data.clone()
+    scrambled.y[data.test_mask] = 1 - data.y[data.test_mask]
+    keys = {"splits": ["public"], "search": SEARCH, "train": {"epochs": 15}}
+    honest, other = (
+        run_here(name, datasets=[graph], **keys) for name, graph in [("a", data), ("b", scrambled)]
+    )
+    assert winners(honest) == winners(other)
+    assert honest.runs["val_score"].equals(other.runs["val_score"])
+    np.testing.assert_allclose(honest.runs["test_score"], 1 - other.runs["test_score"])
+
+
+def test_an_interrupted_search_resumes_to_the_same_winners(monkeypatch):
+    keys = {"models": ["gcn", "mlp"], "search": SEARCH}
+    expected, finish = run_here("whole", **keys), Planner.finish
+
+    def interrupted(planner, outcome):
+        if len(records("out")) == 13:
+            raise KeyboardInterrupt
+        return finish(planner, outcome)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Planner, "finish", interrupted)
+        run_here(**keys)
+    assert plan(suite(**keys), out="out").missing == len(records("whole")) - 13
+    assert winners(run_here(**keys)) == winners(expected)
+    assert scores("out") == scores("whole") and len(records("out")) == len(records("whole"))
+
+
+def test_a_larger_budget_reuses_what_is_stored():
+    run_here(search=SEARCH | {"budget": 3})
+    run_here(search=SEARCH | {"budget": 6})
+    assert len({record["key"] for record in records("out")}) == len(records("out"))
+
+
+def test_the_exported_winners_ask_for_the_same_runs():
+    datasets, models = [TINY | {"phi": [-1, 1]}], [{"name": "gcn", "label": "mine", "layers": [1, 2]}]
+    run_here(
+        datasets=datasets, models=models, splits=[{"train": 0.35, "val": 0.2}], search=SEARCH, figures=[]
+    )
+    expected, stored = scores("out"), len(records("out"))
+    exported = shutil.copy("out/winners.yaml", "winners.yaml")
+    assert "search" not in Path(exported).read_text()
+    run(exported, out="out", debug=True)
+    assert scores("out") == expected and len(records("out")) == stored

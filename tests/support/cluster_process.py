@@ -1,0 +1,30 @@
+"""Holds a test cluster, and adds or kills nodes as lines on its input ask. Only the `cluster` fixture starts it."""
+
+import json
+import sys
+
+import psutil
+from ray.cluster_utils import Cluster
+
+SMALL = {"object_store_memory": 100_000_000}
+
+cluster = Cluster(
+    initialize_head=True,
+    head_node_args={"num_cpus": 0, "include_dashboard": True, "dashboard_port": int(sys.argv[1]), **SMALL},
+)
+nodes = {}
+try:
+    print("reply", cluster.address, flush=True)
+    for line in sys.stdin:
+        action, argument = json.loads(line)
+        if action == "add":
+            node = cluster.add_node(**argument, **SMALL)
+            nodes[argument := node.node_id[:8]] = node
+        else:
+            cluster.remove_node(nodes.pop(argument), allow_graceful=False)
+        print("reply", argument, flush=True)
+finally:
+    started = psutil.Process().children(recursive=True)
+    cluster.shutdown()
+    for process in psutil.wait_procs(started, timeout=2)[1]:
+        process.kill()
