@@ -30,13 +30,13 @@ TUNE_DEFAULTS = """
 import sys
 from nodebench.orchestrator import capacity, ray_session
 
-with ray_session.scratch_folder() as folder, ray_session.private_ray(capacity.this_machine("cpu", None), folder):
+with ray_session.scratch() as janitor, ray_session.private_ray(capacity.this_machine("cpu", None), janitor):
     from ray import tune
 
     def empty(config):
         import torch, torch_geometric
 
-    space, place = {"seed": tune.grid_search(range(int(sys.argv[1])))}, tune.RunConfig(storage_path=str(folder))
+    space, place = {"seed": tune.grid_search(range(int(sys.argv[1])))}, tune.RunConfig(storage_path=str(janitor.folder))
     tune.Tuner(empty, param_space=space, run_config=place).fit()
 """
 

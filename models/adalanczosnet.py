@@ -18,6 +18,7 @@ class AdaLanczosNet(GraphModel):
     """
 
     train_defaults = LanczosNet.train_defaults
+    search_space = LanczosNet.search_space
     cost = 25.0
 
     def __init__(

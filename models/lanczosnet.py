@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from . import ops
-from .base import Count, GraphModel, Hops, Rate
+from .base import OPTIMISER_GRID, Count, GraphModel, Hops, Rate
 from .ops import Features, PreparedGraph, SparseMatrix
 from .registry import register
 
@@ -77,7 +77,14 @@ class LanczosNet(GraphModel):
         steps: Lanczos steps, and so the number of Ritz pairs.
     """
 
-    train_defaults = {"epochs": 200, "stop": "patience", "window": 50}
+    train_defaults = {
+        "epochs": 200,
+        "weight_decay": 5e-3,
+        "stop": "patience",
+        "window": 50,
+        "select": "score",
+    }
+    search_space = [OPTIMISER_GRID | {"weight_decay": [5e-4, 5e-3]}]
     cost = 6.0
 
     def __init__(

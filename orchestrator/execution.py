@@ -118,17 +118,17 @@ def _on_ray(
 
     with ExitStack() as stack:
         interrupted = stack.enter_context(_deferred_interrupts())
-        folder = stack.enter_context(ray_session.scratch_folder())
+        janitor = stack.enter_context(ray_session.scratch())
         if not ray_session.is_started():
             machine = this_machine(where.device, where.cpus)
             stack.enter_context(
-                ray_session.joined_ray(address) if address else ray_session.private_ray(machine, folder)
+                ray_session.joined_ray(address) if address else ray_session.private_ray(machine, janitor)
             )
         from .tune_driver import Dispatcher, run_trials
 
         dispatcher = Dispatcher(planner.study, scheduler, where.device, tick)
         if not interrupted() and not dispatcher.finished:
-            run_trials(dispatcher, folder)
+            run_trials(dispatcher, janitor.folder)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import pickle
 import signal
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 from ..datasets.errors import InputError
 from ..results.store import Store, StoreError
 from . import transfer
+from .ray_session import JOB_CONFIG
 from .version import fingerprint
 
 REQUEST, STUDY, STORE = "request.json", "study.pickle", "store.zip"
@@ -45,6 +47,9 @@ def _run(folder: Path, device: str) -> None:
     from .planning import Planner
 
     transfer.unpack(Path(STORE).read_bytes(), folder / "store", replace_manifests=False)
+    # Workers get their graphs through the object store. Left as it is, each node would fetch this job's folder too.
+    job = json.loads(os.environ.get(JOB_CONFIG, "{}"))
+    os.environ[JOB_CONFIG] = json.dumps(job | {"runtime_env": {}})
     study = pickle.loads(Path(STUDY).read_bytes())
     carry_out(Planner(study, Store(folder)), Where("auto", device=device), specs={})
 

@@ -116,11 +116,11 @@ class Dispatcher(tune.Callback):
         self.demand = None
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        report, self.demand = trial.get_error() or "", None
+        report, self.demand = Path(trial.error_file).read_text() if trial.error_file else "", None
         if self.pending.pop(trial.trial_id, None):
             self.failed_starts += 1
             if self.failed_starts >= MAX_FAILED_STARTS:
-                lines = [line for line in str(report).splitlines() if line.strip()]
+                lines = [line for line in report.splitlines() if line.strip()]
                 self.error = InputError(
                     f"the cluster's workers cannot start: {lines[-1] if lines else 'no cause given'}"
                 )
@@ -129,9 +129,7 @@ class Dispatcher(tune.Callback):
         limit = pack.jobs[0].recipe.needs.time_limit if pack.jobs else 0.0
         hung = time.monotonic() - self.heard_from[trial.trial_id] >= limit + GRACE_SECONDS
         with self._guarded():
-            self.scheduler.lost(
-                pack, f"TimeoutError: {over_time(limit)}" if hung else _cause(str(report)), hung
-            )
+            self.scheduler.lost(pack, f"TimeoutError: {over_time(limit)}" if hung else _cause(report), hung)
 
     def _survey_nodes(self) -> None:
         nodes = tuple(_shape(node["Resources"]) for node in ray.nodes() if node["Alive"])

@@ -56,6 +56,7 @@ def cluster():
     (home / "ray_bootstrap_config.yaml").write_text("cluster_name: test\n")
     env = clean_environment(
         HOME=home,
+        CUDA_VISIBLE_DEVICES=99,  # a GPU for Ray to place runs on, which torch cannot find
         RAY_TMPDIR=home,
         RAY_USAGE_STATS_ENABLED=0,
         RAY_USAGE_STATS_REPORT_URL="off",

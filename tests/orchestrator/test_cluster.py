@@ -136,12 +136,10 @@ def test_plain_ray_job_submit_uses_the_cluster(cluster):
         "submit",
         "--address",
         cluster.url,
-        "--working-dir",
-        ".",
         "--",
         "nodebench",
         "run",
-        "s.yaml",
+        Path("s.yaml").resolve(),
     ]
     with nodes(cluster, {"num_cpus": 1}) as (node,):
         subprocess.run([*command, "--out", Path("out").resolve()], env=cluster.env, check=True, timeout=200)

@@ -98,11 +98,14 @@ def test_crashes_errors_and_exhausted_memory_cost_only_their_own_runs():
     assert survivors.items() < undisturbed().items()
 
 
+@pytest.mark.xdist_group(
+    "cluster"
+)  # the threshold is for the whole machine, so no cluster may start meanwhile
 def test_a_kill_by_rays_memory_monitor_costs_one_run():
     memory = psutil.virtual_memory()
-    if memory.available < 8e9:
-        pytest.skip("needs 8 GB of free memory")
-    threshold = (memory.total - memory.available + 3.5e9) / memory.total
+    if memory.available < 12e9:
+        pytest.skip("needs 12 GB of free memory")
+    threshold = (memory.total - memory.available + 4.5e9) / memory.total
     env = clean_environment(RAY_memory_usage_threshold=f"{threshold:.3f}", RAY_memory_monitor_refresh_ms=50)
     cli("run", faulty_suite({"1": "fill memory"}, seeds=3), "--cpus", 1, status=1, env=env)
     assert list(reasons()) == [1] and "memory monitor" in reasons()[1]

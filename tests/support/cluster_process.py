@@ -2,11 +2,19 @@
 
 import json
 import sys
+from contextlib import suppress
 
 import psutil
 from ray.cluster_utils import Cluster
 
 SMALL = {"object_store_memory": 100_000_000}
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
 
 cluster = Cluster(
     initialize_head=True,
@@ -21,10 +29,12 @@ try:
             node = cluster.add_node(**argument, **SMALL)
             nodes[argument := node.node_id[:8]] = node
         else:
-            cluster.remove_node(nodes.pop(argument), allow_graceful=False)
+            node = nodes.pop(argument)
+            workers = psutil.Process(node.all_processes["raylet"][0].process.pid).children(recursive=True)
+            cluster.remove_node(node, allow_graceful=False)
+            kill(workers)
         print("reply", argument, flush=True)
 finally:
     started = psutil.Process().children(recursive=True)
     cluster.shutdown()
-    for process in psutil.wait_procs(started, timeout=2)[1]:
-        process.kill()
+    kill(started)

@@ -84,7 +84,7 @@ def start(*arguments, env=None, **options):
     return subprocess.Popen(command, env=env or clean_environment(), **pipes, **options)
 
 
-def finish(process, seconds=240):
+def finish(process, seconds=150):
     try:
         stdout, stderr = process.communicate(timeout=seconds)
     finally:
@@ -98,7 +98,7 @@ def cli(*arguments, status=0, **options):
     return result
 
 
-def until(condition, seconds=150):
+def until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
