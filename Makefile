@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install quickstart lint test test-cluster benchmarks
+.PHONY: install quickstart lint test test-cluster benchmarks figures
 
 install: $(INSTALLED)
 
@@ -32,3 +32,8 @@ benchmarks: install
 	$(BIN)/python benchmarks/epochs.py
 	$(BIN)/python benchmarks/epochs.py --models graph-mlp --datasets cora
 	$(BIN)/python benchmarks/studies.py
+
+# Every table and figure of the stored reference runs, and the pictures that the README shows.
+figures: install
+	for store in results/reference/*/; do $(BIN)/nodebench report $$store --out runs/reference/$$(basename $$store) || exit; done
+	cp runs/reference/homophily-sweep/figures/homophily-sweep.png runs/reference/missing-edges/figures/missing-edges.png docs/images/

@@ -90,7 +90,7 @@ def utilisation() -> None:
     keys = {
         "models": ["mlp", "gcn", "gprgnn", "gat"],
         "splits": ["dense"],
-        "seeds": 8,
+        "seeds": 15,
         "preset": "gprgnn-paper",
     }
     cost, cores = nodebench("run", suite("mixed", datasets=datasets, **keys)), allotted_cpus()

@@ -20,6 +20,8 @@ def text(table: Table, index: int) -> pa.ChunkedArray:
     column = table.columns[index]
     if table.delimiter:
         return column
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        raise _wrong_type(table, index, "text or a number")
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
     return pc.utf8_trim_whitespace(pc.fill_null(pc.cast(column, pa.string()), ""))
@@ -40,6 +42,9 @@ def numbers(table: Table, indices: list[int]) -> np.ndarray:
 def _numeric(table: Table, index: int, decimal_comma: bool) -> np.ndarray:
     column, name = table.columns[index], (table.header or [])[index]
     if pa.types.is_nested(column.type):
+        inner = getattr(column.type, "value_type", pa.null())
+        if not (pa.types.is_floating(inner) or pa.types.is_integer(inner) or pa.types.is_boolean(inner)):
+            raise _wrong_type(table, index, "a number or a list of numbers")
         lengths = pc.fill_null(pc.list_value_length(column), 0).to_numpy()
         if (uneven := np.flatnonzero(lengths != lengths[0])).size:
             raise table.error(uneven, f'"{name}" has {lengths[uneven[0]]} values, but {lengths[0]} in row 1')
@@ -61,6 +66,13 @@ def _numeric(table: Table, index: int, decimal_comma: bool) -> np.ndarray:
             "Correct it, or list the columns to use under columns: {features: [...]} in the suite.",
         )
     return block
+
+
+def _wrong_type(table: Table, index: int, wanted: str) -> InputError:
+    name = (table.header or [])[index]
+    return InputError(
+        f'{table.path}: column "{name}" holds {table.columns[index].type}, where {wanted} is needed.'
+    )
 
 
 def _lenient(column: pa.ChunkedArray, decimal_comma: bool) -> np.ndarray:

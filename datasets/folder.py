@@ -45,6 +45,10 @@ def read_folder(folder: Path, named: Mapping[str, Any]) -> Graph:
 
     ids, labels, masks = _ids(nodes, id_at), _labels(nodes, label_at), _masks(nodes, split_at)
     features = numbers(nodes, features_at) if features_at else None
+    if features is not None and features.shape[1] == len(features_at):
+        for column in _restating(features, labels):
+            name = (nodes.header or [])[features_at[column]]
+            _warn(nodes, f'feature "{name}" only restates the label, which inflates every score.')
     del nodes
     # Nodes that only their ids tell apart keep the order of those ids, whatever the order of the rows.
     order = pc.sort_indices(
@@ -95,6 +99,18 @@ def _labels(table: Table, index: int) -> np.ndarray:
     if len({name.lower() for name in classes}) < len(classes):
         _warn(table, "some labels differ only in upper and lower case, and are read as different classes.")
     return column.to_numpy()
+
+
+def _restating(features: np.ndarray, labels: np.ndarray) -> list[int]:
+    """The columns whose values stand one to one for the classes, judged on a few thousand labelled nodes."""
+    rows = np.flatnonzero(labels != "")
+    rows = rows[:: len(rows) // 2000 + 1]
+    classes, first, label = np.unique(labels[rows], return_index=True, return_inverse=True)
+    if len(classes) < 2 or len(rows) < 10 * len(classes):
+        return []
+    typical = features[rows[first]]
+    constant_in_class = np.flatnonzero((features[rows] == typical[label]).all(axis=0))
+    return [int(column) for column in constant_in_class if len(set(typical[:, column])) == len(classes)]
 
 
 def _masks(table: Table, at: dict[str, int]) -> list[np.ndarray | None]:

@@ -36,11 +36,11 @@ class MultiScaleLayer(nn.Module):
         long = q @ sum(
             f @ spectrum @ weight for f, weight in zip(filters, weights[len(self.short) :], strict=True)
         )
-        short = None
+        short = torch.zeros_like(long)
         for power in range(max(self.short), -1, -1):  # Horner's rule
-            short = None if short is None else s @ short
             for weight in (w for scale, w in zip(self.short, weights, strict=False) if scale == power):
-                short = ops.linear(h, weight) if short is None else short + ops.linear(h, weight)
+                short = short + ops.linear(h, weight)
+            short = s @ short if power else short
         return long + short + self.bias
 
 

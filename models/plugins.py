@@ -18,15 +18,18 @@ ENTRY_POINT_GROUP = "nodebench.models"
 _from_files: list[str] = []
 
 
-def load_plugins(paths: Sequence[Path]) -> list[ModelSpec]:
-    """Import the files as they are now, in place of those loaded before. Returns their models."""
+def load_plugins(paths: Sequence[Path]) -> list[list[ModelSpec]]:
+    """Import the files as they are now, in place of those loaded before. Returns the models that each adds."""
     load_entry_points()
     while _from_files:
         REGISTRY.pop(_from_files.pop(), None)
     sources.deactivate()
-    for path in dict.fromkeys(path.expanduser().resolve() for path in paths):
-        _load_file(path)
-    return [REGISTRY[name] for name in _from_files]
+    added = []
+    for path in paths:
+        known = len(_from_files)
+        _load_file(path.expanduser().resolve())
+        added.append([REGISTRY[name] for name in _from_files[known:]])
+    return added
 
 
 def _load_file(path: Path) -> None:

@@ -1,5 +1,6 @@
 """The one registry of models, built-in and users' alike."""
 
+import copy
 import importlib
 import pickle
 import pkgutil
@@ -54,7 +55,7 @@ class ModelSpec:
         return code_of_module(self.module) if self.module else code_of_object(self.factory)
 
     def build(self, in_channels: int, out_channels: int, settings: dict[str, Any]) -> GraphModel:
-        model = self.factory(**self.signature.sizes(in_channels, out_channels), **settings)
+        model = self.factory(**self.signature.sizes(in_channels, out_channels), **copy.deepcopy(settings))
         return model if isinstance(model, GraphModel) else PlainModel(model, out_channels)
 
 

@@ -4,17 +4,19 @@ import dis
 import hashlib
 import importlib.metadata
 import inspect
+import pickle
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import cache, partial
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
 import numpy as np
 import torch
 
+from ..datasets.errors import InputError
 from .sources import Sources, root_of
 
 EVERYWHERE = ("nodebench", "torch", "torch_geometric")  # every worker has these
@@ -45,7 +47,10 @@ def code_of_object(factory: Any) -> Code:
     revision = (
         "".join(versions) + hashlib.sha256(repr([walk.parts, sources.digest()]).encode()).hexdigest()[:16]
     )
-    return Code(revision, sources, pickled=cloudpickle.dumps(factory))
+    try:
+        return Code(revision, sources, pickled=cloudpickle.dumps(factory))
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(f"the model names a global that cannot be sent to a worker ({error}).") from error
 
 
 def _add_module(sources: Sources, module: ModuleType) -> str:
@@ -101,10 +106,19 @@ class _Walk:
             self._visit_object(value)
 
     def _visit_object(self, value: Any) -> None:
+        if isinstance(value, BuiltinFunctionType | np.ufunc | torch.dtype):
+            self.parts.append(getattr(value, "__name__", str(value)))
+            return
         if not isinstance(value, type | FunctionType | ModuleType):
             self.visit(type(value))
             attributes = getattr(value, "__dict__", {})
-            self.visit({key: item for key, item in attributes.items() if isinstance(item, str | int | float)})
+            self.visit(
+                {
+                    key: item
+                    for key, item in attributes.items()
+                    if not key.startswith("_") and _is_setting(item)
+                }
+            )
             return
         module, name = inspect.getmodule(value), getattr(value, "__qualname__", value.__name__)
         if module is not None and module.__name__ != "__main__" and "<" not in name:
@@ -121,6 +135,15 @@ class _Walk:
             named = [value.__globals__[key] for key in _names(value.__code__) if key in value.__globals__]
             enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
             self.visit([value.__code__, value.__defaults__, value.__kwdefaults__, named, enclosed])
+
+
+def _is_setting(value: Any) -> bool:
+    """An attribute of a configuration object, as opposed to a dataset's bulk or a library's inner state."""
+    return (
+        isinstance(value, str | int | float | list | tuple | dict | SimpleNamespace)
+        or callable(value)
+        or is_dataclass(value)
+    )
 
 
 def _is_user_module(module: ModuleType) -> bool:

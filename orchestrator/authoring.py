@@ -38,7 +38,7 @@ def check_models(plugins: list[Path], names: list[str] | None, features: int, cl
     from ..models.plugins import load_plugins
     from ..models.registry import find, restore
 
-    specs = [restore(spec.name, spec.code) for spec in load_plugins(plugins)]
+    specs = [restore(spec.name, spec.code) for added in load_plugins(plugins) for spec in added]
     if not specs and not names:
         raise InputError("check: name a file with --plugin, or a model with --models.")
     passed = True

@@ -13,7 +13,7 @@ from ..datasets.splits import Rule, Shares
 from ..models.registry import REGISTRY, ModelSpec
 from . import search as searching
 from .graphs import GraphSource, graph_sources
-from .jobs import digest
+from .jobs import ENGINE_REVISION, digest
 from .layers import Layer, Place, Variant, check_train, load_preset, overlay, resolved, variants
 from .schema import DatasetEntry, ModelEntry, Resources, Search
 from .suite import Suite
@@ -56,17 +56,8 @@ class Cell:
         """What the suite asks of it, short of the graph's content and the number of seeds."""
         candidates = [[layer.settings, layer.train] for layer in self.candidates]
         search = self.search and self.search.model_dump()
-        return digest(
-            [
-                self.source.name,
-                self.source.options,
-                self.model,
-                self.revision,
-                candidates,
-                search,
-                self.metric,
-            ]
-        )
+        graph, model = [self.source.name, self.source.options], [self.model, self.revision]
+        return digest([ENGINE_REVISION, graph, model, candidates, search, self.metric])
 
     @property
     def tuning_runs(self) -> int:
@@ -139,7 +130,8 @@ class Expander:
             for (source, split, split_axes), (model, variant) in ((c, r) for c in columns for r in rows):
                 with located(model.place):
                     clean = self._cell(dataset, source, split, split_axes, model.value, variant)
-                if (twin := seen.setdefault(clean.id, clean)).fingerprint != clean.fingerprint:
+                twin = seen.setdefault(clean.id, clean)
+                if twin.fingerprint != clean.fingerprint or not twin.source.has_origin_of(source):
                     what = (
                         (model.place, clean.label) if twin.source is source else (dataset.place, source.label)
                     )
@@ -187,21 +179,12 @@ class Expander:
         variant: Variant,
     ) -> Cell:
         suite, spec, axes = self.suite, variant.spec, variant.axes
-        names = {source.name.lower(), source.label.lower()}
-        place = Place(
-            names,
-            {spec.name.lower(), variant.label.lower()},
-            split,
-            source.axes | split_axes | axes.train | axes.settings,
-        )
-        self.axis_names.update(place.axes)
+        values = source.axes | split_axes | axes.train | axes.settings
+        place = Place((source.label, source.name), (variant.label, spec.name), split, values)
+        self.axis_names.update(values)
         # A user's class that happens to be called GCN is not the model that a preset means.
-        by_name = replace(
-            place,
-            models={spec.name}
-            if spec.name in REGISTRY and REGISTRY[spec.name].factory is spec.factory
-            else set(),
-        )
+        registered = spec.name in REGISTRY and REGISTRY[spec.name].factory is spec.factory
+        by_name = replace(place, model=(spec.name * registered,) * 2)
         preset = overlay(self.preset, f"preset {suite.preset}", by_name, spec)
         overrides = overlay(suite.overrides, "overrides", place, spec)
         given = variant.given | overrides

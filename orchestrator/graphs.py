@@ -44,6 +44,11 @@ class GraphSource:
         """What a run's key holds of the graph. A generated one may differ in last bits between machines."""
         return digest(["csbm", self.options]) if self.generated else self.graph.digest
 
+    def has_origin_of(self, other: "GraphSource") -> bool:
+        return self.origin is other.origin or (
+            isinstance(self.origin, str | Path) and self.origin == other.origin
+        )
+
     def default_split(self) -> Rule:
         """The split that came with the graph, or else 60/20/20."""
         if isinstance(self.origin, str):

@@ -41,17 +41,21 @@ class Variant:
 
 @dataclass(frozen=True)
 class Place:
-    """What an override can match on. Names are in lower case."""
+    """What an override can match on. The dataset and the model are each a (label, name)."""
 
-    datasets: set[str]
-    models: set[str]
+    dataset: tuple[str, str]
+    model: tuple[str, str]
     split: Rule
     axes: dict[str, Any]
 
     def matches(self, override: Override) -> bool:
+        def is_among(wanted: list[str], own: tuple[str, str]) -> bool:
+            names = {name.lower() for name in own[: 1 if override.exact else 2]}
+            return not wanted or any(name.lower() in names for name in wanted)
+
         return (
-            (not override.dataset or any(name.lower() in self.datasets for name in override.dataset))
-            and (not override.model or any(name.lower() in self.models for name in override.model))
+            is_among(override.dataset, self.dataset)
+            and is_among(override.model, self.model)
             and (not override.split or any(self.split in entry.rules() for entry in override.split))
             and all(key in self.axes and self.axes[key] == value for key, value in override.where.items())
         )

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 from pydantic import ValidationError
 
@@ -56,6 +57,15 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}.{advice}") from error
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}.") from error
+
+
+def plain(value: Any) -> Any:
+    """Tuples, ranges and NumPy's arrays and numbers as the lists and numbers that YAML would give."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    return {key: plain(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
 def explain(error: ValidationError, within: str = "") -> str:

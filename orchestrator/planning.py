@@ -192,8 +192,6 @@ class Planner:
         described = {
             "id": cell.id,
             "fingerprint": cell.fingerprint,
-            "added": self.study.added[cell.id],
-            "context": self.study.header["context"],
             "dataset": cell.source.label,
             "dataset_name": cell.source.name,
             "dataset_axes": cell.source.axes,
@@ -206,6 +204,7 @@ class Planner:
             "model_axes": cell.model_axes,
             "perturbation": cell.perturbation and list(cell.perturbation),
             "tests": sorted(map(list, cell.tests)),
+            "save": sorted(cell.save),
             "metric": recipe.metric,
             "settings": recipe.settings,
             "train": recipe.train,

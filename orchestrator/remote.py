@@ -33,7 +33,7 @@ def main() -> None:
                 "Install the same on both; with cluster.yaml, run ray up again."
             )
         else:
-            _run(folder, request["device"])
+            _run(folder, request["device"], request["arrays"])
     except (InputError, StoreError) as error:
         print(f"{ERROR}{error}")
         sys.exit(2)
@@ -41,7 +41,7 @@ def main() -> None:
         sys.exit(130)
 
 
-def _run(folder: Path, device: str) -> None:
+def _run(folder: Path, device: str, arrays_on_client: list[str]) -> None:
     from .api import carry_out
     from .execution import Where
     from .planning import Planner
@@ -51,7 +51,9 @@ def _run(folder: Path, device: str) -> None:
     job = json.loads(os.environ.get(JOB_CONFIG, "{}"))
     os.environ[JOB_CONFIG] = json.dumps(job | {"runtime_env": {}})
     study = pickle.loads(Path(STUDY).read_bytes())
-    carry_out(Planner(study, Store(folder)), Where("auto", device=device), specs={})
+    store = Store(folder)
+    store.array_names.update(arrays_on_client)
+    carry_out(Planner(study, store), Where("auto", device=device), specs={})
 
 
 if __name__ == "__main__":

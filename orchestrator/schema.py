@@ -21,7 +21,7 @@ from ..datasets.pyg import is_pyg
 
 
 def _as_list(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple | range) else [value]
+    return value if isinstance(value, list) else [value]
 
 
 def _as_text(value: Any) -> Any:
@@ -227,12 +227,13 @@ class ModelEntry(Part):
 
 
 class Override(Part):
-    """Settings for the runs that match. A name matches an entry's name or its label."""
+    """Settings for the runs that match. A name matches an entry's name or label, or with `exact` its label alone."""
 
     dataset: Names = []
     model: Names = []
     split: Annotated[list[SplitEntry], Listed] = []
     where: dict[str, Any] = {}
+    exact: bool = False
     train: dict[str, Any] = {}
     settings: dict[str, Any] = {}
 

@@ -42,13 +42,11 @@ class Study:
 
     Attributes:
         header: the part of the manifest that describes the suite as a whole.
-        added: for each cell, those of its entries that a flag added to the suite.
     """
 
     cells: list[Cell]
     models: dict[str, Traits]
     header: dict[str, Any]
-    added: dict[str, list[str]]
 
 
 def make_study(
@@ -64,11 +62,11 @@ def make_study(
     """`earlier` is the suite's newest manifest in the store, whose rows and columns added by flags stay."""
     if seeds is not None and seeds < 1:
         raise InputError(f"--seeds: {seeds} should be at least 1.")
-    load_plugins([*(suite._folder / Path(path).expanduser() for path in suite.plugins), *map(Path, plugins)])
+    own_plugins = [suite._folder / Path(path).expanduser() for path in suite.plugins]
     by_flag = [
-        name
-        for name, spec in REGISTRY.items()
-        if Path(spec.origin[0]) in {Path(p).resolve() for p in plugins}
+        spec.name
+        for specs in load_plugins([*own_plugins, *map(Path, plugins)])[len(own_plugins) :]
+        for spec in specs
     ]
     columns = _Entries(suite, "datasets", datasets, earlier)
     rows = _Entries(suite, "models", models, earlier, also=by_flag if models is None else ())
@@ -76,12 +74,11 @@ def make_study(
     expander = Expander(suite, data_dir)
     expander.refuse_beyond_limit(expander.count(columns.chosen, rows.chosen, seeds))
     expander.refuse_beyond_limit(expander.count(columns.all, rows.all, 1))
-    current, cells, added = {}, {}, {}
+    current, cells = {}, {}
     for column, row, cell in expander.expand(columns.all, rows.all):
         current[cell.id] = cell.fingerprint
         if columns.is_chosen(column) and rows.is_chosen(row):
             cells[cell.id] = replace(cell, seeds=seeds) if seeds else cell
-            added[cell.id] = [*columns.added_label(column), *rows.added_label(row)]
     expander.refuse_beyond_limit(sum(cell.seeds * cell.repeats + cell.tuning_runs for cell in cells.values()))
     _check_references(suite, columns, rows, expander.axis_names)
     _check_graphs(cells.values())
@@ -94,12 +91,12 @@ def make_study(
         "definition": definition,
         "context": digest([definition.get(key) for key in SHARED_KEYS]),
         "current": current,
-        "entries": [*columns.labels(), *rows.labels()],
+        "entries": columns.origins() | rows.origins(),
         "added": {"datasets": columns.added, "models": rows.added},
     }
     used = {name: expander.specs[name] for name in dict.fromkeys(cell.model for cell in cells.values())}
     traits = {name: Traits(s.code, s.built_in, s.traits.cost, s.traits.max_nodes) for name, s in used.items()}
-    return Study(list(cells.values()), traits, header, added), used
+    return Study(list(cells.values()), traits, header), used
 
 
 class _Entries:
@@ -141,14 +138,14 @@ class _Entries:
         with located(entry.place):
             return entry.value.label or model_spec(entry.value).name
 
-    def labels(self) -> list[str]:
-        return [f"{self.kind}:{self.label(entry)}" for entry in self.all]
+    def origins(self) -> dict[str, str]:
+        return {
+            f"{self.kind}:{self.label(entry)}": "suite" if index < len(self.own) else "flag"
+            for index, entry in enumerate(self.all)
+        }
 
     def names(self) -> set[str]:
         return {name.lower() for entry in self.all for name in (entry.value.name, self.label(entry)) if name}
-
-    def added_label(self, entry: Entry) -> list[str]:
-        return [] if any(entry is other for other in self.own) else [f"{self.kind}:{self.label(entry)}"]
 
     def _named(self, name: str) -> list[Entry]:
         return [

@@ -14,7 +14,6 @@ from .jobs_api import Cluster
 from .planning import Planner
 
 MAX_STUDY_BYTES = 400_000_000  # Ray refuses a job's folder beyond 500 MB
-STORE_BYTES_SENT = 64_000_000
 PROGRESS_LINE = re.compile(r"[\d,]+/[\d,]+ runs|.+: [\d,]+ runs stored")
 
 
@@ -42,12 +41,15 @@ def launch(cluster: Cluster, planner: Planner, device: str) -> str:
             f"over the {MAX_STUDY_BYTES / 1e6:,.0f} MB that a job can carry. "
             "Copy them to the head node, and use nodebench run --address auto there."
         )
-    stored, _ = transfer.pack(
-        planner.store.root, {}, STORE_BYTES_SENT
-    )  # so that nothing done here is done again
-    job = cluster.start(
-        {"action": "run", "device": device}, {remote.STUDY: shipment, remote.STORE: stored}, wanted
-    )
+    # What is stored here is not done again there. For arrays, their names are enough.
+    arrays = {
+        name: size
+        for name, size in transfer.inventory(planner.store.root).items()
+        if name.startswith("arrays/")
+    }
+    stored, _ = transfer.pack(planner.store.root, arrays, MAX_STUDY_BYTES)
+    request = {"action": "run", "device": device, "arrays": sorted(planner.store.array_names)}
+    job = cluster.start(request, {remote.STUDY: shipment, remote.STORE: stored}, wanted)
     _say(f"Submitted {job}; its store is {cluster.folder} on the head node.")
     return job
 

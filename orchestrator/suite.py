@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError
 
 from ..datasets.errors import InputError, suggest
 from ..datasets.metrics import Metric
-from .parsing import explain, read_yaml
+from .parsing import explain, plain, read_yaml
 from .schema import (
     Count,
     DatasetEntry,
@@ -55,7 +55,7 @@ class Suite(Part):
 
     def __init__(self, /, **keys: Any) -> None:
         try:
-            super().__init__(**keys)
+            super().__init__(**plain(keys))
         except ValidationError as error:
             raise InputError(explain(error)) from None
         if "/" in self.name or "\\" in self.name or self.name.startswith(".") or not self.name.isprintable():

@@ -16,9 +16,8 @@ def inventory(root: Path) -> dict[str, int]:
 
 
 def pack(root: Path, theirs: dict[str, int], limit: int) -> tuple[bytes, bool]:
-    """A zip of what the other side lacks, arrays last, cut off past `limit` bytes; and whether it is all."""
+    """A zip of what the other side lacks, cut off past `limit` bytes; and whether it is all."""
     lacking = [name for name, size in inventory(root).items() if _is_news(name, size, theirs.get(name))]
-    lacking.sort(key=lambda name: name.startswith("arrays/"))
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         while lacking and buffer.tell() < limit:
             archive.writestr(name := lacking.pop(0), (root / name).read_bytes())

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -62,10 +62,12 @@ class Cell:
     repeats: int
     graph: dict[str, Any]
     data_hash: str
+    suite: str
     store: Store
     runs: list[Run]
     search: dict[str, Any] | None = None
     tuning: list[Run] = field(default_factory=list)
+    failed_extras: list[Run] = field(default_factory=list)  # refits for an added output or test-time rate
 
     @property
     def row(self) -> str:
@@ -138,46 +140,69 @@ def with_axes(name: str, axes: dict[str, Any]) -> str:
 
 
 def collect(store: Store) -> tuple[list[Cell], list[dict[str, Any]]]:
-    """The newest version of each cell that is still current, and each suite's newest manifest.
-
-    A cell is current if its suite's newest manifest asks for the same thing of the same graph.
-    """
-    newest: dict[str, dict[str, Any]] = {}
-    graphs: dict[tuple[str, str], str] = {}
+    """The newest version of each cell that is still current, and each suite's newest manifest."""
+    history: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    columns: dict[tuple[str, str], tuple[str, str]] = {}
     cells: dict[str, Cell] = {}
     shared: dict[str, str] = {}
     for manifest in store.manifests():
-        suite = newest.setdefault(manifest["suite"], manifest)
-        for entry in manifest["cells"]:
-            if entry["id"] in cells or not _is_current(entry, suite):
+        entries, newer = manifest.pop("cells"), history[manifest["suite"]]
+        newer.append(manifest)
+        for entry in entries:
+            if entry["id"] in cells or not _is_current(entry, newer):
                 continue
-            name = with_axes(entry["dataset"], entry["dataset_axes"])
-            if graphs.setdefault((manifest["suite"], name), entry["graph"]) == entry["graph"]:
-                cells[entry["id"]] = _cell(entry, manifest["graphs"][entry["graph"]], store, shared)
-    order = {
-        id: n for n, id in enumerate(id for suite in reversed(newest.values()) for id in suite["current"])
-    }
-    return sorted(cells.values(), key=lambda cell: order.get(cell.id, len(order))), list(newest.values())
+            # A fingerprint leaves out the graph's content, which only the runs that load it can know.
+            column = (manifest["suite"], with_axes(entry["dataset"], entry["dataset_axes"]))
+            if columns.setdefault(column, (entry["graph"], entry["metric"])) == (
+                entry["graph"],
+                entry["metric"],
+            ):
+                cells[entry["id"]] = _cell(
+                    entry | {"suite": manifest["suite"]}, manifest["graphs"][entry["graph"]], store, shared
+                )
+    newest = [manifests[0] for manifests in history.values()]
+    order = {id: n for n, id in enumerate(id for suite in reversed(newest) for id in suite["current"])}
+    return sorted(cells.values(), key=lambda cell: order.get(cell.id, len(order))), newest
 
 
-def _is_current(entry: dict[str, Any], suite: dict[str, Any]) -> bool:
-    if entry["id"] in suite["current"]:
-        return suite["current"][entry["id"]] == entry["fingerprint"]
-    # A flag added it, and the newest invocation knew nothing of that: its plugin was not given, say.
-    unknown = {f"datasets:{entry['dataset']}", f"models:{entry['label']}"} - set(suite["entries"])
-    return bool(unknown) and unknown <= set(entry["added"]) and entry["context"] == suite["context"]
+def _is_current(entry: dict[str, Any], history: list[dict[str, Any]]) -> bool:
+    """Whether the newest manifest that knows the cell's dataset and model asks for the same thing.
+
+    That is the newest of all, unless a flag added one of them and later invocations lacked its plugin or file.
+    """
+    names = {f"datasets:{entry['dataset']}", f"models:{entry['label']}"}
+    judge = next(manifest for manifest in history if names <= manifest["entries"].keys())
+    only_flags_are_unknown = all(
+        judge["entries"][name] == "flag" for name in names - history[0]["entries"].keys()
+    )
+    same = (
+        judge["current"].get(entry["id"]) == entry["fingerprint"]
+        and judge["context"] == history[0]["context"]
+    )
+    return same and only_flags_are_unknown
 
 
 def _cell(entry: dict[str, Any], graph: dict[str, Any], store: Store, shared: dict[str, str]) -> Cell:
-    def runs(listed: Iterable[list[Any]]) -> list[Run]:
-        return [
-            _run(key, seed, repeat, store.get(key), entry["metric"], shared) for key, seed, repeat in listed
-        ]
+    def read(key: str, seed: int, repeat: int, record: Record | None) -> Run:
+        return _run(key, seed, repeat, record, entry["metric"], shared)
 
-    known = {item.name: entry[item.name] for item in fields(Cell) if item.name in entry}
-    tuning = runs(entry["search"]["runs"]) if "search" in entry else []
-    known |= {"graph": graph, "runs": runs(entry["runs"])}
-    return Cell(**known, data_hash=entry["graph"], store=store, tuning=tuning)
+    runs, failed_extras = [], []
+    for key, seed, repeat in entry["runs"]:
+        record = store.get(key)
+        runs.append(read(key, seed, repeat, record))
+        if record and "later_failure" in record:
+            tested = all(f"{kind}:{rate!r}" in record.get("perturbed", {}) for kind, rate in entry["tests"])
+            if not tested or not set(entry["save"]) <= store.saved(record):
+                failed_extras.append(read(key, seed, repeat, record["later_failure"]))
+    tuning = [
+        read(key, seed, repeat, store.get(key))
+        for key, seed, repeat in entry.get("search", {}).get("runs", ())
+    ]
+    known: dict[str, Any] = {item.name: entry[item.name] for item in fields(Cell) if item.name in entry} | {
+        "graph": graph,
+        "runs": runs,
+    }
+    return Cell(**known, data_hash=entry["graph"], store=store, tuning=tuning, failed_extras=failed_extras)
 
 
 def _run(key: str, seed: int, repeat: int, record: Record | None, metric: str, shared: dict[str, str]) -> Run:

@@ -1,6 +1,7 @@
 """Stored results as DataFrames and arrays."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -95,18 +96,32 @@ def load(*folders: str | Path) -> Results:
     """The current runs of one or more output folders. Where two hold the same cell, the later one's counts."""
     if not folders:
         raise StoreError("name at least one output folder.")
-    cells: dict[str, Cell] = {}
+    cells: dict[tuple[str, str, str], Cell] = {}
     suites: dict[str, dict[str, Any]] = {}
     for folder in folders:
         store = Store(Path(folder).expanduser())
         found, manifests = collect(store) if store.exists else ([], [])
+        for cell in found:
+            cell.suite = str(folder) if len(folders) > 1 and len(manifests) == 1 else cell.suite
         if not manifests:
             raise StoreError(
                 f"{folder}: there are no stored results here. Name the --out of a run, such as runs/NAME."
             )
-        cells |= {cell.id: cell for cell in found}
+        cells |= {(cell.id, cell.data_hash, cell.metric): cell for cell in found}
         suites |= {manifest["suite"]: manifest for manifest in manifests}
-    return Results(list(cells.values()), list(suites.values()))
+    return Results(_one_graph_a_name(list(cells.values())), list(suites.values()))
+
+
+def _one_graph_a_name(cells: list[Cell]) -> list[Cell]:
+    """Two suites may mean different graphs or metrics by one name. Those must not meet in a column."""
+    meanings: dict[tuple[str, str], dict[tuple[str, str], None]] = defaultdict(dict)
+    for cell in cells:
+        meanings[cell.dataset, cell.graph_name][cell.data_hash, cell.metric] = None
+    clashing = {dataset for (dataset, _), found in meanings.items() if len(found) > 1}
+    return [
+        replace(cell, dataset=f"{cell.dataset} [{cell.suite}]") if cell.dataset in clashing else cell
+        for cell in cells
+    ]
 
 
 def perturbation_curves(cells: list[Cell]) -> dict[Cell, list[tuple[str, str, float]]]:

@@ -24,7 +24,7 @@ class Trouble(NamedTuple):
 
 def counts(cells: list[Cell]) -> Counter[str]:
     """Runs by status, tuning runs included. A run that two cells share counts once."""
-    runs = {run.key: run.status for cell in cells for run in (*cell.runs, *cell.tuning)}
+    runs = {run.key: run.status for cell in cells for run in (*cell.runs, *cell.tuning, *cell.failed_extras)}
     unlisted = sum(
         cell.expected - len(cell.runs) + (cell.search["total"] - len(cell.tuning) if cell.search else 0)
         for cell in cells
@@ -35,13 +35,13 @@ def counts(cells: list[Cell]) -> Counter[str]:
 def summary(cells: list[Cell]) -> str:
     found = counts(cells)
     others = "".join(f", {count:,} {status}" for status, count in sorted(found.items()) if status != "ok")
-    return f"{found['ok']:,} of {found.total():,} runs have a score{others}."
+    return f"{found['ok']:,} of {found.total():,} runs are done{others}."
 
 
 def troubles(cells: list[Cell]) -> list[Trouble]:
     groups: dict[tuple[str, str], dict[str, tuple[Cell, Run]]] = defaultdict(dict)
     for cell in cells:
-        for run in (*cell.runs, *cell.tuning):
+        for run in (*cell.runs, *cell.tuning, *cell.failed_extras):
             if run.status not in ("ok", "missing"):
                 groups[run.status, run.reason or ""][run.key] = (cell, run)
     found = [

@@ -78,6 +78,11 @@ class Store:
                     newest |= {
                         field: other[field] for field in ("timing", "train_seconds", "device", "hardware")
                     }
+        if (
+            newest["status"] == "ok"
+            and (last := max(records, key=lambda record: record["time"]))["status"] == "failed"
+        ):
+            newest["later_failure"] = last
         return newest
 
     def add(self, record: Record, arrays: dict[str, dict[str, Any]]) -> None:
@@ -88,6 +93,7 @@ class Store:
             for kind, content in arrays.items():
                 np.savez_compressed(buffer := io.BytesIO(), **content)
                 write_file(self._array_path(record["key"], kind), buffer.getvalue())
+                self.array_names.add(f"{record['key']}.{kind}.npz")
             self._file = self._file or io.FileIO(self.root / "records" / f"{self._writer}.jsonl", "a")
             written = 0
             while written < len(line):
@@ -98,7 +104,7 @@ class Store:
         lines.append(line)
 
     def saved(self, record: Record) -> set[str]:
-        kinds = {kind for kind in ARRAY_KINDS if f"{record['key']}.{kind}.npz" in self._array_names}
+        kinds = {kind for kind in ARRAY_KINDS if f"{record['key']}.{kind}.npz" in self.array_names}
         return kinds | ({"timing"} if "timing" in record else set())
 
     def arrays(self, key: str, kind: str) -> dict[str, np.ndarray] | None:
@@ -145,7 +151,7 @@ class Store:
         return self.root / "arrays" / f"{key}.{kind}.npz"
 
     @cached_property
-    def _array_names(self) -> set[str]:
+    def array_names(self) -> set[str]:
         return {path.name for path in (self.root / "arrays").glob("*.npz")}
 
     @cached_property

@@ -41,6 +41,6 @@ def _override(cell: Cell) -> dict[str, Any] | None:
     settings, train = json.loads(votes.most_common(1)[0][0])
     shares = [float(share) / 100 for share in cell.split.split("/")[:2]] if "/" in cell.split else None
     split = {"train": round(shares[0], 8), "val": round(shares[1], 8)} if shares else cell.split
-    override = {"dataset": cell.dataset, "split": split, "model": cell.label}
+    override = {"dataset": cell.dataset, "split": split, "model": cell.label, "exact": True}
     parts = {"where": cell.dataset_axes | cell.model_axes, "settings": settings, "train": train}
     return override | {name: part for name, part in parts.items() if part}

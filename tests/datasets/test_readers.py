@@ -189,7 +189,7 @@ def test_a_graph_may_have_no_edges():
         ),
         ("id,label\n", "", "has no rows"),
         ("", "", "no header"),
-        (gzip.compress(NODES.encode())[:-9], EDGES, "nodes.csv: cannot be read"),
+        (gzip.compress(NODES.encode(), mtime=0)[:-9], EDGES, "nodes.csv: cannot be read"),
     ],
 )
 def test_what_is_wrong_is_named(nodes, edges, message):
@@ -229,3 +229,18 @@ def test_pickles_and_oversized_graphs_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_NODES", 4)
     with pytest.raises(InputError, match="nodes.csv: 5 nodes is over the limit of 4"):
         folder()
+
+
+def test_a_feature_that_restates_the_label_gets_a_warning():
+    rows = "".join(f"{n},{'xyz'[n % 3]},{n % 3},{n % 2}\n" for n in range(40))
+    with pytest.warns(InputWarning, match='feature "target" only restates the label'):
+        folder("id,label,target,f\n" + rows, "")
+
+
+@pytest.mark.parametrize("column", ["label", "f1"])
+def test_a_parquet_column_of_the_wrong_kind_is_named(column):
+    folder()
+    pd.read_csv("g/nodes.csv").assign(**{column: [["a"]] * 5}).to_parquet("g/nodes.parquet")
+    Path("g/nodes.csv").unlink()
+    with pytest.raises(InputError, match=f'column "{column}" holds list'):
+        load("g")

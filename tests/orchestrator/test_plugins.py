@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import records, run_here, suite
+from helpers import TINY, records, run_here, suite
 
 from nodebench.datasets import InputError
 from nodebench.models import create, plugins, register
@@ -125,7 +125,7 @@ def test_two_plugins_may_each_have_a_module_of_one_name():
 
 
 def test_a_plugin_runs_where_its_files_have_never_been():
-    (spec,) = plugins.load_plugins([Path(with_helper("a", 3))])
+    ((spec,),) = plugins.load_plugins([Path(with_helper("a", 3))])
     Path("code").write_bytes(pickle.dumps(spec.code))
     Path("a").rename("elsewhere")
     code = (
@@ -156,6 +156,11 @@ def test_a_notebook_class_changes_its_revision_with_its_code_and_its_helpers():
         return code_of_object(namespace["Net"]).revision
 
     cell = "WIDTH = 4\ndef act(x): return x.relu()\nclass Net(torch.nn.Module):\n def forward(self, x): return act(x) * WIDTH"
+    configured = "import argparse\ncfg = argparse.Namespace(act=torch.relu, widths=[4])\nclass Net:\n def forward(self): return cfg"
+    assert (
+        len({revision(configured.replace(*change)) for change in [("", ""), ("4", "5"), ("relu", "tanh")]})
+        == 3
+    )
     assert revision(cell) == revision("\n\nunused = 1\n" + cell)
     assert (
         len(
@@ -223,3 +228,23 @@ def test_a_suite_that_perturbs_edges_refuses_a_cached_graph():
     assert plan(suite(**keys)).missing == 2
     with pytest.raises(InputError, match="mine keeps using the first graph"):
         plan(suite(**keys, perturb={"kind": "drop", "rates": [0.5]}))
+
+
+def test_an_old_version_stays_out_of_the_table_when_the_plugin_is_not_given():
+    datasets = [TINY, TINY | {"label": "other", "phi": 0}]
+    run_here(datasets=datasets, flags={"plugins": [with_helper("a", 1)]})
+    run_here(datasets=datasets, flags={"plugins": [with_helper("a", 2)], "datasets": ["other"]})
+    assert set(run_here(datasets=datasets).runs.query("model == 'mine'")["dataset"]) == {"other"}
+
+
+def test_a_flag_adds_the_models_that_its_file_imports():
+    plugin("neighbour.py")
+    Path("all.py").write_text("import neighbour")
+    assert plan(suite(), plugins=["all.py"]).cells["model"].tolist() == ["gcn", "mine"]
+
+
+def test_a_model_cannot_change_the_next_runs_settings():
+    path = plugin(
+        arguments="in_channels, out_channels, widths=()", layer="GCNConv(in_channels, widths.pop())"
+    )
+    assert run_here(plugins=[path], models=[{"name": "mine", "settings": {"widths": [2]}}]).failed == 0

@@ -108,7 +108,10 @@ def test_a_larger_budget_reuses_what_is_stored():
 
 
 def test_the_exported_winners_ask_for_the_same_runs():
-    datasets, models = [TINY | {"phi": [-1, 1]}], [{"name": "gcn", "label": "mine", "layers": [1, 2]}]
+    datasets, models = (
+        [TINY | {"phi": [-1, 1]}],
+        [{"name": "gcn", "label": "fixed", "search": False}, {"name": "gcn", "layers": [1, 2]}],
+    )
     run_here(
         datasets=datasets, models=models, splits=[{"train": 0.35, "val": 0.2}], search=SEARCH, figures=[]
     )

@@ -11,6 +11,7 @@ import pytest
 import torch
 from helpers import TINY, faulty_suite, records, run_here, scores, suite, write_suite
 
+from nodebench.datasets import InputError
 from nodebench.datasets import load as load_graph
 from nodebench.datasets.splits import make_split
 from nodebench.models import PreparedGraph, create
@@ -80,13 +81,9 @@ def test_stale_and_removed_entries_leave_the_table_but_not_the_store():
 
 
 def test_an_edited_graph_outdates_every_models_runs():
-    def save(seed):
-        graph = load_graph("csbm", nodes=60, features=4, graph_seed=seed)
-        np.savez("g.npz", node_features=graph.features, node_labels=graph.labels, edges=graph.edges.T)
-
-    save(0)
+    save_graph("g.npz", 0)
     run_here(datasets=["g.npz"], models=["gcn", "mlp"])
-    save(1)
+    save_graph("g.npz", 1)
     run_here(datasets=["g.npz"], models=["gcn", "mlp"], flags={"models": ["gcn"]})
     assert rows() == {"gcn": 2}
 
@@ -197,3 +194,50 @@ def test_debug_and_a_finished_study_import_no_ray_and_a_report_no_torch():
         )
         == []
     )
+
+
+def save_graph(path, seed):
+    graph = load_graph("csbm", nodes=60, features=4, graph_seed=seed)
+    Path(path).parent.mkdir(exist_ok=True)
+    np.savez(path, node_features=graph.features, node_labels=graph.labels, edges=graph.edges.T)
+    return path
+
+
+def test_two_graphs_cannot_share_a_name():
+    paths = [save_graph(f"v{seed}/g.npz", seed) for seed in (1, 2)]
+    for keys, flags in [({"datasets": paths}, {}), ({"datasets": paths[:1]}, {"datasets": paths[1:]})]:
+        with pytest.raises(InputError, match='two different entries are called "g"'):
+            plan(suite(**keys), **flags)
+
+
+def test_two_studies_graphs_of_one_name_get_a_column_each():
+    run_here("a")
+    run_here("b", datasets=[TINY | {"nodes": 100}], models=["gcn", "mlp"])
+    assert load("a", "b").runs.groupby("dataset").size().to_dict() == {"csbm [a]": 2, "csbm [b]": 4}
+
+
+def test_a_row_added_by_a_flag_can_be_dropped():
+    run_here(flags={"models": ["mlp"]})
+    run_here(models=["gcn", "mlp"])
+    run_here()
+    assert rows() == {"gcn": 2}
+
+
+def test_a_new_engine_outdates_every_cell(monkeypatch):
+    run_here(models=["gcn", "mlp"])
+    for module in ("jobs", "cells"):
+        monkeypatch.setattr(f"nodebench.orchestrator.{module}.ENGINE_REVISION", 99)
+    run_here(models=["gcn", "mlp"], flags={"models": ["gcn"]})
+    assert rows() == {"gcn": 2} and len(records("out")) == 6
+
+
+def test_a_failed_refit_is_a_failure_for_as_long_as_its_output_is_wanted():
+    run(faulty_suite({}, seeds=2), debug=True)
+    refit = run(faulty_suite({"1": "raise"}, seeds=2, save=["weights"]), debug=True)
+    assert refit.failed == 1 and refit.runs["test_score"].notna().all()
+    assert run(faulty_suite({"1": "raise"}, seeds=2), debug=True).failed == 0
+
+
+def test_numpy_values_and_ranges_are_axes_too():
+    models = [{"name": "gcn", "hidden": range(4, 7), "train": {"lr": np.logspace(-3, -1, 2)}}]
+    assert plan(suite(models=models, seeds=np.int64(1))).missing == 6

@@ -1,0 +1,28 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    env:
+      NODEBENCH_DATA: /tmp/nodebench-data
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: constraints.txt
+      - run: make install
+      - run: >-
+          .venv/bin/nodebench data fetch cora citeseer pubmed computers photo chameleon squirrel actor texas
+          cornell cornell-2021 chameleon-filtered squirrel-filtered minesweeper
+      - run: make test PYTEST_FLAGS=--require-data
