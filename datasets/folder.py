@@ -25,6 +25,7 @@ SPLIT_WORDS = {
     **dict.fromkeys(["", "none", "unused"], -1),
 }
 LOOKS_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "-1", "<na>"}
+LOOKS_LIKE_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 def read_folder(folder: Path, named: Mapping[str, Any]) -> Graph:
@@ -44,6 +45,9 @@ def read_folder(folder: Path, named: Mapping[str, Any]) -> Graph:
         check_size(len(nodes.columns[0]), feature_values=len(nodes.columns[0]) * len(features_at))
 
     ids, labels, masks = _ids(nodes, id_at), _labels(nodes, label_at), _masks(nodes, split_at)
+    if not labels[-1] and ids[-1].as_py().lower().rstrip(":") in LOOKS_LIKE_TOTALS:
+        problem = f'"{ids[-1].as_py()}" looks like a spreadsheet\'s row of totals'
+        raise nodes.error(np.array([len(ids) - 1]), problem, "Remove it, or move it up if it is a node.")
     features = numbers(nodes, features_at) if features_at else None
     if features is not None and features.shape[1] == len(features_at):
         for column in _restating(features, labels):
@@ -143,6 +147,8 @@ def _edges(path: Path, nodes_path: Path, columns: Columns, ids: pa.ChunkedArray)
         raise InputError(f"{path}: an edge needs two columns, source and target.")
     with located(str(path)):
         check_size(edges=len(table.columns[0]))
+    if not len(table.columns[0]):
+        _warn(table, "there are no edges, so every node is isolated.")
     used = [columns.need(table, "source"), columns.need(table, "target")] if table.header else [0, 1]
     header = table.header or [f"column {number + 1}" for number in range(len(table.columns))]
     if extra := [name for at, name in enumerate(header) if at not in used and not is_index(name)]:

@@ -116,7 +116,7 @@ def _read_text(path: Path, text: bytes, is_header: Test, starts_data: Test | Non
         for line, fields in rows():
             if len(fields) != width:
                 raise InputError(
-                    f"{path}, line {line}: {len(fields)} values where {width} are expected. "
+                    f"{path}, line {line}: expected {width} values and found {len(fields)}. "
                     f"Quote any value that contains {delimiter!r}."
                 ) from error
         raise

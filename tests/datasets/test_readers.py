@@ -157,7 +157,8 @@ def test_without_features_a_node_has_its_degree():
 
 
 def test_a_graph_may_have_no_edges():
-    assert folder(edges="source,target\n").num_edges == folder(edges="", name="h").num_edges == 0
+    with pytest.warns(InputWarning, match="edges.csv: there are no edges"):
+        assert folder(edges="source,target\n").num_edges == folder(edges="", name="h").num_edges == 0
 
 
 @pytest.mark.parametrize(
@@ -175,7 +176,8 @@ def test_a_graph_may_have_no_edges():
         (NODES.replace("3,2.5", "3,high"), EDGES, r'line 4: feature "f2" is "high"'),
         (NODES.replace("3,2.5", "inf,1"), EDGES, r'line 4: feature "f1" is "inf"'),
         (NODES.replace("3,2.5", "1e40,1"), EDGES, r'line 4: feature "f1" is "1e40"'),
-        (NODES.replace("3,2.5", "3,2,5"), EDGES, "line 4: 5 values where 4 are expected"),
+        (NODES.replace("3,2.5", "3,2,5"), EDGES, "line 4: expected 4 values and found 5"),
+        (NODES + "Total,,9.375,4.501\n", EDGES, 'line 7: "Total" looks like a spreadsheet'),
         (NODES.replace("3,2.5", '3,"2,5"'), EDGES, 'line 4: "2,5" has a comma, but'),
         ('id,label,f\na,x,"1,234"\nb,y,5\n', "", "line 2: .* decimals or thousands"),
         (NODES.replace("dög", "cat"), EDGES, 'nodes.csv: the graph has a single class, "cat"'),
@@ -234,7 +236,7 @@ def test_pickles_and_oversized_graphs_are_refused(monkeypatch):
 def test_a_feature_that_restates_the_label_gets_a_warning():
     rows = "".join(f"{n},{'xyz'[n % 3]},{n % 3},{n % 2}\n" for n in range(40))
     with pytest.warns(InputWarning, match='feature "target" only restates the label'):
-        folder("id,label,target,f\n" + rows, "")
+        folder("id,label,target,f\n" + rows, "0,1\n")
 
 
 @pytest.mark.parametrize("column", ["label", "f1"])

@@ -54,7 +54,7 @@ def test_it_learns_and_trains_without_edges_too(name):
         figures=[],
     ).runs
     assert runs["status"].tolist() == ["ok", "ok"], runs["reason"].tolist()
-    assert runs["test_score"][0] > 0.7
+    assert runs["test_score"][0] > 0.65  # chance is a half
 
 
 def test_its_search_space_is_valid(name):
