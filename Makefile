@@ -33,7 +33,6 @@ benchmarks: install
 	$(BIN)/python benchmarks/epochs.py --models graph-mlp --datasets cora
 	$(BIN)/python benchmarks/studies.py
 
-# Every table and figure of the stored reference runs, and the pictures that the README shows.
+# Every table and figure of the stored reference runs, and those that the manual shows.
 figures: install
-	for store in results/reference/*/; do $(BIN)/nodebench report $$store --out runs/reference/$$(basename $$store) || exit; done
-	cp runs/reference/homophily-sweep/figures/homophily-sweep.png runs/reference/missing-edges/figures/missing-edges.png docs/images/
+	$(BIN)/python docs/refresh.py

@@ -163,6 +163,11 @@ def _perturbed_scores(logits: np.ndarray, source: Graph, split: Split) -> dict[s
     return _scores(logits, source, split.test) if np.isfinite(logits[split.test]).all() else {}
 
 
+def _halved(values: np.ndarray) -> np.ndarray:
+    """In half precision, unless the values are too large or too small for it."""
+    return values.astype(np.float16) if 0.1 < np.abs(values).max() < np.finfo(np.float16).max else values
+
+
 @torch.no_grad()
 def _saved(
     job: Job,
@@ -186,7 +191,7 @@ def _saved(
     makers: dict[str, Callable[[], dict[str, np.ndarray]]] = {
         "curves": lambda: {name: np.asarray(values, dtype=np.float32) for name, values in curves.items()},
         "predictions": lambda: per_node(logits=logits),
-        "embeddings": lambda: per_node(embeddings=model.embed(graph).cpu().numpy()),
+        "embeddings": lambda: per_node(embeddings=_halved(model.embed(graph).float().cpu().numpy())),
         "weights": lambda: {
             name: value.cpu().numpy() for name, value in getattr(model, "module", model).state_dict().items()
         },

@@ -58,7 +58,7 @@ def _project(saved: dict[str, np.ndarray]) -> pd.DataFrame:
     from sklearn.manifold import TSNE
 
     nodes = np.sort(np.random.default_rng(0).permutation(saved["test"])[:MAX_POINTS])
-    z = saved["embeddings"][nodes]
+    z = saved["embeddings"][nodes].astype(np.float32)
     if not np.isfinite(z).all():
         raise Unsupported("some saved embeddings are not finite")
     start = "pca" if z.shape[1] > 1 and np.ptp(z, axis=0).any() else "random"

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# The commands behind the stores in this folder. Each does only what its store lacks.
+#
+#   results/reference/run.sh [SUITE...]
+set -euo pipefail
+here="$(cd "$(dirname "$0")" && pwd)"
+wanted=" $* "
+
+run() {
+    if [[ $wanted == "  " || $wanted == *" $1 "* ]]; then
+        nodebench run "$@" --out "$here/$1" --device cpu
+    fi
+}
+
+run gprgnn-table --datasets cora,citeseer,chameleon,actor,texas,cornell-2021 --seeds 10
+for graph in pubmed photo squirrel computers; do
+    run gprgnn-table --datasets $graph --seeds 5
+done
+
+run graph-mlp-table --models deepwalk,adalanczosnet,lanczosnet,gat,dgi,sgc --seeds 3
+run graph-mlp-table --models "gcn,graph-mlp (alpha=0),graph-mlp" --seeds 10
+
+run homophily-sweep --models gprgnn,appnp,mlp,sgc,gcn,gat --seeds 3
+run missing-edges --seeds 3
+run gpr-weights --seeds 3
+run over-smoothing --seeds 3
+run graph-mlp-ablation --datasets cora --seeds 3
+run graph-mlp-efficiency --datasets cora --seeds 3
+run graph-mlp-embeddings
+
+run heterophily --datasets chameleon-filtered,squirrel-filtered,minesweeper
