@@ -34,7 +34,7 @@ def test_the_table_is_the_mean_and_interval_of_the_runs():
     assert table.loc[0, ["mean", "ci95"]].tolist() == pytest.approx([mean, half])
     assert f"| gcn | **{100 * mean:.2f} ± {100 * half:.2f}** |" in text("tables/comparison.md")
     assert rf"\textbf{{{100 * mean:.2f} $\pm$" in text("tables/comparison.tex")
-    for fact in ("95% confidence interval", "Split: dense", "Seeds: 6 × 2"):
+    for fact in ("95% confidence interval", "Split: dense", "Seeds: 6 × 2", "With under 10 seeds"):
         assert fact in text("tables/comparison.md")
     assert pd.read_csv("out/tables/datasets.csv").loc[0, ["nodes", "train", "val", "test"]].tolist() == [
         80,
