@@ -34,7 +34,7 @@ def plain(name: str) -> str:
 
 def is_index(name: str) -> bool:
     """The column that pandas or R writes for its row index."""
-    return re.fullmatch(r"|unnamed:\d+(\.\d+)?|indexlevel\d+", plain(name)) is not None
+    return re.fullmatch(r"|unnamed:\d+(\.\d+)?|index|(index)?level\d+", plain(name)) is not None
 
 
 class Columns:
@@ -112,7 +112,7 @@ class Columns:
 
 
 def _is_padding(table: Table, at: int) -> bool:
-    """An unnamed column is a row index if it stands first, and is nothing if it is empty."""
+    """An unnamed or `index` column is a row index if it stands first, and is nothing if it is empty."""
     header = table.header or []
     if not is_index(header[at]):
         return False

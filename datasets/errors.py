@@ -16,7 +16,9 @@ class InputWarning(UserWarning):
 def suggest(name: object, options: Iterable[str]) -> str:
     """The nearest option as a question, or else all of them."""
     choices = list(options)
-    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    typed = str(name).lower()
+    swapped = [choice for choice in choices if sorted(choice) == sorted(typed)]
+    nearest = swapped or difflib.get_close_matches(typed, choices, n=1)
     if nearest:
         return f'Did you mean "{nearest[0]}"?'
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

@@ -1,7 +1,6 @@
 """A user's graph as a folder with a table of nodes and a table of edges."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,9 @@ import pyarrow.compute as pc
 
 from .arrays import PARTS, from_arrays
 from .cells import numbers, text, where, whole
-from .columns import Columns, is_index
-from .errors import InputError, InputWarning, located
+from .columns import Columns
+from .edge_list import read_edges
+from .errors import InputError, located
 from .graph import Graph
 from .limits import check_size
 from .table import Table, read_table
@@ -52,14 +52,18 @@ def read_folder(folder: Path, named: Mapping[str, Any]) -> Graph:
     if features is not None and features.shape[1] == len(features_at):
         for column in _restating(features, labels):
             name = (nodes.header or [])[features_at[column]]
-            _warn(nodes, f'feature "{name}" only restates the label, which inflates every score.')
+            nodes.warn(f'feature "{name}" only restates the label, which inflates every score.')
+        counting = (np.diff(features[:1000], axis=0) == 1).all(axis=0) & (len(features) >= 10)
+        for column in np.flatnonzero(counting).tolist():
+            name = (nodes.header or [])[features_at[column]]
+            nodes.warn(f'feature "{name}" only counts the rows. Remove it unless you mean it.')
     del nodes
     # Nodes that only their ids tell apart keep the order of those ids, whatever the order of the rows.
     order = pc.sort_indices(
         pa.table([pc.utf8_length(ids), ids], ["a", "b"]), [("a", "ascending"), ("b", "ascending")]
     )
     ids, order = ids.take(order), order.to_numpy()
-    edges = _edges(edges_path, nodes_path, columns, ids)
+    edges = read_edges(edges_path, nodes_path, columns, ids)
     with located(str(nodes_path)):
         return from_arrays(
             folder.resolve().name,
@@ -99,9 +103,9 @@ def _labels(table: Table, index: int) -> np.ndarray:
     column = whole(text(table, index))
     classes = [name for name in pc.unique(column).to_pylist() if name]
     if len(classes) > 2 and (odd := [name for name in classes if name.lower() in LOOKS_MISSING]):
-        _warn(table, f'"{odd[0]}" is read as a class. Leave the label empty for an unlabelled node.')
+        table.warn(f'"{odd[0]}" is read as a class. Leave the label empty for an unlabelled node.')
     if len({name.lower() for name in classes}) < len(classes):
-        _warn(table, "some labels differ only in upper and lower case, and are read as different classes.")
+        table.warn("some labels differ only in upper and lower case, and are read as different classes.")
     return column.to_numpy()
 
 
@@ -134,42 +138,3 @@ def _masks(table: Table, at: dict[str, int]) -> list[np.ndarray | None]:
     if at and (overlap := np.flatnonzero(np.sum([m for m in masks if m is not None], axis=0) > 1)).size:
         raise table.error(overlap, "the masks overlap", "A node can be in one of train, val and test.")
     return masks
-
-
-def _edges(path: Path, nodes_path: Path, columns: Columns, ids: pa.ChunkedArray) -> np.ndarray:
-    known = ids.combine_chunks()
-    table = read_table(
-        path,
-        lambda fields: columns.names_all(fields, "source", "target"),
-        lambda fields: pc.index(known, fields[0]).as_py() >= 0,
-    )
-    if len(table.columns) < 2:
-        raise InputError(f"{path}: an edge needs two columns, source and target.")
-    with located(str(path)):
-        check_size(edges=len(table.columns[0]))
-    if not len(table.columns[0]):
-        _warn(table, "there are no edges, so every node is isolated.")
-    used = [columns.need(table, "source"), columns.need(table, "target")] if table.header else [0, 1]
-    header = table.header or [f"column {number + 1}" for number in range(len(table.columns))]
-    if extra := [name for at, name in enumerate(header) if at not in used and not is_index(name)]:
-        _warn(table, f"not used: {', '.join(extra)}. Edges are unweighted and carry no features.")
-
-    ends = []
-    for at in used:
-        end = pc.index_in(text(table, at), known)
-        if end.null_count:
-            end = pc.coalesce(end, pc.index_in(whole(text(table, at)), whole(known)))
-        ends.append(pc.fill_null(end, -1).to_numpy())
-    edges = np.stack(ends)
-    if (unknown := np.flatnonzero((edges < 0).any(axis=0))).size:
-        row = int(unknown[0])
-        node = text(table, used[int(edges[0, row] >= 0)])[row].as_py()
-        advice = "If that line is a header, name its columns source and target." * (
-            row == 0 and not table.header
-        )
-        raise table.error(unknown, f'node "{node}" is not in {nodes_path.name}', advice)
-    return edges
-
-
-def _warn(table: Table, message: str) -> None:
-    warnings.warn(f"{table.path}: {message}", InputWarning, stacklevel=1)

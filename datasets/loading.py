@@ -63,6 +63,8 @@ def _read_path(path: Path, columns: Mapping[str, Any]) -> Graph:
         return read_folder(path, columns)
     if path.suffix.lower() == ".npz":
         return read_npz(path, path.stem)
+    if path.name.lower().startswith(("nodes.", "edges.")):
+        raise InputError(f"{path}: this is half of a graph. Name its folder, {path.resolve().parent}.")
     raise InputError(
         f"{path}: a graph is an .npz file, or a folder with nodes.csv and edges.csv. "
         "Pickled files (.pt, .pkl) are never opened: load one yourself and pass the Data object from Python."

@@ -15,7 +15,10 @@ from .errors import InputError, InputWarning, located
 from .graph import Graph
 from .limits import check_size
 
-LAYOUTS = "node_features, node_labels, edges; or adj_data, adj_indices, adj_indptr, adj_shape, attr_*, labels"
+LAYOUTS = (
+    "node_features, node_labels, edges; or x, y, edge_index; "
+    "or adj_data, adj_indices, adj_indptr, adj_shape, attr_*, labels"
+)
 
 
 def read_npz(path: Path, name: str) -> Graph:
@@ -46,10 +49,12 @@ def _graph(arrays: Mapping[str, np.ndarray], name: str, path: Path) -> Graph:
             raise InputError(f"adj_shape is {matrix.shape}, but there are {len(labels)} labels.")
         unused = ["adj_data (edge weights)"] if not np.isin(matrix.data, (0, 1)).all() else []
     else:
-        labels, edges = _need(arrays, "node_labels"), _need(arrays, "edges")
-        features = arrays.get("node_features")
-        edges = edges.T if edges.shape[-1:] == (2,) else edges
-        unused = [key for key in arrays if key not in ("node_labels", "edges", "node_features")]
+        keys = (
+            ("x", "y", "edge_index") if "edge_index" in arrays else ("node_features", "node_labels", "edges")
+        )
+        features, labels, edges = arrays.get(keys[0]), _need(arrays, keys[1]), _need(arrays, keys[2])
+        edges = edges.T if "edge_index" not in keys and edges.shape[-1:] == (2,) else edges
+        unused = [key for key in arrays if key not in keys]
         unused = [key for key in unused if key.removesuffix("s") not in [f"{part}_mask" for part in PARTS]]
     if unused:
         warnings.warn(f"{path}: not used: {', '.join(unused)}.", InputWarning, stacklevel=1)

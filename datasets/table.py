@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import re
+import warnings
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from .errors import InputError, located
+from .errors import InputError, InputWarning, located
 from .limits import MAX_FEATURE_VALUES, MAX_FILE_BYTES, check_size
 
 DELIMITERS = "\t;,| "
@@ -40,6 +41,9 @@ class Table:
             len(rows), f" ({len(rows) - 1:,} more lines have this problem)"
         )
         return InputError(f"{self.path}, {self.locate(int(rows[0]))}: {problem}{others}. {advice}".rstrip())
+
+    def warn(self, message: str) -> None:
+        warnings.warn(f"{self.path}: {message}", InputWarning, stacklevel=1)
 
 
 def read_table(path: Path, is_header: Test, starts_data: Test | None = None) -> Table:
@@ -117,7 +121,7 @@ def _read_text(path: Path, text: bytes, is_header: Test, starts_data: Test | Non
             if len(fields) != width:
                 raise InputError(
                     f"{path}, line {line}: expected {width} values and found {len(fields)}. "
-                    f"Quote any value that contains {delimiter!r}."
+                    f"Every line needs the same columns; quote any value that contains {delimiter!r}."
                 ) from error
         raise
     return Table(path, header, columns, lambda row: f"line {next(islice(rows(), row, None))[0]}", delimiter)

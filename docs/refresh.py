@@ -60,8 +60,9 @@ def rebuild(out: Path) -> dict[str, str]:
     published = {}
     for store in sorted(ROOT.glob("results/reference/*/store")):
         suite = store.parent.name
-        tables = report(store.parent, out=out / suite).tables
-        published |= {suite: table for name, table in tables.items() if name.startswith("published-")}
+        for name, table in report(store.parent, out=out / suite).tables.items():
+            if name.startswith("published-"):
+                published[suite] = table
     tables = {suite: differences(table) for suite, table in published.items()}
     return tables | {"headline": headline(pd.concat(published.values(), ignore_index=True))}
 

@@ -44,6 +44,8 @@ class Probe:
             )
         if not logits.isfinite().all():
             raise ValueError("the output of the untrained model is not finite")
+        if logits.min() >= 0 and torch.allclose(logits.sum(dim=1), torch.ones(NODES)):
+            raise ValueError("forward returns probabilities. Leave out the softmax, or use log_softmax")
 
     def gradients(self) -> None:
         with self._fresh() as (model, graph):
@@ -51,6 +53,10 @@ class Probe:
             if not loss.requires_grad:
                 raise ValueError("the output does not depend on any parameter. Is it detached?")
             loss.backward()
+        if name := _unregistered(model):
+            raise ValueError(
+                f"the layers in {name} would never be trained. Use nn.ModuleList or nn.ModuleDict"
+            )
         grads = {name: p.grad for name, p in model.named_parameters() if p.grad is not None}
         if bad := [name.removeprefix("module.") for name, grad in grads.items() if not grad.isfinite().all()]:
             raise ValueError(f"the gradient of {bad[0]} is not finite")
@@ -104,6 +110,25 @@ class Probe:
 
 def keeps_old_graph(spec: ModelSpec, settings: dict[str, Any], features: int, classes: int) -> bool:
     return Probe(spec, settings, features, classes).keeps_old_graph()
+
+
+def _unregistered(model: GraphModel) -> str | None:
+    """The first attribute that keeps weights in a plain container, where no optimiser finds them."""
+    registered = set(model.parameters())
+    for module in model.modules():
+        for name, value in vars(module).items():
+            items = (
+                value.values()
+                if isinstance(value, dict)
+                else value
+                if isinstance(value, list | tuple)
+                else ()
+            )
+            if any(
+                isinstance(item, torch.nn.Module) and set(item.parameters()) - registered for item in items
+            ):
+                return f"{type(module).__name__}.{name}"
+    return None
 
 
 @torch.no_grad()

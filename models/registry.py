@@ -18,6 +18,7 @@ from .shipping import Code, code_of_module, code_of_object
 from .sources import Sources
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
+OWN_MODEL = "Your own needs its file under plugins: or --plugin."
 
 
 @dataclass
@@ -92,7 +93,7 @@ def find(name: str) -> ModelSpec:
     if name.lower() in REGISTRY:
         return REGISTRY[name.lower()]
     if "." not in name:
-        raise InputError(f'there is no model "{name}". {suggest(name, REGISTRY)}')
+        raise InputError(f'there is no model "{name}". {suggest(name, REGISTRY)} {OWN_MODEL}')
     try:
         factory = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:

@@ -1,6 +1,7 @@
 """Help with one's own study: `init` writes a working one, and `check` tries a model."""
 
 import json
+import traceback
 from pathlib import Path
 
 from ..datasets.csbm import CSBM
@@ -51,6 +52,14 @@ def check_models(plugins: list[Path], names: list[str] | None, features: int, cl
             except Exception as error:
                 passed = False
                 print(printable(f"{spec.name}: {name}: FAILED: {type(error).__name__}: {error}"))
+                if frames := [
+                    f for f in traceback.extract_tb(error.__traceback__) if f.filename == spec.origin[0]
+                ]:
+                    print(
+                        printable(
+                            f"    at {frames[-1].filename}, line {frames[-1].lineno}: {frames[-1].line}"
+                        )
+                    )
                 if name == "shapes":
                     break  # the other checks would only repeat it
             else:

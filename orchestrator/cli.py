@@ -162,7 +162,8 @@ def report(
         list[Path], Argument(metavar="DIR...", help="Output folders, whose results are combined.")
     ],
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Where to write. [default: the first DIR]")
+        Path | None,
+        Option(metavar="DIR", help="Where to write. [default: DIR, or runs/combined for several]"),
     ] = None,
 ) -> None:
     """Write the tables, figures and report again, from stored results alone."""

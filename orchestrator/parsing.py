@@ -80,6 +80,8 @@ def explain(error: ValidationError, within: str = "") -> str:
         message = f"{value} is not allowed here. {suggest(problem['input'], options)}"
     elif problem["type"] in ("model_type", "dict_type"):
         message = f"{value} should be a mapping, as in {{key: value}}"
+    elif problem["type"] == "int_type" and problem["loc"][-1:] == ("seeds",):
+        message = f"{value} should be a count: seeds: 3 means the seeds 0, 1 and 2"
     elif problem["type"] == "too_short":
         message = "the list is empty"
     elif problem["type"] != "value_error":

@@ -188,6 +188,10 @@ class DatasetEntry(Part):
             return {"data": value, "name": str(getattr(value, "name", "graph"))}
         if hasattr(value, "__fspath__"):
             return {"path": value}
+        if not isinstance(value, str | int | dict | DatasetEntry):
+            raise ValueError(
+                f"a dataset is a name, a path, a mapping or a PyG Data, not a {type(value).__name__}"
+            )
         return {"name": value} if isinstance(value, str | int) else value
 
     @model_validator(mode="after")

@@ -12,7 +12,7 @@ from ..datasets.loading import is_path
 from ..datasets.splits import check_split
 from ..models.checks import keeps_old_graph
 from ..models.plugins import load_plugins
-from ..models.registry import REGISTRY, ModelSpec, find
+from ..models.registry import OWN_MODEL, REGISTRY, ModelSpec, find
 from ..models.shipping import Code
 from ..results.published import table_names
 from .cells import Cell, Entry, Expander
@@ -163,7 +163,8 @@ class _Entries:
         value: DatasetEntry | ModelEntry
         if self.kind == "models":
             if name.lower() not in REGISTRY and "." not in name:
-                raise InputError(f'there is no model "{name}". {suggest(name, {*REGISTRY, *self.names()})}')
+                hint = suggest(name, sorted({*REGISTRY, *self.names()}))
+                raise InputError(f'there is no model "{name}". {hint} {OWN_MODEL}')
             value = ModelEntry(name=find(name).name)
         elif name.lower() in dataset_names():
             value = DatasetEntry(name=name)
@@ -196,10 +197,12 @@ def _check_references(suite: Suite, columns: _Entries, rows: _Entries, axes: set
             raise InputError(
                 f'{suite._place}, {place}: there is no {kind} "{name}". {suggest(name, known[kind])}'
             )
-    for index, override in enumerate(suite.overrides):
-        for axis in override.where.keys() - axes:
-            place = f"{suite._place}, overrides[{index}].where"
-            raise InputError(f'{place}: no run has the axis "{axis}". {suggest(axis, sorted(axes))}')
+    named_axes = {f"overrides[{n}].where": list(override.where) for n, override in enumerate(suite.overrides)}
+    named_axes |= {f"figures[{n}].x": figure.x for n, figure in enumerate(suite.figures or ())}
+    for place, names in named_axes.items():
+        for axis in (name for name in names if name not in axes and name.removeprefix("train_") not in axes):
+            hint = suggest(axis, sorted(axes))
+            raise InputError(f'{suite._place}, {place}: no run has the axis "{axis}". {hint}')
     if suite.published and suite.published not in table_names():
         raise InputError(
             f'{suite._place}, published: there is no table "{suite.published}". '

@@ -44,6 +44,7 @@ class Cell:
     """A manifest's entry, with its runs."""
 
     id: str
+    fingerprint: str
     dataset: str
     dataset_name: str
     dataset_axes: dict[str, Any]
@@ -65,6 +66,7 @@ class Cell:
     suite: str
     store: Store
     runs: list[Run]
+    out_of_reach: bool = False  # a flag added it, and the newest invocation lacked its plugin or its file
     search: dict[str, Any] | None = None
     tuning: list[Run] = field(default_factory=list)
     failed_extras: list[Run] = field(default_factory=list)  # refits for an added output or test-time rate
@@ -157,9 +159,8 @@ def collect(store: Store) -> tuple[list[Cell], list[dict[str, Any]]]:
                 entry["graph"],
                 entry["metric"],
             ):
-                cells[entry["id"]] = _cell(
-                    entry | {"suite": manifest["suite"]}, manifest["graphs"][entry["graph"]], store, shared
-                )
+                entry |= {"suite": manifest["suite"], "out_of_reach": entry["id"] not in newer[0]["current"]}
+                cells[entry["id"]] = _cell(entry, manifest["graphs"][entry["graph"]], store, shared)
     newest = [manifests[0] for manifests in history.values()]
     order = {id: n for n, id in enumerate(id for suite in reversed(newest) for id in suite["current"])}
     return sorted(cells.values(), key=lambda cell: order.get(cell.id, len(order))), newest

@@ -104,7 +104,7 @@ def _caption(cells: list[Cell], entries: list[Entry]) -> str:
     if any(entry.bold for entry in entries) and any(cell.expected > 1 for cell in cells):
         overlap = "" if all(cell.single_split for cell in cells) else ", corrected for overlapping splits"
         parts.append(f"{MARK}: not distinguishable from it (paired t-test{overlap}; Holm, 5%).")
-        if any(1 < cell.expected < FEW_SEEDS for cell in cells):
+        if any(1 < len(cell.samples()) < FEW_SEEDS for cell in cells):
             parts.append(f"With under {FEW_SEEDS} seeds, the test can miss even a large gap.")
     if any(cell.search for cell in cells):
         parts.append(f"Settings: {varying(cells, _tuning)}.")

@@ -1,6 +1,6 @@
 """Stored results as DataFrames and arrays."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -93,23 +93,34 @@ class Results:
 
 
 def load(*folders: str | Path) -> Results:
-    """The current runs of one or more output folders. Where two hold the same cell, the later one's counts."""
+    """The current runs of one or more output folders. Of two copies of a cell, the fuller one counts."""
     if not folders:
         raise StoreError("name at least one output folder.")
-    cells: dict[tuple[str, str, str], Cell] = {}
+    cells: dict[tuple[str, str, str, str], Cell] = {}
     suites: dict[str, dict[str, Any]] = {}
     for folder in folders:
         store = Store(Path(folder).expanduser())
         found, manifests = collect(store) if store.exists else ([], [])
         for cell in found:
             cell.suite = str(folder) if len(folders) > 1 and len(manifests) == 1 else cell.suite
+            place = (cell.id, cell.data_hash, cell.metric, cell.fingerprint)
+            cells[place] = max(cell, cells.get(place, cell), key=lambda copy: len(copy.ok))
         if not manifests:
             raise StoreError(
                 f"{folder}: there are no stored results here. Name the --out of a run, such as runs/NAME."
             )
-        cells |= {(cell.id, cell.data_hash, cell.metric): cell for cell in found}
         suites |= {manifest["suite"]: manifest for manifest in manifests}
-    return Results(_one_graph_a_name(list(cells.values())), list(suites.values()))
+    return Results(_one_graph_a_name(_one_model_a_name(list(cells.values()))), list(suites.values()))
+
+
+def _one_model_a_name(cells: list[Cell]) -> list[Cell]:
+    """Two folders may have run one label on one graph with different settings. Each gets a row."""
+    copies = Counter((cell.id, cell.data_hash, cell.metric) for cell in cells)
+    clashing = {cell.label for cell in cells if copies[cell.id, cell.data_hash, cell.metric] > 1}
+    return [
+        replace(cell, label=f"{cell.label} [{cell.suite}]") if cell.label in clashing else cell
+        for cell in cells
+    ]
 
 
 def _one_graph_a_name(cells: list[Cell]) -> list[Cell]:

@@ -46,6 +46,6 @@ def _row(cells: list[Cell], name: str) -> str:
     )
     if len(named) == 1:
         return named[0]
-    options = named or difflib.get_close_matches(name, rows) or rows
+    options = named or (rows if len(rows) <= 20 else difflib.get_close_matches(name, rows, n=20, cutoff=0))
     problem = "names several rows" if named else "is not in the table"
     raise StoreError(f'"{name}" {problem}. Choose from: {"; ".join(options)}.')

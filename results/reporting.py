@@ -35,7 +35,7 @@ class Report:
     Attributes:
         runs: a row for each fit, as in runs.csv.
         tables, figures: by the names of their files.
-        notes: why a figure or a table is absent.
+        notes: why a figure or a table is absent, or what may be out of date.
         failed: the number of failed runs, which running again tries anew.
     """
 
@@ -50,9 +50,13 @@ class Report:
 
 
 def report(*folders: str | Path, out: str | Path | None = None) -> Report:
-    """Write everything anew from the stores of `folders`, into `out` or else the first of them."""
+    """Write everything anew from the stores of `folders`, into `out`.
+
+    By default that is the folder itself, or runs/combined if there are several.
+    """
     results = load(*folders)
-    cells, folder, notes = results._cells, Path(out or folders[0]).expanduser(), list[str]()
+    folder = Path(out or (folders[0] if len(folders) == 1 else "runs/combined")).expanduser()
+    cells, notes = results._cells, status.reach_notes(results._cells)
     headline = [
         *comparison_tables(cells),
         *_published(results, notes),
@@ -88,7 +92,7 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Report:
         {table.name: table.data for table in tables},
         {name: figure.drawing.figure for name, figure in figures.items()},
         notes,
-        status.counts(cells)["failed"],
+        status.counts([cell for cell in cells if not cell.out_of_reach])["failed"],
         headline,
         cells,
     )

@@ -16,10 +16,7 @@ class Trouble(NamedTuple):
     traceback: str | None
 
     def __str__(self) -> str:
-        places = ", ".join(self.where[:4]) + (
-            f" and {len(self.where) - 4} more" if len(self.where) > 4 else ""
-        )
-        return f"{self.runs} {self.status}: {self.reason} [{places}]"
+        return f"{self.runs} {self.status}: {self.reason} [{_some(self.where)}]"
 
 
 def counts(cells: list[Cell]) -> Counter[str]:
@@ -36,6 +33,19 @@ def summary(cells: list[Cell]) -> str:
     found = counts(cells)
     others = "".join(f", {count:,} {status}" for status, count in sorted(found.items()) if status != "ok")
     return f"{found['ok']:,} of {found.total():,} runs are done{others}."
+
+
+def reach_notes(cells: list[Cell]) -> list[str]:
+    names = list(dict.fromkeys(f"{cell.label} on {cell.dataset}" for cell in cells if cell.out_of_reach))
+    note = (
+        f"Shown as last run: {_some(names)}. The latest run lacked the plugin or the graph's file, so it could "
+        "neither notice an edit nor retry a failure. Name it again with --plugin or --datasets."
+    )
+    return [note] if names else []
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def troubles(cells: list[Cell]) -> list[Trouble]:

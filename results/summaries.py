@@ -77,7 +77,7 @@ def tuning_table(cells: list[Cell]) -> Table | None:
         return None
     tuned = [cell for cell in cells if cell.search]
     caption = (
-        "Candidates are ranked by their mean validation score (%) over tuning seeds of their own; those runs "
+        "Candidates are ranked by their mean validation score (%) over the tuning runs, which "
         f"are never scored on test nodes. Search: {varying(tuned, _method)}."
     )
     formats = {"candidates": "d", "tuning_seeds": "d", "validation": ".2f"}
@@ -87,7 +87,8 @@ def tuning_table(cells: list[Cell]) -> Table | None:
 def _method(cell: Cell) -> str:
     search = cell.search or {}
     sample = f"a random sample of at most {search['budget']}" if search["budget"] else "the whole grid"
-    return sample + (" with successive halving" if search["halving"] and search["seeds"] > 1 else "")
+    halving = " with successive halving" if search["halving"] and search["seeds"] > 1 else ""
+    return sample + halving + (", within each split" if search["within_split"] else ", on seeds of its own")
 
 
 def ranks(cells: list[Cell]) -> tuple[dict[str, float], int, list[str]]:

@@ -17,3 +17,7 @@
 - {model: sgc, dataset: *citation, train: {epochs: 100, lr: 0.2, weight_decay: 1.3e-5, stop: never, select: score}}
 
 - {model: dgi, dataset: pubmed, settings: {hidden: 256}}
+
+# Ours, chosen on validation: at their default sizes, these two overfit PubMed's 60 labels.
+- {model: deepwalk, dataset: pubmed, settings: {hidden: 16}}
+- {model: adalanczosnet, dataset: pubmed, settings: {steps: 5}}

@@ -82,8 +82,8 @@ def grid(titles: Sequence[str], columns: int | None = None) -> tuple[Figure, dic
     figure = PaperFigure((scale * width * columns, scale * height * rows + 0.4), layout="constrained")
     axes = {title: figure.add_subplot(rows, columns, number + 1) for number, title in enumerate(titles)}
     for title, ax in axes.items():
-        parts = printable(title).rsplit(": ", 1) if len(title) > 36 else [printable(title)]
-        ax.set_title("\n".join(textwrap.fill(part, 36) for part in parts))
+        parts = printable(title).rsplit(": ", 1) if len(title) > 34 else [printable(title)]
+        ax.set_title("\n".join(textwrap.fill(part, 34) for part in parts))
     return figure, axes
 
 
@@ -144,6 +144,13 @@ def band_caption(data: pd.DataFrame) -> str:
     return text + ("" if data["complete"].all() else " Incomplete: some of its runs have no score.")
 
 
+def clip_scores(axes: Iterable[Axes]) -> None:
+    """A band over a few seeds can reach past what a score can be."""
+    for ax in axes:
+        low, high = ax.get_ylim()
+        ax.set_ylim(max(low, -1), min(high, 101))
+
+
 def _line(ax: Axes, part: pd.DataFrame, style: dict[str, Any]) -> None:
     sns.lineplot(part, x="at", y="mean", ax=ax, estimator=None, markersize=5, markeredgewidth=0.4, **style)
     low, high = part["mean"] - part["ci95"], part["mean"] + part["ci95"]
@@ -169,6 +176,8 @@ def positions(ax: Axes, xs: list[Any], few: bool = True) -> list[float]:
             ax.set_xticks(distinct, list(map(show, distinct)))
         elif all(type(x) is int for x in xs):
             ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        elif not few:
+            ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         return xs
     ax.set_xticks(range(len(distinct)), [printable(show(x)) for x in distinct])
     return [distinct.index(x if numeric else show(x)) for x in xs]

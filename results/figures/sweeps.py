@@ -3,11 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from matplotlib.axes import Axes
-
 from ..cells import Cell, with_axes
 from ..loading import perturbation_curves, perturbed_score
-from .canvas import Drawing, Request, Unsupported, band_caption, lines, point, positions, score_label
+from .canvas import (
+    Drawing,
+    Request,
+    Unsupported,
+    band_caption,
+    clip_scores,
+    lines,
+    point,
+    positions,
+    score_label,
+)
 
 AXIS_NAMES = {
     "phi": "φ (cSBM)",
@@ -34,7 +42,7 @@ def axis(request: Request) -> Drawing:
     cells, points = _along(request.cells, request.x)
     xlabel = request.xlabel or " or ".join(AXIS_NAMES.get(name, name) for name in request.x)
     figure, axes, data = lines(points, request.looks, xlabel, score_label(cells))
-    _clip(*axes.values())
+    clip_scores(axes.values())
     return Drawing(figure, data, band_caption(data))
 
 
@@ -50,7 +58,7 @@ def homophily_sweep(request: Request) -> Drawing:
         top = ax.secondary_xaxis("top")
         top.set_xticks(at[::every], [f"{value:.2f}" for value in measured][::every], fontsize=7)
         top.set_xlabel("Measured edge homophily")
-    _clip(*axes.values())
+    clip_scores(axes.values())
     return Drawing(figure, data, band_caption(data))
 
 
@@ -74,7 +82,7 @@ def missing_edges(request: Request) -> Drawing:
     figure, axes, data = lines(
         points, request.looks, xlabels, score_label(request.cells), columns if columns > 1 else None
     )
-    _clip(*axes.values())
+    clip_scores(axes.values())
     return Drawing(
         figure, data, band_caption(data) + " Rates that differ by orders of magnitude are spaced evenly."
     )
@@ -107,10 +115,3 @@ def _along(cells: list[Cell], names: Sequence[str]) -> tuple[list[Cell], list[di
             f"no run has the axis {' or '.join(names)} (its axes: {known}). Give it a list of values"
         )
     return chosen, points
-
-
-def _clip(*axes: Axes) -> None:
-    """A band over a few seeds can reach past what a score can be."""
-    for ax in axes:
-        low, high = ax.get_ylim()
-        ax.set_ylim(max(low, -1), min(high, 101))

@@ -3,7 +3,17 @@
 import numpy as np
 
 from ..cells import Cell
-from .canvas import Drawing, Request, Unsupported, band_caption, lines, panel_name, point, score_label
+from .canvas import (
+    Drawing,
+    Request,
+    Unsupported,
+    band_caption,
+    clip_scores,
+    lines,
+    panel_name,
+    point,
+    score_label,
+)
 
 
 def saved_curves(cell: Cell, name: str) -> np.ndarray:
@@ -27,5 +37,6 @@ def curves(request: Request) -> Drawing:
     if not points:
         raise Unsupported("no finished run has saved curves. Add save: [curves] to the suite")
     ylabel = score_label(request.cells, "Validation")
-    figure, _, data = lines(points, request.looks, xlabels, ylabel, columns=2, markers=False)
+    figure, axes, data = lines(points, request.looks, xlabels, ylabel, columns=2, markers=False)
+    clip_scores(axes.values())
     return Drawing(figure, data, band_caption(data) + " A line ends where the first of its runs stopped.")

@@ -103,6 +103,29 @@ def test_an_edge_list_needs_no_header(edges):
     assert folder(edges=edges).digest == reference()
 
 
+def test_arrays_saved_without_names_give_the_same_graph():
+    expected, nodes = reference(), rename("01234")(NODES)
+    np.savetxt("e.txt", PAIRS)
+    np.savez("pyg.npz", x=X, y=Y, edge_index=PAIRS.T)
+    assert load("pyg.npz").digest == folder(nodes, Path("e.txt").read_text(), "savetxt").digest == expected
+    assert folder(nodes, pd.DataFrame(PAIRS).to_csv(), "indexed").digest == expected
+    assert folder(edges=EDGES.replace("source,target", "0,1"), name="numbered").digest == expected
+    with pytest.warns(InputWarning, match='"0,1" is read as an edge'):
+        folder(nodes, pd.DataFrame(PAIRS[1:]).to_csv(index=False), "ambiguous")
+    with pytest.raises(InputError, match="3 lines of 6 values.*Transpose"):
+        folder(nodes, pd.DataFrame(np.tile(PAIRS.T, 2)).to_csv(index=False), "wide")
+    with pytest.raises(InputError, match="half of a graph. Name its folder"):
+        load("wide/nodes.csv")
+
+
+def test_row_numbers_are_not_taken_for_features_in_silence():
+    expected = reference()
+    assert folder(pd.read_csv("reference/nodes.csv").reset_index().to_csv(index=False)).digest == expected
+    rows = "".join(f"n{n},{n % 2},{n + 1}\n" for n in range(12))
+    with pytest.warns(InputWarning, match='feature "row" only counts the rows'):
+        folder("id,label,row\n" + rows, "n0,n1\n", "h")
+
+
 def test_edges_are_cleaned_and_counted():
     graph = folder(edges=EDGES + "b,a\na,b\ne,e\n")
     assert graph.digest == reference() and graph.cleaned == {"self_loops": 1, "repeated": 1, "reversed": 1}
@@ -236,7 +259,7 @@ def test_pickles_and_oversized_graphs_are_refused(monkeypatch):
 def test_a_feature_that_restates_the_label_gets_a_warning():
     rows = "".join(f"{n},{'xyz'[n % 3]},{n % 3},{n % 2}\n" for n in range(40))
     with pytest.warns(InputWarning, match='feature "target" only restates the label'):
-        folder("id,label,target,f\n" + rows, "0,1\n")
+        folder("id,label,target,f\n" + rows, "0 1\n")
 
 
 @pytest.mark.parametrize("column", ["label", "f1"])

@@ -110,6 +110,13 @@ def test_adding_or_editing_a_plugin_trains_its_runs_alone():
     assert plan(suite(), out="out", plugins=[with_helper("moved", 2)]).missing == 0
 
 
+def test_a_run_without_a_rows_plugin_says_so_and_does_not_fail_for_it():
+    first = run_here(flags={"plugins": [plugin(output="1 / 0")]})
+    assert (first.failed, first.notes) == (2, [])
+    later = run_here()
+    assert later.failed == 0 and "Shown as last run: mine on csbm" in later.notes[0]
+
+
 def test_two_plugins_may_each_have_a_module_of_one_name():
     paths = [
         with_helper("a", 1, "one"),
@@ -215,6 +222,9 @@ CACHED = {"layer": "GCNConv(in_channels, out_channels, cached=True)"}
         ({"output": "self.conv(x.mul_(2), edge_index)"}, "shapes: FAILED: RuntimeError: forward changed x"),
         ({"output": "self.conv(x, edge_index).detach()"}, "gradients: FAILED"),
         ({"output": "self.conv(F.dropout(x), edge_index)"}, "repeatability: FAILED"),
+        ({"output": "self.conv(x, edge_index).softmax(1)"}, "returns probabilities"),
+        ({"output": "self.cnov(x, edge_index)"}, ".py, line 15: return self.cnov("),
+        ({"layer": "GCNConv(16, 3); self.more = [torch.nn.Linear(3, 3)]"}, "Net.more would never be trained"),
     ],
 )
 def test_check_finds_each_fault(changes, failure, capsys):

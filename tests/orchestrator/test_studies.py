@@ -218,6 +218,14 @@ def test_two_studies_graphs_of_one_name_get_a_column_each():
     assert load("a", "b").runs.groupby("dataset").size().to_dict() == {"csbm [a]": 2, "csbm [b]": 4}
 
 
+def test_two_studies_settings_of_one_model_get_a_row_each_in_a_folder_of_their_own():
+    run_here("a", models=["gcn", "mlp"], seeds=3)
+    run_here("b", models=[{"name": "gcn", "hidden": 4}, "mlp"])
+    both = report("a", "b")
+    assert both.runs.groupby("label").size().to_dict() == {"gcn [a]": 3, "gcn [b]": 2, "mlp": 3}
+    assert both.folder == Path("runs/combined") and "[b]" not in Path("a/runs.csv").read_text()
+
+
 def test_a_row_added_by_a_flag_can_be_dropped():
     run_here(flags={"models": ["mlp"]})
     run_here(models=["gcn", "mlp"])

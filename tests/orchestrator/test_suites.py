@@ -120,9 +120,9 @@ def test_a_key_depends_on_what_decides_the_result_and_nothing_else():
     ("keys", "message"),
     [
         ({"seed": 3}, 'top level: there is no key "seed". Did you mean "seeds"'),
-        ({"seeds": "ten"}, "seeds: 'ten' should be a valid integer"),
+        ({"seeds": "ten"}, "seeds: 'ten' should be a count"),
         ({"seeds": 0}, "seeds: 0 should be greater than or equal to 1"),
-        ({"seeds": True}, "seeds: True should be a valid integer"),
+        ({"seeds": True}, "seeds: True should be a count"),
         ({"name": "../up"}, "name: it names the output folder"),
         ({"models": []}, "models: the list is empty"),
         ({"models": ["gcn", "gprgn"]}, r'models\[1\]: there is no model "gprgn". Did you mean "gprgnn"'),
@@ -217,3 +217,20 @@ def test_flags_keep_the_suites_settings(real_data):
         ("dense", 1),
         ("dense", 0.9),
     ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"models": ["gnc"]}, 'Did you mean "gcn"?.*--plugin'),
+        ({"seeds": [0, 42]}, "should be a count"),
+        ({"datasets": [object()]}, "a PyG Data, not a object"),
+        (
+            {"models": [{"name": "gcn", "hidden": [2, 4]}], "figures": [{"kind": "axis", "x": "hiden"}]},
+            r'figures\[0\].x: .*Did you mean "hidden"',
+        ),
+    ],
+)
+def test_a_hint_leads_to_the_cause(keys, message):
+    with pytest.raises(InputError, match=message):
+        plan(suite(**keys))

@@ -66,7 +66,7 @@ def test_macro_f1_needs_no_new_training():
 def test_an_unfinished_study_is_marked_as_such():
     keys = {
         "datasets": [TINY | {"phi": [0, 1]}],
-        "figures": ["homophily-sweep", "embeddings", "missing-edges", {"kind": "axis", "x": "tau"}],
+        "figures": ["homophily-sweep", "embeddings", "missing-edges", "curves"],
     }
     run_here(**keys)
     planner, _ = prepare(suite(**keys, models=["gcn", "mlp"], seeds=3), "out")
@@ -81,7 +81,9 @@ def test_an_unfinished_study_is_marked_as_such():
     )
     assert [
         phrase in note
-        for phrase, note in zip(["save: [embeddings]", "Add perturb:", "axis tau"], result.notes, strict=True)
+        for phrase, note in zip(
+            ["save: [embeddings]", "Add perturb:", "save: [curves]"], result.notes, strict=True
+        )
     ] == [True] * 3
 
 
@@ -133,6 +135,8 @@ def test_every_kind_of_figure():
     assert (
         list(result.figures) == kinds and not result.notes and text("report.html").count("<img") == len(kinds)
     )
+    for ax in (ax for name in ("curves", "missing-edges") for ax in result.figures[name].axes):
+        assert -1 <= ax.get_ylim()[0] < ax.get_ylim()[1] <= 101
     gamma, response = (
         pd.read_csv(f"out/figures/{name}.csv") for name in ("gpr-weights", "frequency-response")
     )
