@@ -40,7 +40,7 @@ def differences(published: pd.DataFrame) -> str:
     """Models by graphs: our mean, and in brackets ours less the published one."""
 
     def cell(row: pd.Series) -> str:
-        text = f"{row['ours']:.1f} ({row['difference']:+.1f})"
+        text = f"{row['ours']:.1f} ({row['difference']:+z.1f})"
         return f"**{text}**" if abs(row["difference"]) > BASELINE_AIM else text
 
     grid = published.assign(cell=published.apply(cell, axis=1)).pivot(

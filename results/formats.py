@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 
 import pandas as pd
 from rich import box
@@ -11,6 +12,7 @@ from rich.text import Text
 
 from .table import Entry, Table
 
+ROWS_A_PAGE = 32
 WIDE_FROM = 90  # characters, beyond which a LaTeX table is scaled to the line
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -50,6 +52,15 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
+    """A float cannot break across pages, so a long table becomes several."""
+    parts = [replace(table, rows=table.rows[:ROWS_A_PAGE])]
+    for start in range(ROWS_A_PAGE, len(table.rows), ROWS_A_PAGE):
+        name, caption = f"{table.name}-{len(parts) + 1}", f"{table.title}, continued."
+        parts.append(replace(table, name=name, caption=caption, rows=table.rows[start : start + ROWS_A_PAGE]))
+    return "\n".join(map(_float, parts))
+
+
+def _float(table: Table) -> str:
     def line(entries: list[Entry]) -> str:
         texts = [rf"\textbf{{{_tex(entry.text)}}}" if entry.bold else _tex(entry.text) for entry in entries]
         return " & ".join(texts) + r" \\"

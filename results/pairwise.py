@@ -34,7 +34,7 @@ def pairwise_table(cells: list[Cell], first: str, second: str) -> Table:
         f"{a} minus {b}, in points of test score, over the splits or seeds that both have finished. Paired t-test, "
         "corrected where splits overlap; the last column allows for testing several datasets. One pair has no test."
     )
-    formats = {"pairs": "d", "difference": "+.2f", "ci95": ".2f", "p": ".3g", "p_Holm": ".3g"}
+    formats = {"pairs": "d", "difference": "+z.2f", "ci95": ".2f", "p": ".3g", "p_Holm": ".3g"}
     return simple_table("compare", f"{a} against {b}", caption, records, formats, labels=3)
 
 

@@ -60,7 +60,7 @@ def published_table(cells: list[Cell], name: str) -> Table | None:
         f"Published figures were read from: {'; '.join(dict.fromkeys(row['read_from'] for row in sources))}."
     )
     formats = dict.fromkeys(["ours", "our_ci95", "published", "published_ci95"], ".2f") | {
-        "difference": "+.2f",
+        "difference": "+z.2f",
         "runs": "d",
     }
     table = simple_table(f"published-{name}", "Against published scores", caption, records, formats, labels=2)

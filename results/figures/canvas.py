@@ -22,6 +22,7 @@ from .style import DASHES, Look, PaperFigure
 
 MAX_PANELS, MAX_LINES = 36, 24
 PANEL_INCHES = (3.1, 2.5)
+TITLE_WIDTH = 34  # characters
 
 
 class Unsupported(Exception):
@@ -82,8 +83,10 @@ def grid(titles: Sequence[str], columns: int | None = None) -> tuple[Figure, dic
     figure = PaperFigure((scale * width * columns, scale * height * rows + 0.4), layout="constrained")
     axes = {title: figure.add_subplot(rows, columns, number + 1) for number, title in enumerate(titles)}
     for title, ax in axes.items():
-        parts = printable(title).rsplit(": ", 1) if len(title) > 34 else [printable(title)]
-        ax.set_title("\n".join(textwrap.fill(part, 34) for part in parts))
+        parts = (
+            printable(title).rsplit(": ", 1) if max(map(len, titles)) > TITLE_WIDTH else [printable(title)]
+        )
+        ax.set_title("\n".join(textwrap.fill(part, TITLE_WIDTH) for part in parts))
     return figure, axes
 
 

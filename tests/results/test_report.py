@@ -13,6 +13,8 @@ from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.output import show_report
 from nodebench.results import load, report
 from nodebench.results.figures.style import looks
+from nodebench.results.formats import latex
+from nodebench.results.table import simple_table
 
 NASTY = ["a_b & <c> 50%", "=1+1", "[bold]$x^{2}$ | *\\end{table}* #~", "_hidden --- α"]
 
@@ -169,3 +171,9 @@ def test_published_scores_stand_apart_from_ours(real_data):
     assert "| gat | diverged |" in text("tables/comparison.md") and "92.92" not in text(
         "tables/comparison.md"
     )
+
+
+def test_a_long_latex_table_goes_on_in_further_floats():
+    source = latex(simple_table("t", "Long", "", [{"row": f"r{n}"} for n in range(70)], {}))
+    assert source.count(r"\begin{table}") == 3 and source.count("Long, continued") == 2
+    assert [f"\nr{n} " in source for n in range(70)] == [True] * 70
