@@ -12,6 +12,7 @@ from ..cells import Cell
 from .canvas import Drawing, Request, Unsupported, band_caption, grid, legend, lines, panel_name, point
 from .training import saved_curves
 
+EIGENVALUES = np.linspace(-1, 1, 81).round(3)
 SIGNS = (
     " Negating γ and the MLP's output gives the same model, so each run's sign is aligned before averaging."
 )
@@ -24,10 +25,8 @@ def gpr_weights(request: Request) -> Drawing:
 
 
 def frequency_response(request: Request) -> Drawing:
-    eigenvalues = np.linspace(-1, 1, 81).round(3)
-
     def response(gamma: np.ndarray) -> tuple[list[float], np.ndarray]:
-        return eigenvalues.tolist(), np.polynomial.polynomial.polyval(eigenvalues, gamma.T)
+        return EIGENVALUES.tolist(), np.polynomial.polynomial.polyval(EIGENVALUES, gamma.T)
 
     return _filter(request, response, "Eigenvalue λ of Â (1 is smoothest)", "Response g(λ) = Σ γₖ λᵏ", False)
 
@@ -56,9 +55,10 @@ def weights_in_training(request: Request) -> Drawing:
 
 
 def aligned(gamma: np.ndarray) -> np.ndarray:
-    """Flip rows to agree with their main direction, which is taken with its largest weight positive."""
+    """Flip rows to agree with their main direction, which is taken with its strongest response positive."""
     direction = np.linalg.svd(gamma, full_matrices=False)[2][0]
-    direction = direction * np.sign(direction[np.abs(direction).argmax()])
+    response = np.polynomial.polynomial.polyval(EIGENVALUES, direction)
+    direction = direction * np.sign(response[np.abs(response).argmax()])
     return gamma * np.where(gamma @ direction < 0, -1, 1)[:, None]
 
 

@@ -12,6 +12,7 @@ from scipy import stats
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.output import show_report
 from nodebench.results import load, report
+from nodebench.results.figures.filters import aligned
 from nodebench.results.figures.style import looks
 from nodebench.results.formats import latex
 from nodebench.results.table import simple_table
@@ -177,3 +178,8 @@ def test_a_long_latex_table_goes_on_in_further_floats():
     source = latex(simple_table("t", "Long", "", [{"row": f"r{n}"} for n in range(70)], {}))
     assert source.count(r"\begin{table}") == 3 and source.count("Long, continued") == 2
     assert [f"\nr{n} " in source for n in range(70)] == [True] * 70
+
+
+def test_a_high_pass_filter_is_drawn_upright_whatever_each_runs_sign():
+    upright = np.array([1.0, -3.0, 2.0])
+    np.testing.assert_array_equal(aligned(np.array([-upright, upright, -upright])), [upright] * 3)
