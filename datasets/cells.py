@@ -102,10 +102,8 @@ def _has_decimal_commas(table: Table, indices: list[int]) -> bool:
     if not found:
         return False
     column, rows = found[0]
-    value, advice = (
-        column[int(rows[0])].as_py(),
-        "Write numbers with one kind of decimal mark and no grouping.",
-    )
+    value = column[int(rows[0])].as_py()
+    advice = "Write numbers with one kind of decimal mark and no grouping."
     for other in columns:
         if (points := where(pc.match_substring_regex(other, r"\d\.\d"))).size:
             raise InputError(

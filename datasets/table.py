@@ -97,13 +97,10 @@ def _read_text(path: Path, text: bytes, is_header: Test, starts_data: Test | Non
     start += header is not None
     body = text[sum(len(line.encode()) for line in lines[:start]) :]
     del text
-    body = (
-        _single_spaced(body)
-        if delimiter == " "
-        else re.sub(rb'(?<![^,;\t|\n]) +(?=")', b"", body)
-        if b' "' in body
-        else body
-    )
+    if delimiter == " ":
+        body = _single_spaced(body)
+    elif b' "' in body:  # a quote counts only at the very start of a value
+        body = re.sub(rb'(?<![^,;\t|\n]) +(?=")', b"", body)
 
     def rows() -> Iterator[tuple[int, list[str]]]:
         """The slow way through the file, taken only to name a line."""

@@ -38,10 +38,8 @@ class ChebNet(GraphModel):
         self, in_channels: int, out_channels: int, hidden: Count = 32, terms: Count = 2, dropout: Rate = 0.5
     ) -> None:
         super().__init__()
-        self.first, self.second = (
-            ChebLayer(in_channels, hidden, terms),
-            ChebLayer(hidden, out_channels, terms),
-        )
+        self.first = ChebLayer(in_channels, hidden, terms)
+        self.second = ChebLayer(hidden, out_channels, terms)
         self.dropout = dropout
 
     def forward(self, graph: PreparedGraph) -> Tensor:

@@ -108,23 +108,13 @@ class Probe:
             yield model, graph
 
 
-def keeps_old_graph(spec: ModelSpec, settings: dict[str, Any], features: int, classes: int) -> bool:
-    return Probe(spec, settings, features, classes).keeps_old_graph()
-
-
 def _unregistered(model: GraphModel) -> str | None:
     """The first attribute that keeps weights in a plain container, where no optimiser finds them."""
     registered = set(model.parameters())
     for module in model.modules():
         for name, value in vars(module).items():
-            items = (
-                value.values()
-                if isinstance(value, dict)
-                else value
-                if isinstance(value, list | tuple)
-                else ()
-            )
-            if any(
+            items = list(value.values()) if isinstance(value, dict) else value
+            if isinstance(items, list | tuple) and any(
                 isinstance(item, torch.nn.Module) and set(item.parameters()) - registered for item in items
             ):
                 return f"{type(module).__name__}.{name}"

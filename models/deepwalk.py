@@ -49,19 +49,16 @@ class DeepWalk(GraphModel):
         nodes, hidden = graph.num_nodes, self.embeddings.shape[1]
         centres = ((torch.rand(nodes, hidden, device=graph.device) - 0.5) / hidden).requires_grad_()
         contexts = torch.zeros_like(centres, requires_grad=True)
-        noise = (
-            graph.neighbour_mean.pattern.indptr.diff() + 1e-9
-        ) ** 0.75  # a walk visits a node as often as its degree
+        degree = graph.neighbour_mean.pattern.indptr.diff()  # how often a walk visits each node
+        noise = (degree + 1e-9) ** 0.75
         starts = torch.cat([torch.randperm(nodes, device=graph.device) for _ in range(self.walks)])
         optimizer = torch.optim.Adam([centres, contexts], self.pretrain_lr, fused=True)
         steps = math.ceil(len(starts) / WALKS_PER_STEP)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
         for batch in starts.split(WALKS_PER_STEP):
             optimizer.zero_grad()
-            walks, drawn = (
-                random_walks(graph, batch, self.length),
-                noise.multinomial(NOISE_NODES, replacement=True),
-            )
+            walks = random_walks(graph, batch, self.length)
+            drawn = noise.multinomial(NOISE_NODES, replacement=True)
             self.skip_gram(centres, contexts, walks, drawn).backward()
             optimizer.step()
             schedule.step()

@@ -57,14 +57,8 @@ class GraphMLP(GraphModel):
         self.norm = nn.LayerNorm(hidden, eps=1e-6)
         self.second = Linear(hidden, hidden, init="glorot")
         self.classifier = Linear(hidden, out_channels)
-        self.dropout, self.alpha, self.tau, self.order, self.batch_size = (
-            dropout,
-            alpha,
-            tau,
-            order,
-            batch_size,
-        )
-        self.propagate = propagate
+        self.dropout, self.propagate = dropout, propagate
+        self.alpha, self.tau, self.order, self.batch_size = alpha, tau, order, batch_size
 
     @staticmethod
     def check_settings(settings: dict[str, Any]) -> None:

@@ -52,14 +52,9 @@ def check_models(plugins: list[Path], names: list[str] | None, features: int, cl
             except Exception as error:
                 passed = False
                 print(printable(f"{spec.name}: {name}: FAILED: {type(error).__name__}: {error}"))
-                if frames := [
-                    f for f in traceback.extract_tb(error.__traceback__) if f.filename == spec.origin[0]
-                ]:
-                    print(
-                        printable(
-                            f"    at {frames[-1].filename}, line {frames[-1].lineno}: {frames[-1].line}"
-                        )
-                    )
+                frames = traceback.extract_tb(error.__traceback__)
+                if own := next((f for f in reversed(frames) if f.filename == spec.origin[0]), None):
+                    print(printable(f"    at {own.filename}, line {own.lineno}: {own.line}"))
                 if name == "shapes":
                     break  # the other checks would only repeat it
             else:

@@ -47,9 +47,8 @@ class Cluster:
         """The id of the unfinished job that fills this folder, and its study's digest."""
         with self._explained():
             for job in self.client.list_jobs():
-                if (job.metadata or {}).get(
-                    "nodebench_folder"
-                ) == self.folder and not job.status.is_terminal():
+                folder = (job.metadata or {}).get("nodebench_folder")
+                if folder == self.folder and not job.status.is_terminal():
                     return job.submission_id, job.metadata["nodebench_study"]
         return None
 

@@ -132,10 +132,8 @@ class Planner:
         assert plan.cell.search is not None
 
         def job(candidate: int, i: int) -> Job:
-            recipe, (seed, repeat) = (
-                plan.recipes[candidate],
-                (-1 - i, 0) if within is None else (within, -1 - i),
-            )
+            recipe = plan.recipes[candidate]
+            seed, repeat = (-1 - i, 0) if within is None else (within, -1 - i)
             return Job(recipe.key(seed, repeat), recipe, seed, repeat)
 
         @cache

@@ -103,9 +103,8 @@ def joined_ray(address: str) -> Iterator[None]:
 
         try:
             host, _, port = ray_internals.resolve_address(address).rpartition(":")
-            socket.create_connection(
-                (host.strip("[]"), int(port)), timeout=3
-            ).close()  # Ray would retry for minutes
+            # Ray itself would retry a wrong address for minutes.
+            socket.create_connection((host.strip("[]"), int(port)), timeout=3).close()
             ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
         except AuthenticationError as error:
             raise InputError(

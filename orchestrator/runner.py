@@ -64,14 +64,8 @@ class Runner:
             Labelled(self._tensor(nodes), self._tensor(source.labels[nodes])) for nodes in split[:2]
         )
         if "timing" in job.save:  # so that no one-off cost lands in the timed fit
-            fit(
-                self._build(job, source, graph),
-                graph,
-                train,
-                val,
-                recipe.train | {"epochs": 3},
-                recipe.metric,
-            )
+            brief = recipe.train | {"epochs": 3}
+            fit(self._build(job, source, graph), graph, train, val, brief, recipe.metric)
 
         model = self._build(job, source, graph)
         result = fit(model, graph, train, val, recipe.train, recipe.metric, "curves" in job.save)

@@ -146,16 +146,10 @@ class Search(Part):
     sample_seed: int = 0
 
 
-def _search(value: Any) -> Any:
-    return {} if value is True else value
-
-
 def _optional_search(value: Any) -> Any:
-    return (
-        value
-        if value is None or value is False or isinstance(value, Search)
-        else Search.model_validate(_search(value))
-    )
+    if value is None or value is False or isinstance(value, Search):
+        return value
+    return Search.model_validate({} if value is True else value)
 
 
 # On an entry: keys laid over the suite's `search`, or false for no tuning.

@@ -10,7 +10,7 @@ from ..datasets.catalogue import names as dataset_names
 from ..datasets.errors import InputError, located, suggest
 from ..datasets.loading import is_path
 from ..datasets.splits import check_split
-from ..models.checks import keeps_old_graph
+from ..models.checks import Probe
 from ..models.plugins import load_plugins
 from ..models.registry import OWN_MODEL, REGISTRY, ModelSpec, find
 from ..models.shipping import Code
@@ -122,9 +122,7 @@ class _Entries:
             with located(f"--{kind}"):
                 self.chosen += self._named(name) or [self._add(name)]
         for name in earlier["added"][kind] if earlier else ():
-            with suppress(
-                InputError
-            ):  # its plugin is not loaded, or its file has gone: the cells stay as stored
+            with suppress(InputError):  # its plugin or its file is gone, so its cells stay as stored
                 if not self._named(name):
                     self._add(name)
         self.chosen = [entry for entry in self.all if self.is_chosen(entry)]
@@ -228,14 +226,12 @@ def _check_graphs(cells: Iterable[Cell]) -> None:
 
 
 def _check_caches(suite: Suite, cells: Iterable[Cell], specs: dict[str, ModelSpec]) -> None:
-    for cell in {
-        (c.label, repr(c.candidates[0].settings)): c for c in cells if not specs[c.model].built_in
-    }.values():
+    users = {(c.label, repr(c.candidates[0].settings)): c for c in cells if not specs[c.model].built_in}
+    for cell in users.values():
         graph, stale = cell.source.graph, False
         with suppress(Exception):  # a model that cannot run at all fails in its own runs, with the cause
-            stale = keeps_old_graph(
-                specs[cell.model], cell.candidates[0].settings, graph.num_features, graph.num_classes
-            )
+            sizes = (graph.num_features, graph.num_classes)
+            stale = Probe(specs[cell.model], cell.candidates[0].settings, *sizes).keeps_old_graph()
         if stale:
             raise InputError(
                 f"{suite._place}, perturb: {cell.label} keeps using the first graph that it sees, so changing the "

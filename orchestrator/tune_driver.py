@@ -50,9 +50,8 @@ class Dispatcher(tune.Callback):
         self.codes = {name: model.code for name, model in study.models.items()}
         sources = {cell.source.identity: cell.source for cell in study.cells}
         self.reference = cache(lambda identity: ray.put(sources[identity].graph))
-        self.alone = any(
-            "timing" in cell.save for cell in study.cells
-        )  # one at a time, on one kind of device
+        # Timed runs go one at a time, on one kind of device.
+        self.alone = any("timing" in cell.save for cell in study.cells)
         self.pending: dict[str, Shape] = {}
         self.running: dict[str, tuple[Shape, Pack]] = {}
         self.heard_from: dict[str, float] = {}
@@ -92,8 +91,7 @@ class Dispatcher(tune.Callback):
         pack = self.scheduler.take(
             lambda recipe, whole_gpu: shape in self._shapes(recipe.needs, whole_gpu),
             workers=1 if self.alone else max(1, self.capacity.workers(shape), len(self.running) + 1),
-            shortest_first=not shape.gpu
-            and any(other.gpu for other in shapes),  # the long runs are the GPUs'
+            shortest_first=not shape.gpu and any(other.gpu for other in shapes),  # GPUs get the long runs
         )
         self.running[trial.trial_id], self.heard_from[trial.trial_id] = (shape, pack), time.monotonic()
         references = {job.recipe.graph: self.reference(job.recipe.graph) for job in pack.jobs}

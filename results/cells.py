@@ -86,11 +86,8 @@ class Cell:
         axes: dict[str, Any] = {}
         for group, values in groups.items():
             for name, value in values.items():
-                prefix = (
-                    "train"
-                    if group == "model" and name in self.train and name not in self.settings
-                    else group
-                )
+                trains = group == "model" and name in self.train and name not in self.settings
+                prefix = "train" if trains else group
                 axes[f"{prefix}_{name}" if name in RESERVED or name in axes else name] = value
         return axes
 
@@ -155,10 +152,8 @@ def collect(store: Store) -> tuple[list[Cell], list[dict[str, Any]]]:
                 continue
             # A fingerprint leaves out the graph's content, which only the runs that load it can know.
             column = (manifest["suite"], with_axes(entry["dataset"], entry["dataset_axes"]))
-            if columns.setdefault(column, (entry["graph"], entry["metric"])) == (
-                entry["graph"],
-                entry["metric"],
-            ):
+            content = (entry["graph"], entry["metric"])
+            if columns.setdefault(column, content) == content:
                 entry |= {"suite": manifest["suite"], "out_of_reach": entry["id"] not in newer[0]["current"]}
                 cells[entry["id"]] = _cell(entry, manifest["graphs"][entry["graph"]], store, shared)
     newest = [manifests[0] for manifests in history.values()]

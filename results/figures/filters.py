@@ -87,7 +87,5 @@ def _filter(
 
 
 def _gamma(cell: Cell) -> np.ndarray:
-    found = [
-        run.diagnostics["gamma"] for run in cell.ok if "gamma" in (run.diagnostics or {}) and run.diagnostics
-    ]
+    found = [run.diagnostics["gamma"] for run in cell.ok if run.diagnostics and "gamma" in run.diagnostics]
     return np.array(found if not cell.perturbation and len(set(map(len, found))) == 1 else [])
