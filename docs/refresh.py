@@ -81,6 +81,7 @@ if __name__ == "__main__":
     tables = rebuild(out)
     for page in PAGES:
         page.write_text(with_tables(page.read_text("utf-8"), tables), "utf-8")
+    (ROOT / "docs/images").mkdir(exist_ok=True)
     for name in PICTURES:
         shutil.copyfile(out / name / f"figures/{name}.png", ROOT / f"docs/images/{name}.png")
     print(f"The reports are in {out}.")

@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -179,3 +180,12 @@ def test_the_python_in_the_docs_runs(command, page):
 def test_links_in_the_docs_lead_somewhere(page):
     targets = [target for target in re.findall(r"\]\(([^)#]+)", page.read_text()) if "://" not in target]
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_manuals_tables_are_those_of_the_reference_stores(tmp_path):
+    refresh = runpy.run_path(str(ROOT / "docs/refresh.py"))
+    tables = refresh["rebuild"](tmp_path)
+    for page in refresh["PAGES"]:
+        assert refresh["with_tables"](page.read_text(), tables) == page.read_text(), "run make figures"
+    for name in refresh["PICTURES"]:
+        assert (tmp_path / name / f"figures/{name}.png").exists()
