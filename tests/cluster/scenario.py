@@ -1,6 +1,7 @@
 """The lab example from `ray up` to `ray down`, losing a host on the way. lab.sh runs it inside its namespaces."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -36,8 +37,10 @@ def listening(host, port):
 
 
 def live_nodes():
-    count = "import ray; ray.init('auto'); print(sum(node['Alive'] for node in ray.nodes()))"
-    return int(shell(*SSH, f'RAY_AUTH_MODE=token ~/.nodebench-venv/bin/python -c "{count}"').split()[-1])
+    """The autoscaler's messages reach the same output, so the count carries a mark."""
+    count = "import ray; ray.init('auto'); print('alive', sum(node['Alive'] for node in ray.nodes()))"
+    output = shell(*SSH, f'RAY_AUTH_MODE=token ~/.nodebench-venv/bin/python -c "{count}"')
+    return int(re.search(r"alive (\d+)", output)[1])
 
 
 def stored_on_head():
