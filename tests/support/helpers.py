@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -81,6 +82,8 @@ def clean_environment(**variables):
 def start(*arguments, env=None, **options):
     command = [sys.executable, "-P", "-m", "nodebench.orchestrator", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A shell's background job ignores SIGINT, and would pass that on. A handler is not passed on.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(command, env=env or clean_environment(), **pipes, **options)
 
 
