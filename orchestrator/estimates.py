@@ -1,15 +1,33 @@
-"""First guesses at a run's time and memory. They order and place work, and never touch a result."""
+"""Guesses at a run's time and memory. They order and place work, and never touch a result."""
 
 import math
 from typing import Any
 
 from ..datasets import Graph
-from .jobs import Needs
+from .jobs import Needs, Recipe
 from .schema import Resources
+
+TRUSTED_SECONDS = 10.0  # the first guesses weigh as much as this much measured work
+
+
+class Durations:
+    """A recipe's measured seconds a run; or else its first guess, scaled by how the other guesses turned out."""
+
+    def __init__(self) -> None:
+        self._measured: dict[Recipe, float] = {}
+        self._took = self._guessed = TRUSTED_SECONDS
+
+    def observe(self, recipe: Recipe, seconds: float) -> None:
+        self._measured[recipe] = (self._measured.get(recipe, seconds) + seconds) / 2
+        self._took += seconds
+        self._guessed += recipe.seconds
+
+    def of(self, recipe: Recipe) -> float:
+        return self._measured.get(recipe, recipe.seconds * self._took / self._guessed)
 
 
 def seconds(graph: Graph, cost: float, train: dict[str, Any]) -> float:
-    """Fitted roughly to a GCN on one core. The scheduler replaces it once a like run has finished."""
+    """A first guess, fitted roughly to a GCN on one core."""
     epoch = 0.5e-3 + 5e-9 * _feature_work(graph) + 10e-9 * graph.num_edges + 0.3e-6 * graph.num_nodes
     epochs = train["epochs"] if train["stop"] == "never" else min(train["epochs"], 2.5 * train["window"])
     return 0.003 + cost * epoch * epochs

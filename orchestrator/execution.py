@@ -62,7 +62,7 @@ def execute(planner: Planner, where: Where, specs: dict[str, ModelSpec]) -> None
             )
         return planner.finish(outcome)
 
-    scheduler = Scheduler(finish, planner.measured)
+    scheduler = Scheduler(finish, planner.durations)
     progress = Progress(planner.remaining, lambda: scheduler.seconds_left() + planner.seconds_after_search())
     try:
         with progress:

@@ -48,7 +48,7 @@ class Planner:
     def __init__(self, study: Study, store: Store) -> None:
         self.study, self.store = study, store
         self.failed: set[str] = set()  # in this invocation; the next one tries them again
-        self.measured: dict[Recipe, float] = {}
+        self.durations = estimates.Durations()
         self._waiting: dict[str, list[CellPlan]] = defaultdict(list)
         self._advanced, self._checkpointed = False, time.monotonic()
         self._graphs = {
@@ -72,11 +72,7 @@ class Planner:
 
     def seconds_after_search(self) -> float:
         """A guess at the work that is not queued yet, because it waits for a round of tuning."""
-        return sum(
-            plan.unknown * self.measured.get(plan.recipes[0], plan.recipes[0].seconds)
-            for plan in self.plans
-            if plan.unknown
-        )
+        return sum(plan.unknown * self.durations.of(plan.recipes[0]) for plan in self.plans if plan.unknown)
 
     def checkpoint(self) -> None:
         """Now and then, let a report of the unfinished study see the winners that searches have found."""
@@ -158,7 +154,7 @@ class Planner:
             return job
         if record["status"] != "ok":
             return None
-        self.measured[job.recipe] = record["seconds"]
+        self.durations.observe(job.recipe, record["seconds"])
         saved, tested = self.store.saved(record), record.get("perturbed", {})
         if job.save <= saved and all(str(test) in tested for test in job.tests):
             return None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .estimates import Durations
 from .jobs import Job, Outcome, Recipe
 from .records import without_result
 
@@ -38,8 +39,8 @@ class Pack:
 class Scheduler:
     """Long runs go first, and packs shrink with the work that is left, so that workers finish together."""
 
-    def __init__(self, finish: Callable[[Outcome], list[Job]], measured: dict[Recipe, float]) -> None:
-        self._finish, self._measured = finish, measured
+    def __init__(self, finish: Callable[[Outcome], list[Job]], durations: Durations) -> None:
+        self._finish, self._durations = finish, durations
         self._queues: dict[tuple[Recipe, bool], deque[Job]] = {}
         self._crashes: Counter[str] = Counter()
         self._whole_gpu: set[str] = set()
@@ -56,12 +57,9 @@ class Scheduler:
             else:
                 self._queues.setdefault((job.recipe, job.key in self._whole_gpu), deque()).append(job)
 
-    def estimate(self, recipe: Recipe) -> float:
-        return self._measured.get(recipe, recipe.seconds)
-
     def seconds_left(self) -> float:
-        queued = sum(self.estimate(recipe) * len(jobs) for (recipe, _), jobs in self._queues.items())
-        return queued + sum(self.estimate(job.recipe) for job in self._running.values()) / 2
+        queued = sum(self._durations.of(recipe) * len(jobs) for (recipe, _), jobs in self._queues.items())
+        return queued + sum(self._durations.of(job.recipe) for job in self._running.values()) / 2
 
     def waiting(self) -> Iterable[tuple[Recipe, bool, int]]:
         """Each queued recipe, whether it needs a whole GPU, and its number of jobs."""
@@ -73,12 +71,12 @@ class Scheduler:
         budget = min(max(self.seconds_left() / (4 * workers), low), high * max(1, workers / 8))
         groups = sorted(
             (g for g in self._queues if fits(*g)),
-            key=lambda g: self.estimate(g[0]),
+            key=lambda g: self._durations.of(g[0]),
             reverse=not shortest_first,
         )
         jobs, total = deque[Job](), 0.0
         for group in groups:
-            queue, each = self._queues[group], self.estimate(group[0])
+            queue, each = self._queues[group], self._durations.of(group[0])
             share = -(-len(queue) // workers) if len(groups) == 1 else len(queue)
             while queue and share and (not jobs or total + each <= budget):
                 jobs.append(queue.popleft())
@@ -97,9 +95,7 @@ class Scheduler:
             self.add([job])
             return
         if record["status"] == "ok":
-            self._measured[job.recipe] = (
-                self._measured.get(job.recipe, record["seconds"]) + record["seconds"]
-            ) / 2
+            self._durations.observe(job.recipe, record["seconds"])
         self.add(self._finish(outcome))
 
     def give_back(self, pack: Pack) -> None:

@@ -7,6 +7,7 @@ import yaml
 from helpers import ROOT
 
 from nodebench.orchestrator.capacity import Capacity, allotted_cpus, allotted_gpus, allotted_memory
+from nodebench.orchestrator.estimates import Durations
 from nodebench.orchestrator.jobs import Job, Needs, Outcome, Recipe
 from nodebench.orchestrator.scheduler import Scheduler, Shape
 
@@ -15,7 +16,7 @@ HEAD, CPU_NODE, GPU_NODE = Shape(0, 0, 8), Shape(16, 0, 30), Shape(0, 1, 12)
 
 def scheduler_with(*groups):
     finished = []
-    scheduler = Scheduler(lambda outcome: finished.append(outcome.record) or [], {})
+    scheduler = Scheduler(lambda outcome: finished.append(outcome.record) or [], Durations())
     for seconds, count in groups:
         recipe = Recipe("g", "dense", None, "m", "1", {}, {}, "accuracy", seconds=seconds)
         scheduler.add(Job(f"{seconds}/{seed}", recipe, seed, 0) for seed in range(count))
@@ -36,6 +37,13 @@ def test_long_runs_go_first_short_ones_are_packed_and_workers_finish_together():
     assert [record["seconds"] for record in finished[:4]] == [40, 40, 40, 1]
     assert len({record["key"] for record in finished}) == len(finished) == 3053
     assert packs < 100 and max(clocks) < 1.02 * 200 / 4
+
+
+def test_on_a_slow_machine_the_time_left_grows_for_runs_not_yet_tried():
+    scheduler, _ = scheduler_with((500, 1), (1, 100))
+    pack = scheduler.take(lambda *_: True, workers=1)
+    scheduler.report(pack, Outcome({"key": pack.jobs[0].key, "status": "ok", "seconds": 1500}, {}), 0)
+    assert scheduler.seconds_left() == pytest.approx(300, rel=0.02)
 
 
 def test_only_the_run_that_keeps_killing_its_worker_fails():
