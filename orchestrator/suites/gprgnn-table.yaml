@@ -9,8 +9,9 @@ datasets:
   - chameleon
   - actor
   - {name: squirrel, search: {seeds: 1}}
-  - texas
-  - cornell-2021
+  # A split of these two has 37 validation nodes, so a few seeds cannot rank the candidates.
+  - {name: texas, search: {seeds: 10, halving: false}}
+  - {name: cornell-2021, search: {seeds: 10, halving: false}}
 # GPR-GNN takes its authors' settings. The baselines' were not published, so they are tuned on the paper's grid.
 models:
   - {name: gprgnn, search: false}
