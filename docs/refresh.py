@@ -12,8 +12,10 @@ import pandas as pd
 from nodebench.results import report
 
 ROOT = Path(__file__).parent.parent
+REFERENCE = ROOT / "results/reference"
 PAGES = [ROOT / "README.md", ROOT / "docs/reproduction.md"]
 PICTURES = ["homophily-sweep", "missing-edges"]  # each is a suite and its figure
+PAPERS_TABLES = ["gprgnn-table", "graph-mlp-table"]
 PAPERS_MODELS = ["gprgnn", "graph-mlp"]
 BASELINE_AIM = 2.5  # points
 
@@ -55,16 +57,15 @@ def differences(published: pd.DataFrame) -> str:
     return f"{markdown(grid.fillna('–').reset_index())}\n\n{tally}"
 
 
-def rebuild(out: Path) -> dict[str, str]:
-    """Write each store's report under `out`. Returns the manual's tables by name."""
+def rebuild(suites: list[str], out: Path) -> dict[str, str]:
+    """Write each suite's report under `out`. Returns the manual's tables by name."""
     published = {}
-    for store in sorted(ROOT.glob("results/reference/*/store")):
-        suite = store.parent.name
-        for name, table in report(store.parent, out=out / suite).tables.items():
+    for suite in sorted(suites):
+        for name, table in report(REFERENCE / suite, out=out / suite).tables.items():
             if name.startswith("published-"):
                 published[suite] = table
     tables = {suite: differences(table) for suite, table in published.items()}
-    return tables | {"headline": headline(pd.concat(published.values(), ignore_index=True))}
+    return tables | {"headline": headline(pd.concat([published[suite] for suite in PAPERS_TABLES]))}
 
 
 def with_tables(page: str, tables: dict[str, str]) -> str:
@@ -78,10 +79,9 @@ def with_tables(page: str, tables: dict[str, str]) -> str:
 
 if __name__ == "__main__":
     out = ROOT / "runs/reference"
-    tables = rebuild(out)
+    tables = rebuild([store.parent.name for store in REFERENCE.glob("*/store")], out)
     for page in PAGES:
         page.write_text(with_tables(page.read_text("utf-8"), tables), "utf-8")
-    (ROOT / "docs/images").mkdir(exist_ok=True)
     for name in PICTURES:
         shutil.copyfile(out / name / f"figures/{name}.png", ROOT / f"docs/images/{name}.png")
     print(f"The reports are in {out}.")
