@@ -15,7 +15,8 @@ start() {
     trap 'rm -rf "$LAB"' EXIT
     BASE_PYTHON=$("$PYTHON" -c 'import sys; print(sys.base_prefix)')
     env -i LAB="$LAB" BASE_PYTHON="$BASE_PYTHON" PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 \
-        timeout 900 unshare --net --pid --mount --fork --kill-child --mount-proc "$SCRIPT" laptop
+        timeout --foreground --kill-after 2 900 \
+        unshare --net --pid --mount --fork --kill-child --mount-proc "$SCRIPT" laptop
 }
 
 # A private home and temporary folders, with Python and the checkout bound back in where those hid them.
