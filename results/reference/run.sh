@@ -13,9 +13,7 @@ run() {
 }
 
 run gprgnn-table --datasets cora,citeseer,chameleon,actor,texas,cornell-2021 --seeds 10
-for graph in pubmed photo squirrel computers; do
-    run gprgnn-table --datasets $graph --seeds 5
-done
+run gprgnn-table --datasets pubmed,photo,squirrel,computers --seeds 5
 
 run graph-mlp-table --models deepwalk,adalanczosnet,lanczosnet,gat,dgi,sgc --seeds 3
 run graph-mlp-table --models "gcn,graph-mlp (alpha=0),graph-mlp" --seeds 10
