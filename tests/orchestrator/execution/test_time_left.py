@@ -9,6 +9,7 @@ from searches import SEARCH
 from nodebench.orchestrator import plan
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.config.schema import Train
+from nodebench.orchestrator.execution.step import STEP_SECONDS
 from nodebench.orchestrator.execution.time_left import InFlight, time_left
 from nodebench.orchestrator.planning.estimates import Durations
 from nodebench.orchestrator.planning.runs import Recipe
@@ -48,6 +49,13 @@ def test_measured_runs_are_divided_among_the_workers():
     assert time_left(Counter({seen: 10}), [], durations, 2) == pytest.approx(100, rel=0.01)
     flight = InFlight(seen.run(1, 0), 15.0, None)
     assert time_left(Counter({seen: 10}), [flight], durations, 2) == pytest.approx(92.5, rel=0.01)
+
+
+def test_a_step_of_many_short_runs_is_not_taken_for_one_slow_run():
+    durations, short = Durations(), recipe("short")
+    durations.observe(short, success(short.run(0, 0), seconds=0.003).record)
+    flight = InFlight(short.run(1, 0), STEP_SECONDS, None)
+    assert time_left(Counter({short: 1001}), [flight], durations, 2) == pytest.approx(2)
 
 
 def test_every_remaining_run_is_counted_while_a_search_advances():
