@@ -26,6 +26,8 @@ QUIET = {
     "RAY_DISABLE_IMPORT_WARNING": "1",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
+# Ray would start a worker for each CPU and wait for them all. Tune uses none, since it has a runtime environment.
+NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 
 
 def is_started() -> bool:
@@ -68,7 +70,9 @@ def scratch() -> Iterator[Janitor]:
 @contextmanager
 def private_ray(machine: Allocation, janitor: Janitor) -> Iterator[None]:
     """A Ray that listens on loopback only, behind a random token, and calls nobody."""
-    variables = QUIET | {
+    variables = {
+        **QUIET,
+        **NO_SPARE_WORKERS,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),

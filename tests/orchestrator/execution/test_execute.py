@@ -4,6 +4,8 @@ import ipaddress
 import os
 import resource
 import signal
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -88,6 +90,21 @@ def test_it_listens_on_loopback_only_has_no_dashboard_and_leaves_nothing(tmp_pat
     (other,) = [line for line in result.stderr.splitlines() if " runs" not in line]
     assert f"Ray's sockets and logs go to {folder}" in other
     assert result.stdout.split()[0] == "model" and "runs/s/report.html" in result.stdout
+
+
+def test_ray_starts_no_worker_before_tune_asks_for_one():
+    script = """
+import psutil
+from nodebench.orchestrator.execution import allotment, ray_session
+
+with ray_session.scratch() as janitor, ray_session.private_ray(allotment.this_machine("cpu", 2), janitor):
+    for process in psutil.Process().children(recursive=True):
+        print(process.name())
+"""
+    names = subprocess.check_output(
+        [sys.executable, "-c", script], env=clean_environment(), text=True
+    ).split()
+    assert "raylet" in names and "ray::IDLE" not in names
 
 
 def test_one_worker_two_workers_and_debug_agree():
