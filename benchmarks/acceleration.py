@@ -32,7 +32,7 @@ from nodebench.models.plugins import Task, build, code_of
 from nodebench.models.registration import ModelSpec
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.planning.runs import Recipe
-from nodebench.orchestrator.training.process import keep_freed_memory
+from nodebench.orchestrator.training.process import keep_freed_memory, torch_settings
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results.store.records import Status
 
@@ -41,6 +41,7 @@ WITH_PEERS = ["GCN", "SAGE", "GAT", "APPNP"]
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(1 << 27), "MALLOC_TRIM_THRESHOLD_": str(1 << 29)}
 GRID = {"dropout": [0.2, 0.4, 0.6, 0.8], "lr": [0.002, 0.01, 0.05], "weight_decay": [0, 5e-5, 5e-4, 5e-3]}
 SEARCH_EPOCHS = 100
+BARE_EPOCHS = 20  # timed after each candidate
 UNTOUCHED_EVERY = 12  # candidates; untouched, the whole search would take ten minutes
 LOW_GAIN = 6  # a model below it is profiled
 MEMORY_GRAPHS = ["cora", "pubmed", "chameleon", "squirrel"]
@@ -103,17 +104,28 @@ def run_seconds(runner: Runner, settings: dict[str, Any], train: Train, accelera
 
 
 def search_seconds(dataset: str) -> Row:
+    """The candidates take turns with untouched ones, and with bare epochs as `speed` times them."""
     keep_freed_memory()
     runner = runner_of(ModelSpec("GCN", user_models.SearchedGCN), dataset)
     seconds: dict[bool, list[float]] = {True: [], False: []}
+    bare: Side | None = None
+    bare_seconds = 0.0
     for number, (dropout, lr, weight_decay) in enumerate(itertools.product(*GRID.values())):
         train = Train(epochs=SEARCH_EPOCHS, stop="never", lr=lr, weight_decay=weight_decay)
         for accelerate in [True, False] if number % UNTOUCHED_EVERY == UNTOUCHED_EVERY // 2 else [True]:
             seconds[accelerate].append(run_seconds(runner, {"dropout": dropout}, train, accelerate))
+        with torch_settings(threads=1):
+            if bare is None:  # only now, so that the first candidate pays for the imports
+                bare = through_nodebench("GCN", dataset, accelerate=True)
+                bare(1)
+            bare_seconds += bare(BARE_EPOCHS) * SEARCH_EPOCHS / BARE_EPOCHS
     return {
+        "model": "GCN",
+        "graph": dataset,
         "candidates": len(seconds[True]),
         "epochs": SEARCH_EPOCHS,
         "accelerated_seconds": round(sum(seconds[True]), 3),
+        "bare_seconds": round(bare_seconds, 3),
         "untouched_candidates": len(seconds[False]),
         "untouched_seconds": round(sum(seconds[False]), 3),
     }
@@ -128,7 +140,7 @@ def fresh_processes() -> ProcessPoolExecutor:
 
 def search() -> Iterator[Row]:
     with fresh_processes() as fresh:
-        yield fresh.submit(search_seconds, "cora").result() | against_itself("GCN", "cora")
+        yield fresh.submit(search_seconds, "cora").result()
 
 
 def peak_megabytes(name: str, dataset: str, accelerate: bool) -> int:

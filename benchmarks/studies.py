@@ -102,16 +102,25 @@ def records(name: str) -> list[RunRecord]:
     ]
 
 
-def orchestration() -> Iterator[Row]:
+def trivial_study(name: str) -> Row:
     """`ms_a_run` is of the whole command. `steady_ms_a_run` leaves out what precedes and follows the runs."""
-    cost = nodebench("run", suite("trivial", **TRIVIAL, models=["sgc"], seeds=5000))
-    ends = [record.time for record in records("trivial")]
-    yield {
+    start = time.time()
+    cost = nodebench("run", suite(name, **TRIVIAL, models=["sgc"], seeds=5000))
+    ends = [record.time - start for record in records(name)]
+    return {
         "runs": len(ends),
         "seconds": cost.seconds,
         "ms_a_run": round(1000 * cost.seconds / len(ends), 2),
+        "before_seconds": round(min(ends), 2),
         "steady_ms_a_run": round(1000 * (max(ends) - min(ends)) / len(ends), 2),
+        "after_seconds": round(cost.seconds - max(ends), 2),
     }
+
+
+def orchestration() -> Iterator[Row]:
+    """The median of five studies."""
+    rows = [trivial_study(f"trivial{turn}") for turn in range(5)]
+    yield sorted(rows, key=lambda row: row["seconds"])[2]
 
 
 def tune_defaults() -> Iterator[Row]:

@@ -18,7 +18,8 @@ DENSER = ["computers", "csbm"]  # graphs that are left out of a built-in model's
 STUDIES = {
     "orchestration": (
         "{runs:,.0f} trivial runs",
-        "{ms_a_run:.1f} ms a run, or {steady_ms_a_run:.1f} ms without the start and the report",
+        "{ms_a_run:.1f} ms a run: {before_seconds:.1f} s before the first, {steady_ms_a_run:.1f} ms each, "
+        "and {after_seconds:.1f} s after the last",
     ),
     "tune-defaults": ("{runs:.0f} empty trials with Tune's defaults", "{ms_a_run:,.0f} ms a trial"),
     "utilisation": (
@@ -101,7 +102,7 @@ def search(timings: Timings) -> str:
         "accelerated": f"{ours:.0f} s",
         "untouched": f"{untouched:.0f} s, scaled up from {row['untouched_candidates']} candidates",
         "the search's gain": f"{untouched / ours:.1f}×",
-        "as a share of an epoch's gain": f"{untouched / ours / (row['untouched'] / row['accelerated']):.0%}",
+        "bare epochs": f"{row['bare_seconds']:.0f} s, or {row['bare_seconds'] / ours:.0%} of the search",
     }
     return markdown(pd.DataFrame([cells]))
 
