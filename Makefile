@@ -47,7 +47,7 @@ test-cluster: install
 GPU_PYTHON ?= $(BIN)/python
 test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),install)
 	$(GPU_PYTHON) benchmarks/gpu.py
-	$(GPU_PYTHON) -m pytest -k cuda tests/models tests/orchestrator/training/test_process.py --ignore tests/models/plugins
+	$(GPU_PYTHON) -m pytest -k cuda tests/models/test_base.py tests/models/batching tests/models/ops tests/models/zoo tests/orchestrator/training/test_process.py
 
 # Each part writes its file in benchmarks/timings, and the last line builds docs/performance.md from those.
 benchmarks: install

@@ -27,9 +27,11 @@ from shares import shares_of
 from timing import Side, elsewhere, in_turns
 from user_models import MODELS
 
+from nodebench.models.build import build
+from nodebench.models.code.shipping import code_of
 from nodebench.models.ops.prepared_graph import PreparedGraph
-from nodebench.models.plugins import Task, build, code_of
-from nodebench.models.registration import ModelSpec
+from nodebench.models.registry import ModelSpec
+from nodebench.models.task import Task
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.planning.runs import Recipe
 from nodebench.orchestrator.training.process import keep_freed_memory, torch_settings
@@ -42,7 +44,7 @@ ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(1 << 27), "MALLOC_TRIM_THRESHOLD_": s
 GRID = {"dropout": [0.2, 0.4, 0.6, 0.8], "lr": [0.002, 0.01, 0.05], "weight_decay": [0, 5e-5, 5e-4, 5e-3]}
 SEARCH_EPOCHS = 100
 BARE_EPOCHS = 20  # timed after each candidate
-UNTOUCHED_EVERY = 12  # candidates; untouched, the whole search would take ten minutes
+EAGER_EVERY = 12  # candidates; eager, the whole search would take ten minutes
 LOW_GAIN = 6  # a model below it is profiled
 MEMORY_GRAPHS = ["cora", "pubmed", "chameleon", "squirrel"]
 
@@ -60,9 +62,9 @@ def through_nodebench(name: str, dataset: str, accelerate: bool) -> Side:
 def against_itself(name: str, dataset: str) -> Row:
     sides = {
         "accelerated": through_nodebench(name, dataset, accelerate=True),
-        "untouched": through_nodebench(name, dataset, accelerate=False),
+        "eager": through_nodebench(name, dataset, accelerate=False),
     }
-    return {"model": name, "graph": dataset, **in_turns(sides, [] if "cached" in name else ["untouched"])}
+    return {"model": name, "graph": dataset, **in_turns(sides, [] if "cached" in name else ["eager"])}
 
 
 def speed() -> Iterator[Row]:
@@ -95,7 +97,7 @@ def runner_of(spec: ModelSpec, dataset: str) -> Runner:
 
 
 def run_seconds(runner: Runner, settings: dict[str, Any], train: Train, accelerate: bool) -> float:
-    """Of a whole run, with the try-outs before it and the checks after it."""
+    """Of a whole run, with the probes before it and the checks after it."""
     recipe = Recipe("graph", "dense", None, "model", "", settings, train, "accuracy", accelerate=accelerate)
     start = time.perf_counter()
     record = runner.run(recipe.run(0, 0)).record
@@ -104,7 +106,7 @@ def run_seconds(runner: Runner, settings: dict[str, Any], train: Train, accelera
 
 
 def search_seconds(dataset: str) -> Row:
-    """The candidates take turns with untouched ones, and with bare epochs as `speed` times them."""
+    """The candidates take turns with eager ones, and with bare epochs as `speed` times them."""
     keep_freed_memory()
     runner = runner_of(ModelSpec("GCN", user_models.SearchedGCN), dataset)
     seconds: dict[bool, list[float]] = {True: [], False: []}
@@ -112,7 +114,7 @@ def search_seconds(dataset: str) -> Row:
     bare_seconds = 0.0
     for number, (dropout, lr, weight_decay) in enumerate(itertools.product(*GRID.values())):
         train = Train(epochs=SEARCH_EPOCHS, stop="never", lr=lr, weight_decay=weight_decay)
-        for accelerate in [True, False] if number % UNTOUCHED_EVERY == UNTOUCHED_EVERY // 2 else [True]:
+        for accelerate in [True, False] if number % EAGER_EVERY == EAGER_EVERY // 2 else [True]:
             seconds[accelerate].append(run_seconds(runner, {"dropout": dropout}, train, accelerate))
         with torch_settings(threads=1):
             if bare is None:  # only now, so that the first candidate pays for the imports
@@ -126,8 +128,8 @@ def search_seconds(dataset: str) -> Row:
         "epochs": SEARCH_EPOCHS,
         "accelerated_seconds": round(sum(seconds[True]), 3),
         "bare_seconds": round(bare_seconds, 3),
-        "untouched_candidates": len(seconds[False]),
-        "untouched_seconds": round(sum(seconds[False]), 3),
+        "eager_candidates": len(seconds[False]),
+        "eager_seconds": round(sum(seconds[False]), 3),
     }
 
 
@@ -152,15 +154,15 @@ def peak_megabytes(name: str, dataset: str, accelerate: bool) -> int:
 def memory() -> Iterator[Row]:
     with fresh_processes() as fresh:
         for name, dataset in itertools.product(["GCN", "SAGE", "GAT"], MEMORY_GRAPHS):
-            if (name, dataset) != ("SAGE", "squirrel"):  # which is very slow untouched, and needs gigabytes
+            if (name, dataset) != ("SAGE", "squirrel"):  # which is very slow eagerly, and needs gigabytes
                 on, off = (fresh.submit(peak_megabytes, name, dataset, way).result() for way in (True, False))
-                yield {"model": name, "graph": dataset, "accelerated": on, "untouched": off}
+                yield {"model": name, "graph": dataset, "accelerated": on, "eager": off}
 
 
 def weak_cells() -> list[tuple[str, str]]:
     """From the saved timings: the lowest cell of each model that gains little, and any that is behind another side."""
 
-    def gain(row: Row, other: str = "untouched") -> float:
+    def gain(row: Row, other: str = "eager") -> float:
         return row.get(other, float("inf")) / row["accelerated"]
 
     rows = [row for row in saved("peers") if min(gain(row, "pyg"), gain(row, "dgl")) < 1]

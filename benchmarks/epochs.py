@@ -19,7 +19,7 @@ from recording import Row, run_parts
 from timing import TURNS, Side, elsewhere, in_turns
 
 from nodebench.models import PreparedGraph, create
-from nodebench.models.registration import find
+from nodebench.models.registry import find
 from nodebench.orchestrator.study.hyperparameters import defaults
 
 MODELS = ["gprgnn", "appnp", "gcn", "gat", "mlp", "sage", "sgc", "chebnet", "jknet"]

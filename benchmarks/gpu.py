@@ -20,8 +20,9 @@ from nodebench.datasets import Graph, load
 from nodebench.datasets.splits import make_split
 from nodebench.models import PreparedGraph
 from nodebench.models.base import Labelled
-from nodebench.models.plugins import Task, build
-from nodebench.models.registration import MODELS
+from nodebench.models.build import build
+from nodebench.models.registry import MODELS
+from nodebench.models.task import Task
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.study.hyperparameters import defaults
 

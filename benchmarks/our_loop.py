@@ -8,7 +8,7 @@ from problems import Problem
 from timing import Side
 
 from nodebench.datasets import Graph
-from nodebench.models import GraphModel, PreparedGraph, plugins
+from nodebench.models import GraphModel, PreparedGraph
 from nodebench.models.base import Labelled
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.training.batches import FullBatch
@@ -48,7 +48,7 @@ def in_our_loop(model: GraphModel, prepared: PreparedGraph, problem: Problem, **
 
     def side(epochs: int) -> float:
         selection.left = epochs
-        with mock.patch.object(plugins, "confirm_acceleration", lambda _: None):
+        with mock.patch("nodebench.orchestrator.training.loop.confirm_acceleration", lambda _: None):
             start = selection.seconds
             fit(model, FullBatch(prepared, train, val.nodes), optimizer, selection)
         return selection.paused_at - start

@@ -21,12 +21,13 @@ from sampled_peers import BATCH, DROPOUT, FANOUT, HIDDEN, RATE, PlainSAGE, with_
 from timing import Side, elsewhere, repeated
 
 from nodebench.datasets import Graph, load
-from nodebench.datasets.cache import read_only
+from nodebench.datasets.cache.graphs import read_only
 from nodebench.models import PreparedGraph
 from nodebench.models.base import Labelled
 from nodebench.models.batching import Sampling
-from nodebench.models.plugins import Task, build
-from nodebench.models.registration import MODELS, ModelSpec
+from nodebench.models.build import build
+from nodebench.models.registry import MODELS, ModelSpec
+from nodebench.models.task import Task
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.training.batch_memory import reusing_memory
 from nodebench.orchestrator.training.optimizer import Optimizer

@@ -14,7 +14,7 @@ KINDS = {
     "gathers and copies": r"^~.*'(index_select|take|clone|contiguous|copy)'|csr_tocsc|content_cache.py:_find",
     "random bits": r"^~.*(random_|rand>)|ops/dropout.py",
     "other operators": r"^~.*(torch|numpy)|ops/edge_values.py",
-    "rules": r"plugins/|torch_internals",
+    "rules": r"models/(acceleration|user)/|torch_internals",
     "other Python": r"",
 }
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
+from .cleaning.raw import degree_features
 from .graph import FeatureArray, Graph, compact
 from .normalization import is_bag_of_words, normalized
-from .readers.raw import degree_features
 
 
 def subgraph(graph: Graph, nodes: np.ndarray) -> Graph:

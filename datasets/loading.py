@@ -8,21 +8,21 @@ from typing import Any, get_args
 
 from nodebench.errors import InputError, recording_warnings, warn
 
-from .cache import read_once
-from .catalogue import CatalogueEntry, catalogue, find_source, names
+from .builtin.catalogue import CatalogueEntry, catalogue, find_source, names
+from .builtin.csbm import CSBM
+from .builtin.fetch import fetch
+from .cache.graphs import read_once
+from .cache.source_files import files_at
+from .cleaning.feature_checks import warn_of_features
+from .cleaning.raw import RawGraph
 from .components import largest_component as largest_component_of
-from .csbm import CSBM
 from .edges import simplify
-from .fetch import fetch
 from .graph import Graph
 from .normalization import Normalize, is_bag_of_words, normalized
 from .readers import READERS, ReadOptions, build_graph
-from .readers.feature_checks import warn_of_features
-from .readers.raw import RawGraph
 from .readers.reader import GRAPH_SUFFIXES, ColumnNames
 from .readers.table_folder import with_split
-from .readers.tabular.file_roles import only_graph_file, split_beside
-from .source_files import files_at
+from .readers.tables.file_roles import only_graph_file, split_beside
 from .targets import TARGETS
 
 BY_FILES = "For tables under other names, use files: {edges: ..., labels: ...} in the suite."

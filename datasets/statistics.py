@@ -7,9 +7,9 @@ import numpy as np
 
 from nodebench.errors import InputError
 
+from .cleaning.row_hashes import row_hashes
 from .edges import Edges
 from .graph import Graph, once_per_graph
-from .row_hashes import row_hashes
 from .splits import NAMES, make_split
 
 

@@ -17,7 +17,7 @@ from typing import Any
 import typer
 from pydantic import BaseModel
 
-from nodebench.models.registration import MODELS
+from nodebench.models.registry import MODELS
 from nodebench.orchestrator.cli.commands import app
 from nodebench.orchestrator.config import schema
 from nodebench.orchestrator.config.suite import Suite, built_in

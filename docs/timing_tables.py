@@ -80,7 +80,7 @@ def with_means(rows: pd.DataFrame, mean_of_all: bool = True) -> pd.DataFrame:
 
 
 def against_themselves(timings: Timings) -> str:
-    return markdown(with_means(pairs(rows_of(timings), "untouched", "accelerated")))
+    return markdown(with_means(pairs(rows_of(timings), "eager", "accelerated")))
 
 
 def against_peers(timings: Timings) -> str:
@@ -96,12 +96,12 @@ def against_peers(timings: Timings) -> str:
 def search(timings: Timings) -> str:
     (row,) = timings["rows"]
     ours = row["accelerated_seconds"]
-    untouched = row["untouched_seconds"] * row["candidates"] / row["untouched_candidates"]
+    eager = row["eager_seconds"] * row["candidates"] / row["eager_candidates"]
     cells = {
         "work": f"{row['candidates']} candidates of {row['epochs']} epochs, {row['model']} on {row['graph']}",
         "accelerated": f"{ours:.0f} s",
-        "untouched": f"{untouched:.0f} s, scaled up from {row['untouched_candidates']} candidates",
-        "the search's gain": f"{untouched / ours:.1f}×",
+        "eager": f"{eager:.0f} s, scaled up from {row['eager_candidates']} candidates",
+        "the search's gain": f"{eager / ours:.1f}×",
         "bare epochs": f"{row['bare_seconds']:.0f} s, or {row['bare_seconds'] / ours:.0%} of the search",
     }
     return markdown(pd.DataFrame([cells]))
@@ -109,7 +109,7 @@ def search(timings: Timings) -> str:
 
 def memory(timings: Timings) -> str:
     rows = rows_of(timings)
-    cells = rows["untouched"].astype(str) + " / " + rows["accelerated"].astype(str)
+    cells = rows["eager"].astype(str) + " / " + rows["accelerated"].astype(str)
     return markdown(grid(rows.assign(cell=cells)).reset_index())
 
 
@@ -192,7 +192,7 @@ def summary(files: dict[str, Timings]) -> str:
     """The headline figures, for the README."""
     lines = []
     if "speed" in files:
-        rows = pairs(rows_of(files["speed"]), "untouched", "accelerated")
+        rows = pairs(rows_of(files["speed"]), "eager", "accelerated")
         means = rows.groupby("model")["ratio"].agg(geometric_mean)
         what = f"{len(means)} unchanged PyG models, against themselves"
         lines.append(

@@ -2,8 +2,8 @@
 
 from . import ops, zoo  # noqa: F401 (importing the zoo registers its models)
 from .base import GraphModel
+from .build import create
 from .ops import PreparedGraph
-from .plugins.building import create
-from .registration import register, register_method
+from .registry import register, register_method
 
 __all__ = ["GraphModel", "PreparedGraph", "create", "ops", "register", "register_method"]

@@ -48,9 +48,9 @@ def version(tensor: Tensor) -> int:
 
 
 def lazy_copy(tensor: Tensor) -> Tensor:
-    """A copy that shares the tensor's memory, until either is written to or lent and so gets memory of its own.
+    """A copy that shares the tensor's memory, until either is written to or exported and so gets memory of its own.
 
-    The memory must be torch's own, and never have been lent: an older pointer to it would reach both.
+    The memory must be torch's own, and never have been exported: an older pointer to it would reach both.
     """
     return tensor._lazy_clone()
 

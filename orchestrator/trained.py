@@ -10,9 +10,12 @@ from torch import nn
 
 from nodebench.datasets.targets import TARGETS
 from nodebench.errors import InputError, StoreError, located, suggest, warn
-from nodebench.models import plugins
+from nodebench.models.code.own_metrics import imported_metrics
+from nodebench.models.code.shipping import for_its_user
 from nodebench.models.devices import confined_to
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
+from nodebench.models.user.adapter import unwrapped
+from nodebench.models.weights import load_weights
 from nodebench.results import load
 from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables.names import row_of
@@ -137,19 +140,19 @@ class _Restorer:
             with (
                 time_limit(recipe.needs.time_limit),
                 confined_to(data.loaded.device),
-                plugins.for_its_user(self._spec) as spec,
+                for_its_user(self._spec) as spec,
                 CapturedOutput(echo=False).capture(),
             ):
                 restored = ModuleTraining(
                     spec, task := data.task(code, accelerate=False), data, recipe.train, None
                 )
                 restored.model.current_epoch = record.best_epoch or 1
-                plugins.load_weights(restored.model, task, weights, record.attributes or {})
+                load_weights(restored.model, task, weights, record.attributes or {})
                 logits = restored.outputs()
         except TimeLimitExceeded as error:
             raise InputError(f"{cell.row} cannot be built again: {error}.") from None
         metric = cell.scorer
-        with plugins.imported_metrics(recipe.own_metrics):
+        with imported_metrics(recipe.own_metrics):
             now = data.scores(logits, data.split.val).get(cell.metric, np.nan)
         then = (record.val or {})[cell.metric]
         if not math.isclose(now, then, rel_tol=SCORE_TOLERANCE, abs_tol=SCORE_TOLERANCE):
@@ -158,7 +161,7 @@ class _Restorer:
                 f"{metric.format(then, 1)} as trained. Does it keep some state outside its layers? "
                 "To keep the outputs of the selected epoch, add save: [predictions]."
             )
-        model = plugins.unwrapped(restored.model).eval()
+        model = unwrapped(restored.model).eval()
         for name, values in data.target.scaling.items():
             setattr(model, name, torch.from_numpy(values))
         return model, data.target.in_own_units(logits)

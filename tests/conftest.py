@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from helpers import SUPPORT, Cluster, clean_environment
 
-from nodebench.datasets.catalogue import catalogue
-from nodebench.models.plugins.discovery import load_plugins
-from nodebench.models.registration import preserved_registry
+from nodebench.datasets.builtin.catalogue import catalogue
+from nodebench.models.code.discovery import load_plugins
+from nodebench.models.registry import preserved_registry
 from nodebench.orchestrator.cli.commands import main
 
 

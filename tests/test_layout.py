@@ -47,9 +47,6 @@ def test_imports_run_one_way_and_form_no_circle():
     imports = {module: set(imports_of(module)) - {module} for module in MODULES}
     assert [(a, b) for a in imports for b in imports[a] if level(b) > level(a)] == []
     assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(MODULES) > 100
-    assert not [name for name in imports["models.registration"] if "plugins" in name]
-
-
-def test_the_orchestrator_uses_only_the_face_of_plugins():
-    used = {name for module in MODULES if module.startswith("orchestrator") for name in imports_of(module)}
-    assert {name for name in used if name.startswith("models.plugins")} == {"models.plugins"}
+    assert not [
+        name for name in imports["models.registry"] if name.startswith(("models.user", "models.code"))
+    ]

@@ -8,7 +8,7 @@ from nodebench.docs.timing_tables import NOT_MEASURED, timing_tables
 
 def test_a_table_has_the_saved_times_with_their_geometric_means(tmp_path):
     cells = [("b", "y", 20), ("b", "x", 80), ("a", "y", 2), ("a", "x", 8)]
-    rows = [{"model": m, "graph": g, "untouched": slow, "accelerated": 2} for m, g, slow in cells]
+    rows = [{"model": m, "graph": g, "eager": slow, "accelerated": 2} for m, g, slow in cells]
     timings = {"hardware": "a CPU", "versions": {"torch": "2"}, "rows": rows}
     (tmp_path / "speed.json").write_text(json.dumps(timings))
     tables = timing_tables(tmp_path)

@@ -39,8 +39,8 @@ class MetricStyle:
     def in_percent(self) -> bool:
         return self.scale == 100
 
-    def merit(self, score: Scores) -> Scores:
-        """The score, signed so that larger is better. The merit of a merit is the score again."""
+    def signed(self, score: Scores) -> Scores:
+        """The score, signed so that larger is better. Signing it twice gives the score again."""
         return score if self.higher_is_better else -score
 
     def shown(self, score: Scores) -> Scores:

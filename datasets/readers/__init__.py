@@ -3,9 +3,9 @@
 The readers are asked in the order of their files' names, and the first that accepts a source reads it.
 """
 
+from nodebench.datasets.cleaning.raw import RawGraph, build_graph
 from nodebench.registry import import_modules
 
-from .raw import RawGraph, build_graph
 from .reader import READERS, ReadOptions
 
 import_modules(__name__)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .raw import RawGraph
+from nodebench.datasets.cleaning.raw import RawGraph
+
 from .reader import READERS, Reader, ReadOptions
 
 

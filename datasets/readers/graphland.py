@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from ruamel.yaml import YAML, YAMLError
 
+from nodebench.datasets.cleaning.raw import PARTS, Matrix, RawGraph, with_gaps_noted
 from nodebench.errors import InputError, some, warn
 
-from .raw import PARTS, Matrix, RawGraph, with_gaps_noted
 from .reader import READERS, Reader, ReadOptions, only_file, reading
-from .tabular.feature_columns import side_by_side
+from .tables.feature_columns import side_by_side
 
 MARKS = ("info.yaml", "edgelist.csv")
 USUAL_SPLIT = "split_masks_RL.csv"

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from nodebench.datasets.cleaning.label_forms import lists_several
+from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.errors import InputError, located, suggest
 
-from .label_forms import lists_several
 from .named_arrays import from_adjacency
-from .raw import RawGraph
 from .reader import READERS, Reader, ReadOptions, reading
 
 FILES = {"edges": "adj_full.npz", "labels": "class_map.json", "features": "feats.npy", "split": "role.json"}

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from nodebench.datasets.cleaning.raw import Matrix, RawGraph, one_hot
 from nodebench.datasets.targets.classes import UNLABELLED
 from nodebench.errors import InputError, some, suggest, warn
 
 from .named_arrays import from_adjacency
-from .raw import Matrix, RawGraph, one_hot
 from .reader import READERS, Reader, ReadOptions, reading
 
 USUAL_NAMES = {  # by the key of `columns` that overrules them

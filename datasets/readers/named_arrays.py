@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import scipy.sparse as sp
 
+from nodebench.datasets.cleaning.raw import PARTS, Matrix, RawGraph
 from nodebench.errors import InputError, some, warn
-
-from .raw import PARTS, Matrix, RawGraph
 
 SPLIT_NAMES = {"train": ["train"], "val": ["val", "valid"], "test": ["test"]}
 SPLIT_FORMS = ("{}_masks", "{}_mask", "{}_idx", "idx_{}", "{}_index", "{}_indices", "{}_ids")

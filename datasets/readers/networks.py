@@ -10,17 +10,17 @@ from xml.etree import ElementTree
 import numpy as np
 import pyarrow as pa
 
+from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.errors import InputError, warn
 
 from .pajek import parse_pajek
-from .raw import RawGraph
 from .reader import READERS, Reader, ReadOptions, read_text, reading
-from .tabular.columns import Columns
-from .tabular.data_table import DataTable
-from .tabular.edge_list import edge_values
-from .tabular.feature_columns import feature_names, side_by_side
-from .tabular.node_table import read_nodes
-from .tabular.values import text
+from .tables.columns import Columns
+from .tables.data_table import DataTable
+from .tables.edge_list import edge_values
+from .tables.feature_columns import feature_names, side_by_side
+from .tables.node_table import read_nodes
+from .tables.values import text
 
 SUFFIXES = (".graphml", ".gml", ".gexf", ".net")
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.datasets.limits import check_size
 from nodebench.errors import InputError, some
 
 from .named_arrays import from_adjacency, from_named_arrays
-from .raw import RawGraph
 from .reader import READERS, Reader, ReadOptions, reading
 
 LAYOUTS = (

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow.csv
 
+from nodebench.datasets.cleaning.label_forms import lists_several
+from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.errors import InputError, located, some, warn
 
-from .label_forms import lists_several
 from .named_arrays import from_named_arrays
 from .npz import npz_arrays
-from .raw import RawGraph
 from .reader import READERS, Reader, ReadOptions, only_file, reading
 
 UNDIRECTED = ("products", "proteins")  # OGB keeps this outside the folder

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from .raw import RawGraph
+from nodebench.datasets.cleaning.raw import RawGraph
+
 from .reader import READERS, Reader, ReadOptions
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.errors import InputError, located, warn
 
 from .named_arrays import from_named_arrays
-from .raw import RawGraph
 from .reader import READERS, Reader, ReadOptions
 
 

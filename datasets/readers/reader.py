@@ -10,12 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.datasets.limits import check_size
 from nodebench.datasets.text import decode
 from nodebench.errors import InputError, located, suggest, warn
 from nodebench.registry import Registry
-
-from .raw import RawGraph
 
 READ_ERRORS = (OSError, ValueError, LookupError, EOFError, SyntaxError, zlib.error, zipfile.BadZipFile)
 ColumnNames: TypeAlias = Mapping[str, str | int | Sequence[str | int]]  # by role

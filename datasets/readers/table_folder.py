@@ -8,20 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nodebench.datasets.cleaning.raw import RawGraph, with_gaps_noted
 from nodebench.datasets.limits import check_size
 from nodebench.errors import InputError, located, warn
 
-from .raw import RawGraph, with_gaps_noted
 from .reader import READERS, Reader, ReadOptions, TextForm
-from .tabular.columns import Columns, is_index, looks_like_header
-from .tabular.data_table import DataTable, read_table
-from .tabular.edge_list import edge_values, positions, read_edge_table
-from .tabular.feature_columns import Block, feature_names, side_by_side
-from .tabular.feature_file import read_feature_file
-from .tabular.file_roles import find_files, split_beside
-from .tabular.node_ids import BY_ROW, read_ids, row_numbers
-from .tabular.node_table import NodeValues, check_totals, label_matrix, read_masks, read_nodes, split_columns
-from .tabular.values import text, where
+from .tables.columns import Columns, is_index, looks_like_header
+from .tables.data_table import DataTable, read_table
+from .tables.edge_list import edge_values, positions, read_edge_table
+from .tables.feature_columns import Block, feature_names, side_by_side
+from .tables.feature_file import read_feature_file
+from .tables.file_roles import find_files, split_beside
+from .tables.node_ids import BY_ROW, read_ids, row_numbers
+from .tables.node_table import NodeValues, check_totals, label_matrix, read_masks, read_nodes, split_columns
+from .tables.values import text, where
 
 
 def is_folder(source: object, options: ReadOptions) -> bool:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from nodebench.models import ops
 from nodebench.models.base import Count, GraphModel, Rate
 from nodebench.models.ops import Linear, PreparedGraph, SparseMatrix
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 from .lanczosnet import LONG, SHORT, LanczosNet, Scales, Steps, TwoMultiScaleLayers, filter_network
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from nodebench.models.base import OPTIMISER_GRID, Count, GraphModel, Hops, Rate, Share
 from nodebench.models.ops import PreparedGraph, polynomial
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 from .mlp import Perceptron
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from nodebench.models import ops
 from nodebench.models.base import OPTIMISER_GRID, Count, GraphModel, Positive, Rate
 from nodebench.models.ops import PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 from .mlp import Perceptron
 

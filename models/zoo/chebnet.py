@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from nodebench.models import ops
 from nodebench.models.base import Count, LocalModel, Rate
 from nodebench.models.ops import Features, Linear, PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 class ChebLayer(nn.Module):

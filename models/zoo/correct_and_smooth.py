@@ -9,7 +9,7 @@ from torch import Tensor
 from nodebench.datasets.targets.classes import FLOOR
 from nodebench.models.base import Count, GraphModel, Positive, Rate, Share
 from nodebench.models.ops import PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 from .mlp import Perceptron
 

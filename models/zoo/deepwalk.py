@@ -10,7 +10,7 @@ from torch.nn.functional import logsigmoid, normalize
 
 from nodebench.models.base import Count, GraphModel, Positive
 from nodebench.models.ops import Linear, PreparedGraph, linear
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 WALKS_PER_STEP = 128
 NOISE_NODES = 64  # drawn once a step and shared by its walks, so that the negatives are one matrix product

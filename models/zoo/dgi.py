@@ -9,7 +9,7 @@ from torch.nn.functional import logsigmoid
 
 from nodebench.models.base import Count, GraphModel, Positive
 from nodebench.models.ops import Linear, PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 class Infomax(nn.Module):

@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 from nodebench.models import ops
 from nodebench.models.base import Count, GraphModel, Rate, Share
 from nodebench.models.ops import Linear, PreparedGraph, SparseMatrix
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 @register("dir-gnn")

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 from nodebench.models import ops
 from nodebench.models.base import Count, Decay, GraphModel, Hops, Positive, Rate
 from nodebench.models.ops import Linear, PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 @register("fsgnn")

@@ -9,7 +9,7 @@ from torch.nn.functional import elu
 from nodebench.models import ops
 from nodebench.models.base import Count, Layered, LocalModel, Rate
 from nodebench.models.ops import Features, Linear, PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 class GATLayer(nn.Module):

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 from .gat import GATLayer
 from .gcn_tuned import TunedGNN

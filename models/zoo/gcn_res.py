@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from nodebench.models.ops import Hop
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 from .resnet import Aggregation, Residual
 

@@ -11,7 +11,7 @@ from nodebench.datasets.edges import Edges
 from nodebench.models import ops
 from nodebench.models.base import Count, GraphModel, Rate, Share
 from nodebench.models.ops import Features, PreparedGraph, SparseMatrix
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 DIVISIONS = 9  # four quadrants among the graph's neighbours, four among the latent ones, and the node itself
 

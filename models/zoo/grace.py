@@ -10,7 +10,7 @@ from torch.nn.functional import elu, normalize
 from nodebench.models import ops
 from nodebench.models.base import Count, Decay, GraphModel, Positive, Rate
 from nodebench.models.ops import Linear, PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 class Encoder(nn.Module):

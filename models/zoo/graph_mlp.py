@@ -10,7 +10,7 @@ from torch.nn.functional import gelu
 from nodebench.models import ops
 from nodebench.models.base import Count, GraphModel, Rate
 from nodebench.models.ops import Features, Linear, PreparedGraph, SparseMatrix
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 @register("graph-mlp")

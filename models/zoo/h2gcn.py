@@ -12,7 +12,7 @@ from nodebench.datasets.edges import Edges
 from nodebench.models import ops
 from nodebench.models.base import Count, GraphModel, Rate
 from nodebench.models.ops import Linear, PreparedGraph, SparseMatrix
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 @register("h2gcn")

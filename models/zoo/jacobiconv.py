@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from nodebench.models import ops
 from nodebench.models.base import Count, Decay, GraphModel, Positive, Rate
 from nodebench.models.ops import Linear, PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 Exponent = Annotated[float, Field(ge=-1)]
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from nodebench.models.base import Count, GraphModel, Share
 from nodebench.models.ops import PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 @register("label-propagation")

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from nodebench.models import ops
 from nodebench.models.base import OPTIMISER_GRID, Count, GraphModel, Hops, Rate
 from nodebench.models.ops import Features, PreparedGraph, SparseMatrix
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 Scales = Annotated[Sequence[Hops], Field(min_length=1)]
 Steps = Annotated[int, Field(ge=1, le=200)]

@@ -10,7 +10,7 @@ from nodebench.models import ops
 from nodebench.models.base import Count, Layered, Rate
 from nodebench.models.batching import KINDS
 from nodebench.models.ops import Features, Linear, PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 class Aggregation(nn.Module):

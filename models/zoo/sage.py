@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from nodebench.models import ops
 from nodebench.models.base import Count, Layered, LocalModel, Rate
 from nodebench.models.ops import Features, Linear, PreparedGraph, SparseMatrix
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 class SAGELayer(nn.Module):

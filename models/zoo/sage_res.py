@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from nodebench.models.ops import Hop
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 from .resnet import Aggregation, Residual
 

@@ -2,7 +2,7 @@
 
 from nodebench.models import ops
 from nodebench.models.ops import SparseMatrix
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 from .gcn_tuned import TunedGNN
 from .sage import SAGELayer

@@ -5,7 +5,7 @@ from torch import Tensor
 from nodebench.models.base import GraphModel, Hops
 from nodebench.models.batching import KINDS, BatchGraph
 from nodebench.models.ops import Linear, PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 @register("sgc")

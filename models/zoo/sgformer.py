@@ -8,7 +8,7 @@ from torch import Tensor
 from nodebench.models import ops
 from nodebench.models.base import Count, Decay, GraphModel, Rate, Share
 from nodebench.models.ops import Linear, PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 from .gcn import GCN
 

@@ -7,7 +7,7 @@ from nodebench.models import ops
 from nodebench.models.base import Count, GraphModel, Hops, Rate
 from nodebench.models.batching import KINDS
 from nodebench.models.ops import Linear, PreparedGraph
-from nodebench.models.registration import register
+from nodebench.models.registry import register
 
 
 @register("sign")

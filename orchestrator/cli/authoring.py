@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from nodebench.datasets.csbm import CSBM
+from nodebench.datasets.builtin.csbm import CSBM
 from nodebench.errors import InputError
 from nodebench.orchestrator.config.editor_schema import json_schema
 from nodebench.results.store.files import write_file, writing

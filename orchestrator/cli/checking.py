@@ -9,17 +9,13 @@ from pathlib import Path
 import torch
 
 from nodebench.errors import InputError, located
+from nodebench.models.checks.acceleration_check import Speedup, check_acceleration
+from nodebench.models.checks.batch_checks import check_batches
+from nodebench.models.checks.probe import Probe, small_graph
+from nodebench.models.code.discovery import load_plugins
+from nodebench.models.code.shipping import code_of
 from nodebench.models.devices import confined_to
-from nodebench.models.plugins import (
-    Probe,
-    Verdict,
-    check_acceleration,
-    check_batches,
-    code_of,
-    load_plugins,
-    small_graph,
-)
-from nodebench.models.registration import find
+from nodebench.models.registry import find
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.config.schema import Train
@@ -119,10 +115,10 @@ def _show_failure(check: str, error: BaseException, probe: Probe) -> None:
         print("    To check it with a suite's settings and graph: nodebench check SUITE")
 
 
-def _acceleration(verdict: Verdict) -> list[str]:
-    if verdict.problem:
-        return [f"not sped up at all, since {verdict.problem}"]
-    lines = [f"sped up: {what}" for what in verdict.sped_up] + [
-        f"not sped up: {what}" for what in verdict.not_sped_up
+def _acceleration(speedup: Speedup) -> list[str]:
+    if speedup.problem:
+        return [f"not sped up at all, since {speedup.problem}"]
+    lines = [f"sped up: {what}" for what in speedup.sped_up] + [
+        f"not sped up: {what}" for what in speedup.not_sped_up
     ]
     return lines or ["not sped up: no rule applies to it"]

@@ -316,7 +316,8 @@ def schema() -> None:
 @data.command()
 def fetch(names: Annotated[list[str], Argument(metavar="NAME...")], data_dir: DataDir = None) -> None:
     """Download built-in graphs, and verify their checksums."""
-    from nodebench.datasets import catalogue, fetch, loading
+    from nodebench.datasets import loading
+    from nodebench.datasets.builtin import catalogue, fetch
 
     parts = [part for name in names for part in catalogue.find_source(name).parts or [name]]
     for entry in map(catalogue.find_source, parts):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nodebench.datasets import Graph, load
-from nodebench.datasets.catalogue import catalogue
+from nodebench.datasets.builtin.catalogue import catalogue
 from nodebench.errors import InputError, located, suggest
 from nodebench.orchestrator.config.suite import Suite, built_in
 from nodebench.orchestrator.config.yaml_file import read_yaml
@@ -40,8 +40,8 @@ def show_listing(what: str, plugins: list[Path]) -> None:
 
 
 def _show_models(plugins: list[Path]) -> None:
-    from nodebench.models.plugins import load_plugins
-    from nodebench.models.registration import MODELS
+    from nodebench.models.code.discovery import load_plugins
+    from nodebench.models.registry import MODELS
 
     load_plugins(plugins)
     for name, spec in sorted(MODELS.items()):

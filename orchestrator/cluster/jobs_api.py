@@ -19,7 +19,7 @@ from ray.exceptions import AuthenticationError
 from ray.job_submission import JobSubmissionClient
 
 from nodebench.errors import InputError
-from nodebench.orchestrator.execution.ray_session import environment
+from nodebench.orchestrator.execution.ray.session import environment
 from nodebench.orchestrator.execution.version import fingerprint
 
 from . import remote

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nodebench.errors import InputError, InputWarning, StoreError
-from nodebench.orchestrator.execution.ray_session import JOB_CONFIG, QUIET, environment
+from nodebench.orchestrator.execution.ray.session import JOB_CONFIG, QUIET, environment
 from nodebench.orchestrator.execution.version import fingerprint
 from nodebench.results.store.files import Store, write_file, writing
 

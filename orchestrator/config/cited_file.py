@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from nodebench.datasets.readers.reader import TextForm
-from nodebench.datasets.readers.tabular.data_table import DataTable, read_table
+from nodebench.datasets.readers.tables.data_table import DataTable, read_table
 from nodebench.errors import InputError, located, suggest
 from nodebench.results.store.manifest import CitedScore
 

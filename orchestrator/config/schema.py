@@ -24,7 +24,7 @@ from nodebench.datasets.normalization import Normalize
 from nodebench.datasets.perturb import Kind
 from nodebench.datasets.readers.networks import is_networkx
 from nodebench.datasets.readers.pyg import is_pyg
-from nodebench.datasets.readers.tabular.columns import LISTS
+from nodebench.datasets.readers.tables.columns import LISTS
 from nodebench.datasets.targets import TARGETS
 from nodebench.errors import suggest
 

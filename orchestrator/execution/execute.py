@@ -16,13 +16,13 @@ from nodebench.orchestrator.training.runner import Runner
 from nodebench.results.store.records import Outcome
 from nodebench.results.store.status import model_warning
 
-from . import ray_session
 from .allotment import allotted_memory, this_machine
 from .capacity import Capacity
-from .interrupts import deferred_interrupts
 from .local_device import usable_device
 from .options import ExecutionOptions, refuse_windows
 from .progress import Progress
+from .ray import session as ray_session
+from .ray.interrupts import deferred_interrupts
 from .run_queue import RunQueue
 from .time_left import InFlight
 from .tracking import OnRun, Trackers
@@ -129,7 +129,7 @@ def _on_ray(
             stack.enter_context(
                 ray_session.joined_ray(address) if address else ray_session.private_ray(machine, janitor)
             )
-        from .tuner import TuneSession
+        from .ray.tuner import TuneSession
 
         if not interrupted():
             TuneSession(planner.study, queue, options.device, tick, same_disk=private).run(janitor.folder)

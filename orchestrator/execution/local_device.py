@@ -35,5 +35,5 @@ def usable_device(device: str, in_this_process: bool) -> str:
 
 def _problem_of_workers() -> str:
     """Tried in a process that then ends, since this one would keep its share of the card."""
-    trial = subprocess.run([sys.executable, "-P", devices.__file__], capture_output=True, text=True)
-    return f"a trial ended with status {trial.returncode}" if trial.returncode else trial.stdout.strip()
+    probe = subprocess.run([sys.executable, "-P", devices.__file__], capture_output=True, text=True)
+    return f"a probe ended with status {probe.returncode}" if probe.returncode else probe.stdout.strip()

@@ -8,7 +8,7 @@ from nodebench.orchestrator.planning.runs import Run
 from nodebench.orchestrator.training.epoch_progress import EpochProgress
 from nodebench.results.store.records import Outcome
 
-from .ray_internals import leave_note, read_note, remove_note
+from .ray.internals import leave_note, read_note, remove_note
 
 
 @dataclass(frozen=True)

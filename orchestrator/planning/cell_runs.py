@@ -14,7 +14,7 @@ from nodebench.results.store.manifest import ManifestCell, OwnMetricFacts, Searc
 from . import estimates
 from .runs import Recipe, Run
 
-ValMerit = Callable[[Run], float | None]  # of a run's validation score; None if it is still to do
+SignedValScore = Callable[[Run], float | None]  # of a run's validation score; None if it is still to do
 
 
 class CellRuns:
@@ -58,7 +58,7 @@ class CellRuns:
         """The recipe of the first final run, or until there is one, that of the first candidate."""
         return self.final[0].recipe if self.final else self.recipe(self.cell.candidates[0], self.cell)
 
-    def advance(self, val_merit: ValMerit) -> None:
+    def advance(self, val_signed_score: SignedValScore) -> None:
         """List the runs anew, taking each search as far as the scores allow."""
         cell = self.cell
         self.tuning = []
@@ -67,34 +67,34 @@ class CellRuns:
         if cell.search is None:
             winners: list[Hyperparameters | None] = [cell.candidates[0]] * cell.seeds
         elif cell.search.within_split:
-            winners = [self._search(val_merit, seed) for seed in range(cell.seeds)]
+            winners = [self._search(val_signed_score, seed) for seed in range(cell.seeds)]
         else:
-            winners = [self._search(val_merit, None)] * cell.seeds
+            winners = [self._search(val_signed_score, None)] * cell.seeds
         for seed, winner in enumerate(winners):
             if winner is not None:
                 runs = (self.recipe(winner, cell).run(seed, repeat) for repeat in range(cell.repeats))
                 self.final += [run._replace(tests=cell.tests, save=cell.save) for run in runs]
 
-    def _search(self, val_merit: ValMerit, split: int | None) -> Hyperparameters | None:
+    def _search(self, val_signed_score: SignedValScore, split: int | None) -> Hyperparameters | None:
         """The winner, if there is one yet. A tuning seed is a new split or, within a `split`, a new initialisation."""
         method = self.cell.new_search()
         while asked := method.ask():
-            merits = {}
+            signed_scores = {}
             for evaluation in asked:
                 seeds = (-1 - evaluation.seed, 0) if split is None else (split, -1 - evaluation.seed)
                 recipe = self.recipe(method.candidates[evaluation.candidate], self.cell.searched)
                 run = recipe.run(*seeds)
                 self.tuning.append(run)
-                if (merit := val_merit(run)) is not None:
-                    merits[evaluation] = merit
-            if len(merits) < len(asked):
+                if (signed_score := val_signed_score(run)) is not None:
+                    signed_scores[evaluation] = signed_score
+            if len(signed_scores) < len(asked):
                 self._winners.append(None)
                 return None
-            method.tell(merits)
-        position, merit = method.winner()
+            method.tell(signed_scores)
+        position, signed_score = method.winner()
         winner = method.candidates[position]
         metric = self.recipe(winner, self.cell.searched).scorer
-        score = None if merit is None else metric.merit(merit)
+        score = None if signed_score is None else metric.signed(signed_score)
         self._winners.append(Winner(winner.settings, winner.train, score))
         return winner
 

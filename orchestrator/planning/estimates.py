@@ -6,7 +6,7 @@ from collections import defaultdict
 from nodebench.datasets import Graph
 from nodebench.models.base import Layered
 from nodebench.models.batching import Sampling
-from nodebench.models.plugins import Code
+from nodebench.models.code.shipping import Code
 from nodebench.orchestrator.config.schema import Resources, Settings, Train
 from nodebench.results.store.records import RunRecord
 

@@ -102,7 +102,7 @@ class Planner:
 
     def _advance(self, runs: CellRuns) -> list[Run]:
         """Advance a cell's search, and return its missing runs that no other cell waits for already."""
-        runs.advance(self._val_merit)
+        runs.advance(self._val_signed_score)
         runs.missing = set()
         new = []
         for run in (*runs.tuning, *runs.final):
@@ -114,12 +114,12 @@ class Planner:
                 self._waiting[run.key].append(runs)
         return new
 
-    def _val_merit(self, run: Run) -> float | None:
+    def _val_signed_score(self, run: Run) -> float | None:
         record = self.store.get(run.key)
         if record is None or not (_is_complete(record, run) or run.key in self._finished):
             return None
         score = (record.val or {}).get(run.recipe.metric)
-        return -math.inf if score is None else run.recipe.scorer.merit(score)
+        return -math.inf if score is None else run.recipe.scorer.signed(score)
 
     def _outstanding(self, run: Run, cell: Cell) -> Run | None:
         """The run, unless the store has all that it asks for."""

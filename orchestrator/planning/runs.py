@@ -10,7 +10,8 @@ from nodebench.datasets.metrics import METRICS, MetricStyle
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import SplitRule
 from nodebench.models.batching import Sampling
-from nodebench.models.plugins import OwnMetric, Transforms
+from nodebench.models.code.own_metrics import OwnMetric
+from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import Settings, Train
 from nodebench.orchestrator.study import keys
 from nodebench.orchestrator.study.keys import digest, hashed_fields, newer_options

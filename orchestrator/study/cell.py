@@ -7,7 +7,8 @@ from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import SplitRule, keys_of, make_split
 from nodebench.models.batching import Sampling
-from nodebench.models.plugins import OwnMetric, Transforms
+from nodebench.models.code.own_metrics import OwnMetric
+from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import Resources, SearchOptions, Settings, Train
 
 from . import keys

@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from nodebench.datasets.catalogue import names as dataset_names
+from nodebench.datasets.builtin.catalogue import names as dataset_names
 from nodebench.datasets.loading import is_path
 from nodebench.errors import InputError, located, suggest
-from nodebench.models.registration import MODELS, OWN_MODEL, find
+from nodebench.models.registry import MODELS, OWN_MODEL, find
 from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.manifest import Manifest

@@ -10,8 +10,8 @@ from typing import Any
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import ClassQuotas, PerClass, Shares, SplitRule
 from nodebench.errors import InputError, located, suggest, warn
-from nodebench.models.plugins import Code, code_of
-from nodebench.models.registration import MODELS, ModelSpec
+from nodebench.models.code.shipping import Code, code_of
+from nodebench.models.registry import MODELS, ModelSpec
 from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry, Resources, Settings
 from nodebench.orchestrator.config.suite import Suite
 

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from nodebench.datasets import Graph, InputError, load
-from nodebench.datasets.cache import read_only
-from nodebench.datasets.catalogue import catalogue, find_source
-from nodebench.datasets.csbm import CSBM
+from nodebench.datasets.builtin.catalogue import catalogue, find_source
+from nodebench.datasets.builtin.csbm import CSBM
+from nodebench.datasets.cache.graphs import read_only
 from nodebench.datasets.loading import is_path
 from nodebench.datasets.readers.pyg import DatasetClass
 from nodebench.datasets.readers.reader import GRAPH_SUFFIXES

@@ -11,8 +11,10 @@ from pydantic import ValidationError
 
 from nodebench.errors import InputError, located, suggest
 from nodebench.models.batching import Sampling
-from nodebench.models.plugins import MATRICES, Transforms, find_transforms, names_a_transform
-from nodebench.models.registration import MODELS, ModelSpec, find
+from nodebench.models.registry import MODELS, ModelSpec, find
+from nodebench.models.task import MATRICES
+from nodebench.models.transforms.finding import find_transforms, names_a_transform
+from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import ModelEntry, SamplingEntry, Settings, Train
 from nodebench.orchestrator.config.validation_errors import explain
 

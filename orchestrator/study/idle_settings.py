@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from nodebench.models.registration import ModelSpec
+from nodebench.models.registry import ModelSpec
 from nodebench.orchestrator.config.schema import SELECTION_KEYS, Train
 
 from .hyperparameters import Hyperparameters

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from nodebench.datasets.csbm import CSBM
+from nodebench.datasets.builtin.csbm import CSBM
 from nodebench.orchestrator.config.schema import SearchOptions, Settings, Train
 
 # Raised when a change to the loop, the operators, the splits or the generators alters any result.

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from nodebench.datasets.metrics import METRICS
 from nodebench.errors import InputError, located
-from nodebench.models.plugins import OwnMetric, shipped_metric
+from nodebench.models.code.own_metrics import OwnMetric, shipped_metric
 from nodebench.orchestrator.config.suite import Suite
 
 from .cell import Cell

@@ -1,7 +1,7 @@
 """Mistakes in how a suite uses a user's model or a transform, found before anything is trained.
 
-The trials are on the CPU, since this process need not have a GPU, nor take a share of one. A model that cannot run
-there, or on the small test graph, passes. Its own runs repeat the trials.
+The probes are on the CPU, since this process need not have a GPU, nor take a share of one. A model that cannot run
+there, or on the small test graph, passes. Its own runs repeat the probes.
 """
 
 from collections.abc import Collection, Iterator
@@ -12,23 +12,20 @@ import torch
 
 from nodebench.datasets.graph import Graph
 from nodebench.errors import InputError, located
+from nodebench.models.checks.batch_checks import check_batches
+from nodebench.models.checks.probe import Probe, small_graph
+from nodebench.models.code.shipping import Code
 from nodebench.models.devices import confined_to
-from nodebench.models.plugins import (
-    Code,
-    Probe,
-    apply_transforms,
-    check_arguments,
-    check_batches,
-    small_graph,
-    transformed,
-)
-from nodebench.models.registration import ModelSpec
+from nodebench.models.registry import ModelSpec
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
+from nodebench.models.transforms.applying import apply_transforms
+from nodebench.models.transforms.cache import transformed
+from nodebench.models.user.arguments import check_arguments
 from nodebench.orchestrator.config.suite import Suite
 
 from .cell import Cell
 
-TRIAL_SECONDS = 20.0
+PROBE_SECONDS = 20.0
 
 
 def check_own_models(
@@ -65,10 +62,10 @@ def _sample(cell: Cell) -> Graph | None:
     graph = cell.source.graph
     if not cell.transforms:
         return graph
-    with suppress(Exception, SystemExit, TimeLimitExceeded), _trial(cell):
+    with suppress(Exception, SystemExit, TimeLimitExceeded), _probe(cell):
         return apply_transforms(_small(graph), cell.transforms).graph
     try:
-        with _trial(cell):
+        with _probe(cell):
             return transformed(graph, cell.transforms).graph
     except InputError:
         raise
@@ -81,10 +78,10 @@ def _small(graph: Graph) -> Graph:
 
 
 @contextmanager
-def _trial(cell: Cell) -> Iterator[None]:
+def _probe(cell: Cell) -> Iterator[None]:
     """Around a user's code at planning: briefly, and on the CPU."""
     with (
-        time_limit(min(TRIAL_SECONDS, cell.resources.time_limit or TRIAL_SECONDS)),
+        time_limit(min(PROBE_SECONDS, cell.resources.time_limit or PROBE_SECONDS)),
         confined_to(torch.device("cpu")),
     ):
         yield
@@ -103,7 +100,7 @@ def probe_on(graph: Graph, code: Code, cell: Cell) -> Probe:
 def _check_caches(code: Code, cell: Cell) -> None:
     probe = None
     try:
-        with _trial(cell):
+        with _probe(cell):
             probe = probe_on(_small(cell.source.graph), code, cell)
             if code.method and (cell.tests or cell.source.graph.inductive):
                 probe.refuse_arrays()

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from nodebench import models
 from nodebench.datasets.splits import SplitRule
 from nodebench.errors import InputError, located, suggest
-from nodebench.models.registration import ModelSpec
+from nodebench.models.registry import ModelSpec
 from nodebench.orchestrator.config.schema import Override, Settings
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.orchestrator.config.validation_errors import explain

@@ -22,7 +22,7 @@ class StoredWinners:
         self.folder = path if name and name.lower() not in presets() and Store(path).exists else None
         cells = load(path).cells if self.folder else []
         tuned = [
-            cell for cell in cells if cell.search and not cell.search.fruitless and not cell.perturbation
+            cell for cell in cells if cell.search and not cell.search.has_no_winner and not cell.perturbation
         ]
         self._tuned = {_place(cell.graph_name, cell.split, cell.row): cell for cell in tuned}
         self._taken = 0

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nodebench.errors import InputError
-from nodebench.models.plugins import Code, load_plugins, modules_named
-from nodebench.models.registration import ModelSpec
+from nodebench.models.code.discovery import load_plugins
+from nodebench.models.code.shipping import Code
+from nodebench.models.registry import ModelSpec
+from nodebench.models.transforms.finding import modules_named
 from nodebench.orchestrator.config.cited_file import read_cited
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.files import Store

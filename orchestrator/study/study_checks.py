@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
-from nodebench.datasets.catalogue import names as dataset_names
+from nodebench.datasets.builtin.catalogue import names as dataset_names
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.splits import GIVEN, check_split
 from nodebench.errors import InputError, StoreError, located, recording_warnings, suggest, warn
-from nodebench.models.registration import MODELS
+from nodebench.models.registry import MODELS
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.manifest import CitedScore

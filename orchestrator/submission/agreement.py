@@ -50,7 +50,7 @@ class Rerun:
         pairs = [(then.get(self.cell.metric), now.get(self.cell.metric)) for then, now in self._parts()]
         bounded = scorer.in_percent or math.isfinite(scorer.bounds[1])
         return [
-            100 * scorer.merit(then - now) / (1 if bounded else max(abs(now), ROUNDING))
+            100 * scorer.signed(then - now) / (1 if bounded else max(abs(now), ROUNDING))
             for then, now in pairs
             if then is not None and now is not None
         ]

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from nodebench.models.plugins import Code
+from nodebench.models.code.shipping import Code
 from nodebench.orchestrator.execution.version import FOLDERS
 from nodebench.results.store.files import write_file
 from nodebench.results.store.records import RunRecord

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nodebench.datasets.readers.pyg import DatasetClass
 from nodebench.errors import InputError
-from nodebench.models.plugins import Code
+from nodebench.models.code.shipping import Code
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.orchestrator.study.graph_sources import graph_sources
 from nodebench.results.store.files import write_file

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from nodebench.errors import InputError, some
-from nodebench.models import plugins
-from nodebench.models.registration import find
+from nodebench.models.code.discovery import files_of_plugin, load_plugins
+from nodebench.models.code.shipping import Code, code_of
+from nodebench.models.registry import find
+from nodebench.models.transforms.finding import modules_named
 from nodebench.orchestrator.planning.cell_runs import CellRuns
 from nodebench.orchestrator.planning.runs import Run
 from nodebench.orchestrator.study import keys
@@ -45,7 +47,7 @@ class Rebuilt(NamedTuple):
 
     stored: StoredCell
     cell: Cell
-    code: plugins.Code
+    code: Code
     runs: list[tuple[Run, RunRecord]]
 
 
@@ -55,7 +57,7 @@ class Rebuilding:
 
     cells: list[Rebuilt] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    codes: list[plugins.Code] = field(default_factory=list)
+    codes: list[Code] = field(default_factory=list)
     files: dict[Path, list[Path]] = field(default_factory=dict)
 
 
@@ -67,9 +69,9 @@ def rebuild(as_run: SuiteAsRun, data_dir: Path | None) -> Rebuilding:
     try:
         suite = as_run.suite
         paths = list(map(Path, suite.plugins))
-        with_transforms = {name for model in suite.models for name in plugins.modules_named(model.transform)}
-        plugins.load_plugins(paths, with_transforms)
-        result.files = {path: plugins.files_of_plugin(path) for path in paths}
+        with_transforms = {name for model in suite.models for name in modules_named(model.transform)}
+        load_plugins(paths, with_transforms)
+        result.files = {path: files_of_plugin(path) for path in paths}
         expander = SuiteExpander(suite, data_dir, paths)
     except InputError as error:
         return Rebuilding(problems=[Problem("code", f"{error} {whereabouts}")])
@@ -107,10 +109,10 @@ def _stored_revision(cell: StoredCell) -> str:
     return record.revision
 
 
-def _code_named(name: str, cell: StoredCell) -> plugins.Code | None:
+def _code_named(name: str, cell: StoredCell) -> Code | None:
     """The code that has this name now. A user's class that was called GCN is not the built-in model."""
     try:
-        code = plugins.code_of(find(name))
+        code = code_of(find(name))
     except InputError:
         return None
     was_built_in = len(_stored_revision(cell)) < 16  # a user's has a hash

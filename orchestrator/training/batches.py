@@ -10,7 +10,8 @@ from torch import Tensor
 from nodebench.models import GraphModel, PreparedGraph
 from nodebench.models.base import Labelled
 from nodebench.models.batching import Inference
-from nodebench.models.plugins import Task, Unsuited
+from nodebench.models.checks.probe import Unsuited
+from nodebench.models.task import Task
 
 from .batch_memory import reusing_memory
 from .selection import Predictions

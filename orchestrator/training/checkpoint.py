@@ -5,7 +5,7 @@ import copy
 from torch import Tensor
 
 from nodebench.models import GraphModel
-from nodebench.models.plugins import unwrapped
+from nodebench.models.user.adapter import unwrapped
 
 CONTAINERS = (dict, list, set)
 

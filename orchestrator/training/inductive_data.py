@@ -10,7 +10,8 @@ from nodebench.datasets.inductive import fitted, subgraph, with_degrees
 from nodebench.datasets.perturb import Perturbation
 from nodebench.models import PreparedGraph
 from nodebench.models.base import Labelled
-from nodebench.models.plugins import Task, transformed
+from nodebench.models.task import Task
+from nodebench.models.transforms.cache import transformed
 from nodebench.orchestrator.planning.runs import Run
 
 from .batches import Batches, Inductive

@@ -4,7 +4,8 @@ import itertools
 
 import torch
 
-from nodebench.models import GraphModel, plugins
+from nodebench.models import GraphModel
+from nodebench.models.acceleration.accelerated import confirm_acceleration
 
 from .batches import Batches
 from .checkpoint import Checkpoint
@@ -29,6 +30,6 @@ def fit(model: GraphModel, batches: Batches, optimizer: Optimizer, selection: Se
         if evaluation.stop:
             break
         optimizer.end_epoch(epoch, evaluation.best)
-    plugins.confirm_acceleration(model)
+    confirm_acceleration(model)
     if best:
         best.restore()

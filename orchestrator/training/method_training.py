@@ -7,9 +7,12 @@ from contextlib import nullcontext
 import numpy as np
 
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
-from nodebench.models import plugins
+from nodebench.models.acceleration.single_calls import accelerating_modules
+from nodebench.models.checks.findings import review_method
 from nodebench.models.randomness import own_randomness
-from nodebench.models.registration import ModelSpec
+from nodebench.models.registry import ModelSpec
+from nodebench.models.task import Task
+from nodebench.models.user.method import Evaluation, MethodOutput, Predictor, call_method
 from nodebench.orchestrator.config.schema import Train
 
 from .epoch_progress import ProgressReporter
@@ -25,7 +28,7 @@ class MethodTraining(Training):
     def __init__(
         self,
         spec: ModelSpec,
-        task: plugins.Task,
+        task: Task,
         data: RunData,
         options: Train,
         reporter: ProgressReporter | None,
@@ -35,19 +38,19 @@ class MethodTraining(Training):
         self._data = data
         self.selection = new_selection(data, options, reporter)
         self._not_kept = new_selection(data, options, reporter)  # for evaluate(keep=False)
-        self._best: dict[Perturbation | None, plugins.MethodOutput] = {}
-        self._latest: plugins.Predictor | None = None
+        self._best: dict[Perturbation | None, MethodOutput] = {}
+        self._latest: Predictor | None = None
         self._val_graph, self._val_nodes = data.validation(task)
         self._test_graphs = {change: data.for_testing(task, change) for change in (None, *data.run.tests)}
 
     def train(self) -> None:
         self._started = self.selection.start = time.perf_counter()
-        with plugins.accelerating_modules() if self._task.accelerate else nullcontext() as calls:
-            plugins.call_method(self._spec, self._task, self._judge)
+        with accelerating_modules() if self._task.accelerate else nullcontext() as calls:
+            call_method(self._spec, self._task, self._judge)
         self.accelerated = bool(calls and calls.sped_up)
         self._problems = sorted(calls.problems) if calls else []
 
-    def _judge(self, predictor: plugins.Predictor, keep: bool) -> plugins.Evaluation:
+    def _judge(self, predictor: Predictor, keep: bool) -> Evaluation:
         selection = self.selection if keep else self._not_kept
         if keep and self._latest is None and "evaluate" in self._spec.signature.supplied:
             selection.start = time.perf_counter()  # what came before the first evaluation was preparation
@@ -70,9 +73,7 @@ class MethodTraining(Training):
                 }
             for best in self._best.values():  # the validation nodes keep the outputs that they are scored by
                 best.logits.index_copy_(0, self._data.val.nodes, val)
-        return plugins.Evaluation(
-            selection.score(val) if math.isfinite(judgement.loss) else math.nan, *judgement
-        )
+        return Evaluation(selection.score(val) if math.isfinite(judgement.loss) else math.nan, *judgement)
 
     def outputs(self, change: Perturbation | None = None) -> np.ndarray:
         return as_array(self._best[change].logits)
@@ -91,7 +92,7 @@ class MethodTraining(Training):
         return {"test_ms": whole, "graph_ms": whole}
 
     def warnings(self) -> list[str]:
-        found = [finding.text for finding in plugins.review_method(self._spec, self._task)]
+        found = [finding.text for finding in review_method(self._spec, self._task)]
         for part, kinds in [("edges", EDGE_KINDS), ("features", ["mask-features"])]:
             changed = [output for change, output in self._best.items() if change and change.kind in kinds]
             if changed and all(output.logits.equal(self._best[None].logits) for output in changed):

@@ -6,8 +6,11 @@ import numpy as np
 import torch
 
 from nodebench.datasets.perturb import Perturbation
-from nodebench.models import plugins
-from nodebench.models.registration import ModelSpec
+from nodebench.models.build import build
+from nodebench.models.checks.findings import review
+from nodebench.models.registry import ModelSpec
+from nodebench.models.task import Task
+from nodebench.models.weights import plain_attributes, weights_of
 from nodebench.orchestrator.config.schema import Train
 
 from .epoch_progress import ProgressReporter
@@ -23,7 +26,7 @@ class ModuleTraining(Training):
     def __init__(
         self,
         spec: ModelSpec,
-        task: plugins.Task,
+        task: Task,
         data: RunData,
         options: Train,
         reporter: ProgressReporter | None,
@@ -32,10 +35,10 @@ class ModuleTraining(Training):
         self._spec = spec
         self._task = task = self.reporting_steps(task)
         self._data = data
-        self.model = plugins.build(spec, task)
+        self.model = build(spec, task)
         self.accelerated = task.accelerate
         self.prepare_seconds = time.perf_counter() - start
-        self._first_attributes = plugins.plain_attributes(self.model) if "weights" in data.run.save else {}
+        self._first_attributes = plain_attributes(self.model) if "weights" in data.run.save else {}
         self._batches = data.batches(task, self.model.depth, spec.built_in)
         self.sampled_evaluation = bool(task.sampling and not task.sampling.all_neighbours)
         if isinstance(options.rewind, str):
@@ -52,9 +55,7 @@ class ModuleTraining(Training):
         return as_array(self._batches.predict(self.model.eval(), self._data.for_testing(self._task, change)))
 
     def warnings(self) -> list[str]:
-        found = plugins.review(
-            self._spec, self.model, self._task, self._data.untouched, self._optimizer.trained
-        )
+        found = review(self._spec, self.model, self._task, self._data.unchanged, self._optimizer.trained)
         return [finding.text for finding in found]
 
     def parameters(self) -> int:
@@ -84,8 +85,8 @@ class ModuleTraining(Training):
         return as_array(self._batches.embed(self.model, self._data.for_testing(self._task)))
 
     def changed_attributes(self) -> dict[str, bool | int | float | str]:
-        now = plugins.plain_attributes(self.model)
+        now = plain_attributes(self.model)
         return {name: value for name, value in now.items() if value != self._first_attributes.get(name)}
 
     def weights(self) -> dict[str, np.ndarray]:
-        return plugins.weights_of(self.model)
+        return weights_of(self.model)

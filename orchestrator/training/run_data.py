@@ -14,7 +14,11 @@ from nodebench.datasets.splits import make_split
 from nodebench.models import PreparedGraph
 from nodebench.models.base import Labelled
 from nodebench.models.batching import Inference
-from nodebench.models.plugins import Code, Task, Transforms, attribute_warnings, transformed
+from nodebench.models.code.shipping import Code
+from nodebench.models.task import Task
+from nodebench.models.transforms.cache import transformed
+from nodebench.models.transforms.reach import attribute_warnings
+from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.planning.runs import Run
 
 from .batches import Batches, FullBatch, Sampled
@@ -74,9 +78,11 @@ class RunData:
         self.graph = graph = loaded.graph
         self.split = split = make_split(graph, run.recipe.split, run.seed)
         change = run.recipe.perturbation
-        told = change.training_labels(graph, split.train, run.seed) if change else graph.labels[split.train]
-        self.target = graph.target.fitted(told)
-        self.train = Labelled(self.tensor(split.train), self.tensor(self.target.in_model_units(told)))
+        train_labels = (
+            change.training_labels(graph, split.train, run.seed) if change else graph.labels[split.train]
+        )
+        self.target = graph.target.fitted(train_labels)
+        self.train = Labelled(self.tensor(split.train), self.tensor(self.target.in_model_units(train_labels)))
         self.val = Labelled(self.tensor(split.val), self.tensor(graph.labels[split.val]))
         self._metric_errors: dict[str, Exception] = {}
 
@@ -122,7 +128,7 @@ class RunData:
         """The graph with every node, after any change at test time."""
         return self.perturbed(task.graph, change)
 
-    def untouched(self) -> PreparedGraph:
+    def unchanged(self) -> PreparedGraph:
         """The graph of `task`, as no user's model can have changed it."""
         return self._for_training(self.seen.shared)
 

@@ -11,7 +11,12 @@ from typing import NamedTuple
 import torch
 
 from nodebench.datasets import Graph
-from nodebench.models import plugins
+from nodebench.models.checks.acceleration_check import Speedup, check_acceleration
+from nodebench.models.checks.batch_checks import check_batches, looks_beyond
+from nodebench.models.checks.edge_use import ignored_by
+from nodebench.models.checks.probe import Probe, Unsuited
+from nodebench.models.code.own_metrics import imported_metrics
+from nodebench.models.code.shipping import Code, imported
 from nodebench.models.devices import MIXED_DEVICES, MIXED_DEVICES_ADVICE, confined_to
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
 from nodebench.orchestrator.config.schema import Train
@@ -33,10 +38,10 @@ WARM_UP_IMPORTS = 50  # modules; a run that imports more has paid for its worker
 WARM_UP_EPOCHS = 3  # before a timed run, so that no one-off cost lands in it
 
 
-class TryOut(NamedTuple):
+class Probed(NamedTuple):
     """What trying a model on a graph has shown: what it `ignores` of the edges, and whether it uses any."""
 
-    verdict: plugins.Verdict
+    speedup: Speedup
     ignores: list[str]
     warnings: list[str]
     uses_edges: bool
@@ -57,7 +62,7 @@ class Runner:
         self,
         device: str,
         graph: Callable[[str], Graph],
-        code: Callable[[str], plugins.Code],
+        code: Callable[[str], Code],
         echo: bool = False,
     ) -> None:
         self.device = torch.device(device)
@@ -65,8 +70,8 @@ class Runner:
         self._graph = graph
         self._code = code
         self._loaded: LoadedGraph | None = None
-        self._tried: dict[Hashable, TryOut] = {}
-        self._seen_as: dict[str, str] = {}  # for each recipe's digest, that of what its try-out depends on
+        self._probed: dict[Hashable, Probed] = {}
+        self._seen_as: dict[str, str] = {}  # for each recipe's digest, that of what its probe depends on
         self._reads_train: dict[tuple[str, str], bool] = {}
         self._output = CapturedOutput(echo)
         self._memory = PeakMemory(self.device)
@@ -85,7 +90,7 @@ class Runner:
                 confined_to(self.device),
             ):
                 outcome = self._attempt_with_fallback(data_of(run, self._load(run.recipe.graph)), reporter)
-        except plugins.Unsuited as reason:
+        except Unsuited as reason:
             outcome = run.outcome(Status.SKIPPED, str(reason))
         except (Exception, SystemExit, TimeLimitExceeded) as error:
             self._loaded = None
@@ -105,45 +110,43 @@ class Runner:
             self._loaded = LoadedGraph(identity, self._graph(identity), self.device)
         return self._loaded
 
-    def _try_out(self, run: Run, graph: Graph) -> TryOut:
+    def _probe(self, run: Run, graph: Graph) -> Probed:
         """Raises InputError if the model would not notice the run's batches, or its changes at test time."""
         recipe = run.recipe
         if recipe.digest not in self._seen_as:
             self._seen_as[recipe.digest] = self._as_the_model_sees(recipe).digest
-        if (key := (self._seen_as[recipe.digest], run.tests)) not in self._tried:
+        if (key := (self._seen_as[recipe.digest], run.tests)) not in self._probed:
             code = self._code(recipe.model)
             probe = (
-                plugins.Probe(
-                    code, graph, recipe.settings, recipe.inputs, dict(recipe.train), device=self.device
-                )
+                Probe(code, graph, recipe.settings, recipe.inputs, dict(recipe.train), device=self.device)
                 .after(recipe.transforms)
                 .for_batches(recipe.sampling)
             )
-            verdict = plugins.Verdict()
+            speedup = Speedup()
             if (code.plain or code.method) and recipe.accelerate and self.device.type == "cpu":
-                verdict = plugins.check_acceleration(probe)
-            probe = replace(probe, accelerate=verdict.accelerate)
+                speedup = check_acceleration(probe)
+            probe = replace(probe, accelerate=speedup.accelerate)
             if graph.inductive:
                 probe.refuse_node_parameters()
             probe.refuse_caches(run.tests)
-            warnings = plugins.check_batches(probe)
-            uses_edges = not probe.sampling or code.method or plugins.looks_beyond(probe, hops=0)
-            self._tried[key] = TryOut(verdict, plugins.ignored_by(probe), warnings, uses_edges)
-        return self._tried[key]
+            warnings = check_batches(probe)
+            uses_edges = not probe.sampling or code.method or looks_beyond(probe, hops=0)
+            self._probed[key] = Probed(speedup, ignored_by(probe), warnings, uses_edges)
+        return self._probed[key]
 
     def _as_the_model_sees(self, recipe: Recipe) -> Recipe:
-        """Without the training keys, unless they reach the model through `args`. So a search shares its try-outs."""
+        """Without the training keys, unless they reach the model through `args`. So a search shares its probes."""
         if (model := (recipe.model, recipe.revision)) not in self._reads_train:
-            with plugins.imported(self._code(recipe.model)) as spec:
+            with imported(self._code(recipe.model)) as spec:
                 self._reads_train[model] = spec.method or spec.signature.takes_namespace
         return recipe if self._reads_train[model] else replace(recipe, train=Train())
 
     def _attempt_with_fallback(self, data: RunData, reporter: ProgressReporter | None) -> Outcome:
         """Train with acceleration where that is shown to be right, and again without if it goes wrong later."""
-        verdict, ignored, warnings, uses_edges = self._try_out(data.run, data.graph)
-        problem = verdict.problem
+        speedup, ignored, warnings, uses_edges = self._probe(data.run, data.graph)
+        problem = speedup.problem
         outcome = None
-        if verdict.accelerate:
+        if speedup.accelerate:
             try:
                 outcome = self._attempt(data, reporter, accelerate=True)
             except Exception as error:  # if the model itself is to blame, it raises again below
@@ -165,7 +168,7 @@ class Runner:
         def train(options: Train) -> Outcome:
             self._output.clear()
             self._memory.start()
-            with plugins.imported_metrics(recipe.own_metrics), plugins.imported(code) as spec:
+            with imported_metrics(recipe.own_metrics), imported(code) as spec:
                 torch.set_num_threads(recipe.needs.threads)  # whatever its import has set
                 kind = MethodTraining if spec.method else ModuleTraining
                 task = data.task(code, accelerate)

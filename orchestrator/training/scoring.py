@@ -41,7 +41,7 @@ def outcome_of(trained: Training, data: RunData) -> Outcome:
     record.val_loss = selection.losses[selection.best_epoch - 1]
     record.val = data.scores(outputs, data.split.val)
     record.parameters = trained.parameters()
-    if selection.outputs is None and (problem := _misfit(outputs, selection, data, grave_only=True)):
+    if selection.outputs is None and (problem := _mismatch(outputs, selection, data, grave_only=True)):
         raise RuntimeError(
             f"{problem}. This run can be scored only by the restored model, so keep all state in its layers"
         )
@@ -78,8 +78,8 @@ def _score_again(record: RunRecord, trained: Training, data: RunData) -> list[st
     if not run.tests and run.save.isdisjoint(["timing", "weights", "embeddings"]):
         return []
     restored = trained.outputs()
-    problem = _misfit(restored, trained.selection, data)
-    unusable = _misfit(restored, trained.selection, data, grave_only=True)
+    problem = _mismatch(restored, trained.selection, data)
+    unusable = _mismatch(restored, trained.selection, data, grave_only=True)
     if run.timed:
         record.timing = trained.timing()
     record.perturbed = {
@@ -95,7 +95,9 @@ def _score_again(record: RunRecord, trained: Training, data: RunData) -> list[st
     ]
 
 
-def _misfit(outputs: np.ndarray, selection: Selection, data: RunData, grave_only: bool = False) -> str | None:
+def _mismatch(
+    outputs: np.ndarray, selection: Selection, data: RunData, grave_only: bool = False
+) -> str | None:
     """What is wrong, if a restored model's validation outputs are not those that selected it."""
     now, then = outputs[data.split.val], as_array(selection.val_outputs)
     if np.allclose(now, then, rtol=1e-3, atol=1e-3 * np.abs(then).max()):

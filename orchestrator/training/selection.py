@@ -63,7 +63,7 @@ class Selection:
         self._keep_curves = keep_curves
         self._curve_metrics = dict.fromkeys([*target.curve_metrics, metric] if keep_curves else ())
         self._reporter = reporter
-        self._best_merit = -math.inf
+        self._best_signed_score = -math.inf
         self._reported_score: float | None = None
         self.losses: list[float] = []
         self.best_epoch: int | None = None
@@ -115,11 +115,13 @@ class Selection:
                 self.curves[name].append(as_array(value).copy())
 
     def _keep_if_best(self, predictions: Predictions, loss: float) -> bool:
-        merit = -loss if self._options.select == "loss" else self._metric.merit(self.score(predictions.val))
-        wins_a_tie = merit == self._best_merit and self._options.ties == "last"
-        if not (merit > self._best_merit or wins_a_tie):
+        signed_score = (
+            -loss if self._options.select == "loss" else self._metric.signed(self.score(predictions.val))
+        )
+        wins_a_tie = signed_score == self._best_signed_score and self._options.ties == "last"
+        if not (signed_score > self._best_signed_score or wins_a_tie):
             return False
-        self._best_merit = merit
+        self._best_signed_score = signed_score
         self.best_epoch = len(self.losses)
         self.val_outputs = predictions.val
         self.outputs = predictions.of_all() if predictions.of_all else None

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from nodebench.datasets.perturb import Perturbation
-from nodebench.models.plugins import Task
+from nodebench.models.task import Task
 from nodebench.orchestrator.config.schema import Train
 
 from .epoch_progress import ProgressReporter

@@ -14,7 +14,7 @@ from nodebench.results.tables.score_style import most_decimals, unit
 from nodebench.results.tables.table import Record
 
 from .description import Axis, Drawing, Panel, Point, Series
-from .style import Look, told_apart
+from .style import Look, made_distinct
 
 MAX_PANELS, MAX_LINES = 36, 24
 MARGIN = 0.01  # of an axis beyond the bounds of a score, unscaled
@@ -97,7 +97,7 @@ def looks_of(request: FigureRequest, data: pd.DataFrame, lines: bool) -> dict[st
     if len(first) > MAX_LINES:
         noun = "lines" if lines else "rows"
         raise Unsupported(f"it would have {len(first)} {noun}. Narrow it with models: under figures:")
-    return told_apart({row.line: request.styles[row.cell.label] for row in first.itertuples()}, lines)
+    return made_distinct({row.line: request.styles[row.cell.label] for row in first.itertuples()}, lines)
 
 
 def series_of(rows: pd.DataFrame, at: list[float], looks: dict[str, Look]) -> list[Series]:

@@ -8,7 +8,7 @@ from nodebench.results.tables.summaries import RANKS_POOLED, ranks
 
 from .canvas import MAX_LINES, FigureRequest, Unsupported
 from .description import Axis, Bar, Drawing, Panel, Point, Series
-from .style import told_apart
+from .style import made_distinct
 
 
 def rank_diagram(request: FigureRequest) -> Drawing:
@@ -20,7 +20,7 @@ def rank_diagram(request: FigureRequest) -> Drawing:
     gap = critical_difference(len(found), columns)
     rows = grouped(request.cells, lambda cell: cell.row)
     models = {row: request.styles[cells[0].label] for row, cells in rows.items() if row in found}
-    looks = told_apart(models, lines=False)
+    looks = made_distinct(models, lines=False)
     series = [
         Series(name, looks[name], [Point(rank, place, rows[name], value=rank)])
         for place, (name, rank) in enumerate(found.items())

@@ -54,7 +54,7 @@ def nth_style(n: int) -> Look:
     return Look(COLOURS[n % len(COLOURS)], MARKERS[n % len(MARKERS)])
 
 
-def told_apart(looks: dict[str, Look], lines: bool) -> dict[str, Look]:
+def made_distinct(looks: dict[str, Look], lines: bool) -> dict[str, Look]:
     """The looks with no two alike. Lines of one colour differ by dash, points by marker, and many by tint too."""
     seen: Counter[str] = Counter()
     found = {}

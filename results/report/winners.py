@@ -42,7 +42,7 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
     ]
     if any(cell.search and cell.search.within_split for cell in tuned):
         notes.append("Where each split had its own winner, the most frequent one is given.")
-    if unwon := [f"{c.row} on {c.graph_name}" for c in tuned if c.search and c.search.fruitless]:
+    if unwon := [f"{c.row} on {c.graph_name}" for c in tuned if c.search and c.search.has_no_winner]:
         notes.append(
             f"No candidate won for {printable(some(unwon))}. Their overrides only repeat the settings that were run."
         )
@@ -54,7 +54,7 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
 def _override(cell: StoredCell, has_inductive_runs: bool) -> SuiteKeys | None:
     if not cell.search or cell.like or not (winner := cell.search.usual_winner):
         return None
-    if cell.search.fruitless and not cell.ok:
+    if cell.search.has_no_winner and not cell.ok:
         return None
     split: str | SuiteKeys = cell.split_keys or cell.split
     if isinstance(split, str) and "/" in split:

@@ -91,11 +91,11 @@ def holm(p: Sequence[float]) -> np.ndarray:
     return adjusted
 
 
-def mean_ranks(merits: np.ndarray) -> np.ndarray:
-    """Each model's mean rank, from (models, datasets) merits. The largest has rank 1, and ties share."""
+def mean_ranks(signed_scores: np.ndarray) -> np.ndarray:
+    """Each model's mean rank, from (models, datasets) signed_scores. The largest has rank 1, and ties share."""
     from scipy.stats import rankdata
 
-    return rankdata(-merits.round(10), axis=0).mean(axis=1)
+    return rankdata(-signed_scores.round(10), axis=0).mean(axis=1)
 
 
 def critical_difference(models: int, datasets: int) -> float:

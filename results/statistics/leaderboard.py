@@ -25,9 +25,9 @@ class Leaderboard:
         self.metric = cells[0].scorer
         self.samples = {cell: found for cell in cells if (found := cell.samples())}
         self.means = {cell: float(np.mean(list(found.values()))) for cell, found in self.samples.items()}
-        merits = {cell: round(self.metric.merit(mean), 10) for cell, mean in self.means.items()}
-        top = max(merits.values(), default=None)
-        self.best = [cell for cell in merits if merits[cell] == top]
+        signed_scores = {cell: round(self.metric.signed(mean), 10) for cell, mean in self.means.items()}
+        top = max(signed_scores.values(), default=None)
+        self.best = [cell for cell in signed_scores if signed_scores[cell] == top]
         self.p_corrected = self._p_values(corrected=True)
         self.p_paired = self._p_values(corrected=False)
         self.p = self.p_corrected if corrected else self.p_paired

@@ -49,7 +49,7 @@ class SearchRecord:
         return [winner if winner and winner.val_score is not None else None for winner in self.winners]
 
     @property
-    def fruitless(self) -> bool:
+    def has_no_winner(self) -> bool:
         """Whether the search is over, and no candidate has won on a validation score."""
         return bool(self.winners) and all(self.winners) and not any(self.scored_winners)
 

@@ -83,7 +83,7 @@ def ranks(cells: list[StoredCell]) -> tuple[dict[str, float], int, list[str]]:
     columns = list(columns_of(cells))
     rows = grouped((cell for cell in cells if not cell.perturbation), lambda cell: cell.row)
     complete = {
-        row: {(cell.graph_name, cell.split): _merit(cell) for cell in members}
+        row: {(cell.graph_name, cell.split): _signed_score(cell) for cell in members}
         for row, members in rows.items()
         if len(members) == len(columns) and all(len(cell.ok) == cell.expected for cell in members)
     }
@@ -94,8 +94,8 @@ def ranks(cells: list[StoredCell]) -> tuple[dict[str, float], int, list[str]]:
     return ordered, len(columns), [row for row in rows if row not in complete]
 
 
-def _merit(cell: StoredCell) -> float:
-    return cell.scorer.merit(float(np.mean(list(cell.samples().values()))))
+def _signed_score(cell: StoredCell) -> float:
+    return cell.scorer.signed(float(np.mean(list(cell.samples().values()))))
 
 
 def rank_table(cells: list[StoredCell]) -> Table | None:

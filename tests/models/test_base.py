@@ -9,9 +9,11 @@ from helpers import TINY, run_here, small_graph, suite
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from nodebench.models import PreparedGraph, create
+from nodebench.models.checks import probe
+from nodebench.models.checks.probe import Probe
+from nodebench.models.code.shipping import code_of
 from nodebench.models.ops import kernels
-from nodebench.models.plugins import Probe, code_of, probe
-from nodebench.models.registration import MODELS
+from nodebench.models.registry import MODELS
 from nodebench.orchestrator import run
 from nodebench.orchestrator.api import prepare
 

@@ -24,7 +24,7 @@ def test_a_model_that_hangs_holds_up_neither_the_planning_nor_the_runs_of_others
 
 
 def test_an_import_that_hangs_is_refused(monkeypatch):
-    monkeypatch.setattr("nodebench.models.registration.IMPORT_SECONDS", 0.2)
+    monkeypatch.setattr("nodebench.models.registry.IMPORT_SECONDS", 0.2)
     Path("mine.py").write_text("import time\ntime.sleep(100)")
     with pytest.raises(InputError, match="mine.py.*its import takes over 0.2 s"):
         plan(suite(plugins=["mine.py"]))

@@ -18,7 +18,7 @@ class Net(GCNConv):
         super().__init__(in_channels, out_channels)
 
 
-def test_a_run_goes_on_untouched_with_a_warning_that_gives_the_name(monkeypatch):
+def test_a_run_goes_on_eager_with_a_warning_that_gives_the_name(monkeypatch):
     monkeypatch.delattr(torch._C, "DisableTorchFunction")
     with pytest.warns(InputWarning, match=r"without acceleration.* has no torch\._C\.DisableTorchFunction"):
         report = run_here(models=[Net], figures=[])
@@ -34,7 +34,7 @@ def test_importing_nodebench_needs_none_of_the_names():
 
 def test_acceleration_names_nothing_private_by_itself():
     private = re.compile(r"(torch|Tensor)[\w.]*\._[a-zA-Z]|(?<!self)\._(version|indices|values)\b")
-    paths = list((ROOT / "models/plugins/acceleration").glob("*.py"))
+    paths = list((ROOT / "models/acceleration").rglob("*.py"))
     assert paths and [path.name for path in paths if private.search(path.read_text())] == []
 
 

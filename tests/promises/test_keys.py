@@ -10,7 +10,7 @@ import pytest
 from helpers import small_graph
 
 from nodebench.datasets import load
-from nodebench.datasets.csbm import CSBM
+from nodebench.datasets.builtin.csbm import CSBM
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.config.schema import SearchOptions, Train
 from nodebench.orchestrator.config.suite import built_in

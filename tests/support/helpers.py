@@ -10,7 +10,7 @@ import torch
 import yaml
 
 from nodebench.datasets.graph import make_graph
-from nodebench.models.registration import MODELS
+from nodebench.models.registry import MODELS
 from nodebench.orchestrator import run
 from nodebench.results import load
 

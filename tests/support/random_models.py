@@ -201,7 +201,7 @@ class Library(nn.Module):
 
     def forward(self, step, h):
         if isinstance(self.conv, pyg.TransformerConv):
-            h = h.tanh()  # with scores in the hundreds, its gradients are rounding alone, untouched too
+            h = h.tanh()  # with scores in the hundreds, its gradients are rounding alone, eager too
         handle = self.register(step) if self.hooked and step.epoch >= self.quirk.start else None
         try:
             return self.conv(h, step.edge_index, *([step.weight] if self.weighted else []))

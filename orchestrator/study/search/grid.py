@@ -1,6 +1,6 @@
 """Grid search, or with a budget random search."""
 
-from .method import SEARCH_METHODS, Evaluation, SearchMethod
+from .method import SEARCH_METHODS, SearchMethod, TuningRun
 
 
 class Grid(SearchMethod):
@@ -9,8 +9,8 @@ class Grid(SearchMethod):
     def total(self) -> int:
         return len(self._rivals) * self.options.seeds
 
-    def ask(self) -> list[Evaluation]:
-        return self.untold(self._rivals, self.options.seeds)
+    def ask(self) -> list[TuningRun]:
+        return self.unscored(self._rivals, self.options.seeds)
 
     @property
     def _rivals(self) -> range:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from .method import SEARCH_METHODS, Evaluation, SearchMethod
+from .method import SEARCH_METHODS, SearchMethod, TuningRun
 
 KEPT_SHARE = 1 / 3
 FEW_NODES = 100
@@ -20,11 +20,11 @@ class Halving(SearchMethod):
         rounds = itertools.pairwise([(0, 0), *self._rounds()])
         return sum(count * (seeds - before) for (_, before), (count, seeds) in rounds)
 
-    def ask(self) -> list[Evaluation]:
+    def ask(self) -> list[TuningRun]:
         ranking = list(range(len(self.candidates)))
         for count, seeds in self._rounds():
-            if untold := self.untold(ranking[:count], seeds):
-                return untold
+            if unscored := self.unscored(ranking[:count], seeds):
+                return unscored
             ranking = self.ranked(ranking[:count], seeds)
         return []
 

@@ -13,7 +13,7 @@ from nodebench.registry import Registry
 from .space import Grids
 
 
-class Evaluation(NamedTuple):
+class TuningRun(NamedTuple):
     """One tuning run: a position in the method's `candidates`, and a tuning seed from 0."""
 
     candidate: int
@@ -30,7 +30,7 @@ class SearchMethod(ABC):
         candidates: the searched values of each. A method that proposes its own appends them.
         space: what a method may propose from.
         val_nodes: the size of one split's validation set.
-        scores: all that it has been told, as `Metric.merit`: larger is better. A run that failed scores -inf.
+        scores: all that it has been told, as `MetricStyle.signed`: larger is better. A run that failed scores -inf.
     """
 
     def __init__(
@@ -44,17 +44,17 @@ class SearchMethod(ABC):
         self.space = space
         self.val_nodes = val_nodes
         self.candidates = list(candidates)
-        self.scores: dict[Evaluation, float] = {}
+        self.scores: dict[TuningRun, float] = {}
 
     @abstractmethod
     def total(self) -> int:
         """The number of evaluations in the whole search."""
 
     @abstractmethod
-    def ask(self) -> list[Evaluation]:
+    def ask(self) -> list[TuningRun]:
         """The next round, whose runs can be done in parallel. An empty one ends the search."""
 
-    def tell(self, scores: dict[Evaluation, float]) -> None:
+    def tell(self, scores: dict[TuningRun, float]) -> None:
         """Take the scores of a whole round."""
         self.scores |= scores
 
@@ -69,14 +69,14 @@ class SearchMethod(ABC):
         return best, mean if math.isfinite(mean) else None
 
     def mean(self, candidate: int, seeds: int) -> float:
-        return math.fsum(self.scores[Evaluation(candidate, seed)] for seed in range(seeds)) / seeds
+        return math.fsum(self.scores[TuningRun(candidate, seed)] for seed in range(seeds)) / seeds
 
     def ranked(self, candidates: Iterable[int], seeds: int) -> list[int]:
         """The candidates by mean score over the first `seeds`, best first. The earlier one wins a tie."""
         return sorted(candidates, key=lambda candidate: (-round(self.mean(candidate, seeds), 12), candidate))
 
-    def untold(self, candidates: Iterable[int], seeds: int) -> list[Evaluation]:
-        wanted = (Evaluation(candidate, seed) for candidate in candidates for seed in range(seeds))
+    def unscored(self, candidates: Iterable[int], seeds: int) -> list[TuningRun]:
+        wanted = (TuningRun(candidate, seed) for candidate in candidates for seed in range(seeds))
         return [evaluation for evaluation in wanted if evaluation not in self.scores]
 
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from nodebench.datasets.sampling import stream
 from nodebench.errors import InputError
-from nodebench.models.registration import ModelSpec
+from nodebench.models.registry import ModelSpec
 from nodebench.orchestrator.config.schema import SELECTION_KEYS, Range, SearchOptions, Settings, Train
 from nodebench.orchestrator.config.validation_errors import explain
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters, checked, is_train_key

@@ -9,7 +9,7 @@ from nodebench.datasets.sampling import seed_for
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
 from nodebench.orchestrator.study.keys import digest
 
-from .method import SEARCH_METHODS, Evaluation, SearchMethod
+from .method import SEARCH_METHODS, SearchMethod, TuningRun
 from .space import Dimension
 
 RANDOM_START = 8  # candidates
@@ -29,25 +29,27 @@ class TPE(SearchMethod):
     def total(self) -> int:
         return len(self.candidates) * self.options.seeds if len(self.candidates) > 1 else 0
 
-    def ask(self) -> list[Evaluation]:
-        told = len(self.scores) // self.options.seeds
+    def ask(self) -> list[TuningRun]:
+        scored = len(self.scores) // self.options.seeds
         if len(self.scores) == self.total():
             return []
-        end = min(told + ROUND if told else RANDOM_START, len(self.candidates))
-        if not told:
+        end = min(scored + ROUND if scored else RANDOM_START, len(self.candidates))
+        if not scored:
             self._random = list(self.candidates)
-        for position, proposal in zip(range(told, end), self._round(told) if told else (), strict=False):
+        for position, proposal in zip(
+            range(scored, end), self._round(scored) if scored else (), strict=False
+        ):
             tried = self.candidates[:position]
             options = (each for each in [proposal, *self._random] if each is not None and each not in tried)
             self.candidates[position] = next(options, self._random[position])
-        return self.untold(range(end), self.options.seeds)
+        return self.unscored(range(end), self.options.seeds)
 
-    def _round(self, told: int) -> list[Hyperparameters | None]:
-        scores = [self.mean(candidate, self.options.seeds) for candidate in range(told)]
-        key = digest([repr(self.space), repr(self.candidates[:told]), scores, self.options.sample_seed])
+    def _round(self, scored: int) -> list[Hyperparameters | None]:
+        scores = [self.mean(candidate, self.options.seeds) for candidate in range(scored)]
+        key = digest([repr(self.space), repr(self.candidates[:scored]), scores, self.options.sample_seed])
         if key not in _proposed:
             with _quiet():
-                _proposed[key] = self._propose(self.candidates[:told], scores)
+                _proposed[key] = self._propose(self.candidates[:scored], scores)
         return _proposed[key]
 
     def _propose(self, tried: list[Hyperparameters], scores: list[float]) -> list[Hyperparameters | None]:

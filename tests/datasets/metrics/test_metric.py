@@ -8,7 +8,7 @@ from helpers import TINY, run_here
 
 from nodebench.datasets import register_metric
 from nodebench.datasets.metrics import METRICS
-from nodebench.models.registration import preserved_registry
+from nodebench.models.registry import preserved_registry
 from nodebench.results.tables.pairwise import pairwise_table
 
 UNTRAINED = {"name": "gcn", "label": "untrained", "train": {"lr": 1e-9}}
@@ -34,8 +34,8 @@ def text(path):
 
 def test_direction_and_format(error):
     accuracy = METRICS["accuracy"]
-    assert (accuracy.merit(0.25), accuracy.shown(0.25), accuracy.format(0.25, 1)) == (0.25, 25, "25.0")
-    assert (error.merit(0.25), error.shown(0.25), error.format(0.25), error.brief(0.25)) == (
+    assert (accuracy.signed(0.25), accuracy.shown(0.25), accuracy.format(0.25, 1)) == (0.25, 25, "25.0")
+    assert (error.signed(0.25), error.shown(0.25), error.format(0.25), error.brief(0.25)) == (
         -0.25,
         0.25,
         "0.250",

@@ -10,7 +10,7 @@ from sklearn.metrics import matthews_corrcoef
 
 from nodebench.datasets import InputError, register_metric
 from nodebench.datasets.metrics import METRICS
-from nodebench.models.plugins import load_plugins
+from nodebench.models.code.discovery import load_plugins
 from nodebench.orchestrator import plan
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.cli.restyling import restyled

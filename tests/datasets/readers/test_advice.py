@@ -128,12 +128,12 @@ def test_a_folder_of_several_graph_files_asks_for_one():
 @pytest.mark.parametrize("name", ["nodes.csv", "g.npz", "g.mat", "g.gml"])
 def test_a_pointer_or_a_web_page_is_called_that(name):
     source = "g" if name == "nodes.csv" else f"g/{name}"
-    for content, told in [
+    for content, message in [
         ("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("\n<!DOCTYPE html>", "web page"),
     ]:
         complaint({name: content})
-        assert f"this is a {told}" in complaint(source)
+        assert f"this is a {message}" in complaint(source)
 
 
 def test_negative_weights_are_named():

@@ -20,5 +20,7 @@ def test_sparse_npz_layouts(key):
 
 def test_features_and_weights_under_other_names_are_not_lost():
     np.savez("g.npz", edge_index=PAIRS[:, :5], y=Y, features=np.ones((N, 2)), weight=np.arange(1, 6))
-    graph, told = read("g.npz")
-    assert graph.edge_weights.tolist() == [1, 2, 3, 4, 5] and "If they are in features, call that x" in told
+    graph, message = read("g.npz")
+    assert (
+        graph.edge_weights.tolist() == [1, 2, 3, 4, 5] and "If they are in features, call that x" in message
+    )

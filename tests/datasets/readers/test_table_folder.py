@@ -142,7 +142,7 @@ def test_direction_is_kept_or_its_loss_is_told():
 
 
 @pytest.mark.parametrize(
-    ("files", "told"),
+    ("files", "message"),
     [
         ({"features.csv": rows("id,label,f", lambda n: f"{n},{n % 3},0.{n}")}, "only restates the label"),
         (
@@ -162,5 +162,5 @@ def test_direction_is_kept_or_its_loss_is_told():
         ({"edges.csv": "#t0,3\n" + rows("", lambda n: f"{n},{(n + 1) % N}")}, "are not read: line 1"),
     ],
 )
-def test_what_could_be_a_misreading_is_told(files, told):
-    assert told in read({"labels.csv": LABELS} | files)[1]
+def test_what_could_be_a_misreading_is_told(files, message):
+    assert message in read({"labels.csv": LABELS} | files)[1]

@@ -14,7 +14,7 @@ from nodebench.datasets.statistics import audit
 from nodebench.datasets.targets import MultiLabel, Regression
 from nodebench.errors import StoreError
 from nodebench.models import register_method
-from nodebench.models.registration import MODELS, preserved_registry
+from nodebench.models.registry import MODELS, preserved_registry
 from nodebench.orchestrator import load_model, plan
 from nodebench.orchestrator.cli.listing import show_audit
 from nodebench.orchestrator.cli.output import show_report

@@ -8,7 +8,7 @@ from helpers import BUILT_IN_MODELS, assert_same_function
 
 from nodebench.models.batching import Inference, Sampling, layerwise, neighbourhoods
 from nodebench.models.batching.sampler import neighbour_batch
-from nodebench.models.registration import MODELS
+from nodebench.models.registry import MODELS
 
 SAMPLED = [(name, {}) for name in BUILT_IN_MODELS if "neighbor" in MODELS[name].batch_kinds] + [
     ("sage", {"layers": 4}),

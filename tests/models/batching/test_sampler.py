@@ -16,7 +16,7 @@ from nodebench.models import PreparedGraph
 from nodebench.models.batching import Sampling, count_steps, epoch_batches
 from nodebench.models.batching.neighbourhoods import Neighbourhoods
 from nodebench.models.batching.sampler import neighbour_batch
-from nodebench.models.registration import MODELS
+from nodebench.models.registry import MODELS
 
 RULES = [Sampling("neighbor", 8, (3, 2)), Sampling("partition", parts=4), Sampling("node", 8)]
 WANTED = np.arange(3, NODES, 2)[:33]

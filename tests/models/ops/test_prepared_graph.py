@@ -14,11 +14,12 @@ from nodebench.datasets import load as load_graph
 from nodebench.datasets.edges import Edges
 from nodebench.errors import InputWarning
 from nodebench.models import create
+from nodebench.models.checks.edge_use import ignored_by
+from nodebench.models.checks.one_epoch import one_epoch
+from nodebench.models.checks.probe import Probe
+from nodebench.models.code.shipping import code_of
 from nodebench.models.ops.prepared_graph import PreparedGraph
-from nodebench.models.plugins import Probe, code_of
-from nodebench.models.plugins.edge_use import ignored_by
-from nodebench.models.plugins.one_epoch import one_epoch
-from nodebench.models.registration import MODELS
+from nodebench.models.registry import MODELS
 
 NODES = 400
 LEARN = {

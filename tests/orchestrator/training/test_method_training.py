@@ -211,7 +211,7 @@ def test_the_example_passes_check_and_runs(capsys):
 
 def test_its_pyg_modules_are_accelerated_unless_it_is_told_not_to_be():
     Path("mine.py").write_text(scripts.version("teacher and student", "+"))
-    models = ["mine", {"name": "mine", "label": "untouched", "accelerate": False}, voting]
+    models = ["mine", {"name": "mine", "label": "eager", "accelerate": False}, voting]
     runs = run_method(None, models=models, plugins=["mine.py"]).runs
     assert (
         runs["accelerated"].tolist() == [True, False, False]

@@ -6,8 +6,9 @@ import torch
 from helpers import BUILT_IN_MODELS, TINY, records, run_here, scores, small_graph, suite
 
 from nodebench.datasets.perturb import Perturbation
-from nodebench.models import PreparedGraph, create, plugins
-from nodebench.models.registration import MODELS
+from nodebench.models import PreparedGraph, create
+from nodebench.models.checks.acceleration_check import Speedup
+from nodebench.models.registry import MODELS
 from nodebench.orchestrator import plan
 from nodebench.results import load
 
@@ -96,7 +97,7 @@ def test_diverged_and_skipped_runs_are_final_and_have_no_score():
     assert "| GCN | diverged |\n| Geom-GCN | skipped |" in Path("out/tables/comparison.md").read_text()
 
 
-def test_runs_share_a_try_out_unless_the_model_can_tell_them_apart(monkeypatch):
+def test_runs_share_a_probe_unless_the_model_can_tell_them_apart(monkeypatch):
     class Plain(torch.nn.Module):
         def __init__(self, in_channels, out_channels, width=1):
             super().__init__()
@@ -112,7 +113,8 @@ def test_runs_share_a_try_out_unless_the_model_can_tell_them_apart(monkeypatch):
 
     tried = []
     monkeypatch.setattr(
-        plugins, "check_acceleration", lambda probe: tried.append(probe.code.name) or plugins.Verdict()
+        "nodebench.orchestrator.training.runner.check_acceleration",
+        lambda probe: tried.append(probe.code.name) or Speedup(),
     )
     models = [{"name": Plain, "width": [1, 2]}, ReadsArgs]
     report = run_here(models=models, seeds=1, train={"epochs": 1, "lr": [0.1, 0.2, 0.3]})

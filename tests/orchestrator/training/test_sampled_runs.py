@@ -12,7 +12,7 @@ from torch_geometric.nn import GCNConv, SAGEConv
 from torch_geometric.nn.models import GraphSAGE
 
 from nodebench.errors import InputError
-from nodebench.models.registration import MODELS
+from nodebench.models.registry import MODELS
 from nodebench.orchestrator import load_model, plan
 from nodebench.orchestrator.training import epoch_progress
 from nodebench.orchestrator.training.epoch_progress import ProgressReporter

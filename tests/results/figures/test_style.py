@@ -3,7 +3,7 @@ from helpers import run_here
 
 from nodebench.results import load
 from nodebench.results.figures.canvas import MAX_LINES
-from nodebench.results.figures.style import model_styles, nth_style, told_apart
+from nodebench.results.figures.style import made_distinct, model_styles, nth_style
 
 
 def test_a_model_keeps_its_look_in_any_company():
@@ -15,5 +15,5 @@ def test_a_model_keeps_its_look_in_any_company():
 
 @pytest.mark.parametrize("lines", [True, False])
 def test_as_many_variants_as_a_figure_holds_all_look_different(lines):
-    looks = told_apart({str(n): nth_style(0) for n in range(MAX_LINES)}, lines)
+    looks = made_distinct({str(n): nth_style(0) for n in range(MAX_LINES)}, lines)
     assert len(set(looks.values())) == MAX_LINES and looks["0"] == nth_style(0)

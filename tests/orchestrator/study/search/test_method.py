@@ -27,7 +27,7 @@ def test_a_new_method_is_one_class_and_may_propose_its_own_candidates(monkeypatc
         def ask(self):
             if len(self.scores) == len(self.candidates) < 3:
                 self.candidates.append(Hyperparameters(train={"lr": 2 * self.candidates[-1].train["lr"]}))
-            return self.untold(range(len(self.candidates)), seeds=1)
+            return self.unscored(range(len(self.candidates)), seeds=1)
 
     monkeypatch.setitem(SEARCH_METHODS, "doubling", Doubling)
     report = run_here(search={"method": "doubling", "space": {"lr": [0.01]}, "seeds": 1})

@@ -1,0 +1,1 @@
+"""The built-in graphs: their catalogue, their downloads, and the cSBM."""

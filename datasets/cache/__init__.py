@@ -1,0 +1,1 @@
+"""The one cache on disk, for graphs and for what transforms make of them."""

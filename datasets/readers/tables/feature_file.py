@@ -1,0 +1,130 @@
+"""Features that come in a file of their own: JSON, a NumPy array or a table."""
+
+import json
+import unicodedata
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+
+from nodebench.datasets.cleaning.raw import Matrix
+from nodebench.datasets.readers.reader import TextForm, read_text, reading
+from nodebench.errors import InputError, warn
+
+from .columns import Columns, looks_like_header
+from .data_table import DataTable, read_table
+from .edge_list import positions
+from .feature_columns import Block
+from .node_ids import read_ids, row_numbers
+from .node_table import read_features
+from .values import is_number
+
+MAX_FEATURE_NUMBER = 10_000_000
+
+
+class FeatureFile(NamedTuple):
+    ids: pa.Array
+    features: list[Block]
+    attributes: dict[str, np.ndarray]
+
+
+def read_feature_file(
+    path: Path, form: TextForm, columns: Columns, listed: pa.Array, by_row: bool
+) -> FeatureFile:
+    """Read the file. `listed` are the ids of the table of nodes, which are its rows' numbers if `by_row`."""
+    suffix = path.suffix.lower()
+    if suffix in (".json", ".npy"):
+        with reading(path):
+            names, matrix = (
+                _json(path, form.encoding) if suffix == ".json" else (None, np.load(path, allow_pickle=False))
+            )
+            if matrix.ndim != 2:
+                raise InputError(f"it has shape {matrix.shape}, not (nodes, features).")
+        return FeatureFile(
+            pa.array(names) if names else _ids_by_position(path, matrix.shape[0], listed),
+            [Block(None, matrix)],
+            {},
+        )
+
+    def is_header(fields: list[str]) -> bool:
+        has_id = columns.names_all(fields, "id") and not is_number(columns.named.get("id", ""))
+        return has_id or fields[:2] == ["", "0"]
+
+    table = read_table(path, form, is_header)
+    if looks_like_header(table):
+        table = table.with_first_row_as_header()
+    # Beside labels without ids, a table of features may still name its nodes.
+    id_at = None if by_row else 0
+    if table.has_header and (not by_row or columns.names_all(table.header, "id")):
+        id_at = columns.need(table, "id")
+    ids = read_ids(table, id_at, f"A node has one row.{_if_triplets(table)}")
+    if not ids.columns and len(table) != len(listed):
+        raise InputError(
+            f"{path}: row i is node i, but it has {len(table):,} rows for {len(listed):,} nodes. "
+            f"If a header was mistaken, say header: true or header: false.{_if_triplets(table)}"
+        )
+    return FeatureFile(ids.values, *read_features(table, columns, ids.columns))
+
+
+def _if_triplets(table: DataTable) -> str:
+    """Advice for a table that may list a sparse matrix's entries, as karateclub's do."""
+    if len(table.header) not in (2, 3) or not table.delimiter:
+        return ""
+    names = ["id", "feature", "value"][: len(table.header)]
+    header = 0 if table.has_header else None
+    values = "t.value" if len(names) == 3 else "1"
+    return (
+        f" If each row is one entry of a sparse matrix ({', '.join(names)}), write a row for each node, and name "
+        f"that file under files, as features: t = pandas.read_csv({str(table.path)!r}, sep={table.delimiter!r}, "
+        f"header={header}, names={names}); t.assign(value={values}).pivot_table('value', 'id', 'feature', "
+        f"fill_value=0).to_csv({str(table.path.with_name('wide.csv'))!r})\n"
+    )
+
+
+def _ids_by_position(path: Path, rows: int, listed: pa.Array) -> pa.Array:
+    rule = "it has no ids, so its row 0 is the node with id 0, and so on"
+    numbers = row_numbers(rows)
+    row = positions(listed, numbers)
+    if (row < 0).any():
+        raise InputError(f'{path}: {rule}. That leaves no row for "{listed[int(row.argmin())].as_py()}".')
+    if len(row) == rows and (np.diff(row) < 0).any():
+        warn(f"{path}: {rule}, though the table lists the nodes in another order.")
+    return numbers
+
+
+def _json(path: Path, encoding: str | None) -> tuple[list[str] | None, Matrix]:
+    """The ids, if any, and the matrix. A node's list holds its values, or the numbers of the features that it has."""
+    content = json.loads(read_text(path.read_bytes(), encoding, path), object_pairs_hook=_without_repeats)
+    ids = list(content) if isinstance(content, dict) else None
+    rows = list(content.values()) if ids else content
+    if not isinstance(rows, list) or not rows or not all(isinstance(row, list) for row in rows):
+        raise InputError('it should hold a list of numbers for each node, as in {"id": [0.5, 1.0]}.')
+    values = np.array([value for row in rows for value in row])
+    lengths = np.array(list(map(len, rows)))
+    if values.dtype.kind not in "biuf" or values.ndim != 1:
+        raise InputError("its lists should hold numbers alone.")
+    even = lengths.min() == lengths.max()
+    are_indices = values.dtype.kind == "i" and values.min() >= 0
+    if even and not (are_indices and all(len(set(row)) == len(row) for row in rows)):
+        return ids, values.reshape(len(rows), -1)
+    if not are_indices or values.max() > MAX_FEATURE_NUMBER or (values.max() == 1 and lengths.max() > 2):
+        raise InputError(
+            f"its lists have from {lengths.min()} to {lengths.max()} values. Give each node equally many."
+        )
+    if even:
+        warn(
+            f"{path}: each list is read as the numbers of the features that its node has. "
+            "If they are values, write 1.0 for 1."
+        )
+    matrix = sp.csr_array((np.ones(len(values), np.float32), values, np.r_[0, lengths.cumsum()]))
+    matrix.sum_duplicates()
+    return ids, matrix.sign()
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise InputError(f'id "{repeated[0]}" is repeated.')
+    return {unicodedata.normalize("NFC", key).strip(): value for key, value in pairs}

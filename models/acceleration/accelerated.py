@@ -1,0 +1,117 @@
+"""A user's module, trained under the rules of `acceleration/`."""
+
+import copy
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from nodebench.datasets.sampling import stream
+from nodebench.models.base import GraphModel, Labelled
+from nodebench.models.batching.batch_graph import NeighbourBatch
+from nodebench.models.batching.sampler import neighbour_batch
+from nodebench.models.ops.prepared_graph import PreparedGraph
+from nodebench.models.task import Task
+from nodebench.models.torch_internals import lazy_copy
+from nodebench.models.user.adapter import PlainModel
+
+from .accelerator import Accelerator
+from .comparison import COMPARE_EVERY, Incomparable, Mismatch, NotFinite, Results, compare, gradients
+from .deferred import Session
+from .graph_part import Cut, Sizes, parts_of
+from .rules.feature_rules import deferred_features
+from .rules.first_rows import first_rows
+from .scratch_state import scratch_state
+
+PROBE_SEEDS = 8
+
+
+class AcceleratedModel(PlainModel):
+    """Runs each call of the module under the rules, and now and then compares it with its eager self.
+
+    If anything raises, such as a `Mismatch`, its run is done again eagerly.
+    """
+
+    def __init__(self, module: nn.Module, task: Task) -> None:
+        super().__init__(module, task)
+        session = Session(edges=Sizes.of(task.graph).edges)
+        self.accelerator: Accelerator | None = Accelerator(module, session)  # None in half of a comparison
+        self._steps = 0
+
+    def loss(self, graph: PreparedGraph, nodes: Tensor, labels: Tensor) -> Tensor:
+        self._steps += 1
+        if self._steps % COMPARE_EVERY == 0:
+            with suppress(Incomparable):  # the comparison at the end tries harder
+                self.compare(small_only=True)
+        return super().loss(graph, nodes, labels)
+
+    def output(self, graph: PreparedGraph) -> Any:
+        if self.accelerator:
+            self.accelerator.session.cache.next_call()
+            self.accelerator.session.seeds_first = isinstance(graph, NeighbourBatch)
+        return super().output(graph)
+
+    def _logits(self, output: Any, graph: PreparedGraph) -> Tensor:
+        logits = super()._logits(output, graph)
+        return first_rows(logits, graph.batch_size) if isinstance(graph, NeighbourBatch) else logits
+
+    def supply(self, what: str, graph: PreparedGraph) -> Any:
+        if not self.accelerator:
+            return super().supply(what, graph)
+        if graph is self.task.graph and "arcs" not in vars(graph):  # so nobody has a pointer to them yet
+            for tensor in graph.arcs.values():
+                lazy_copy(tensor)  # from now on, torch knows whether it has changed
+        return deferred_features(graph) if what == "x" else super().supply(what, graph)
+
+    def around_call(self) -> AbstractContextManager[Any]:
+        return self.accelerator.active() if self.accelerator else nullcontext()
+
+    def compare(self, small_only: bool = False, trains: bool = True) -> None:
+        """Compare a step from the present state on parts of the graph. It leaves no trace in the run."""
+        parts = parts_of(self.task.example, small_only)
+        try:
+            compare(partial(self.probe, part, trains=trains) for part in parts)
+        except Mismatch as error:
+            raise Mismatch(f"at step {self._steps}, {error}") from None
+
+    def probe(self, part: PreparedGraph, session: Session | None, trains: bool = True) -> Results:
+        """The results of a training step and an evaluation on a part of the graph, with made-up labels."""
+        nodes = torch.arange(0, part.num_nodes, 2)
+        train = Labelled(nodes, torch.from_numpy(self.task.target.made_up(len(nodes))))
+        graph = copy.deepcopy(part)  # which the model may change
+        results = {}
+        if session:
+            session.scale *= self.task.graph.num_nodes / part.num_nodes
+            session.edges = max(session.edges, Sizes.of(self.task.graph).edges)
+        with scratch_state(self, Cut(Sizes.of(self.task.graph), Sizes.of(part))):
+            self.task = replace(self.task, graph=graph, train=train, warnings=[])
+            self.accelerator = Accelerator(self.module, session) if session else None
+            if trains:
+                loss = PlainModel.loss(self.train(), *self._one_step())
+                if loss.requires_grad:
+                    loss.backward()
+                results = gradients(self.module.named_parameters()) | {"the loss": loss.detach()}
+            with torch.no_grad():
+                return results | {"the output": self.eval()(graph).clone()}
+
+    def _one_step(self) -> tuple[PreparedGraph, Tensor, Tensor]:
+        """A probe's graph with its labelled nodes. Under neighbour sampling, it is a batch around a few of those."""
+        task = self.task
+        if not (task.sampling and task.sampling.fanout):
+            return task.graph, *task.train
+        nodes, labels = (each[:PROBE_SEEDS] for each in task.train)
+        batch = neighbour_batch(task.graph, nodes.numpy(), task.sampling.fanout, stream("trial"))
+        return batch, batch.seeds, labels
+
+
+def confirm_acceleration(model: GraphModel) -> None:
+    """Compare an accelerated model after its last epoch, which finds whatever started late and stayed."""
+    if isinstance(model, AcceleratedModel):
+        with suppress(NotFinite):  # acceleration is not to blame for that
+            try:
+                model.compare()
+            except Incomparable:  # it may have no further training step, if a schedule has run out
+                model.compare(trains=False)

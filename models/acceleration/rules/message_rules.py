@@ -1,0 +1,267 @@
+"""Gathering neighbours, weighting them and summing them is one sparse product: Σⱼ wᵢⱼ hⱼ = (W h)ᵢ."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeGuard
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from nodebench.models import ops
+from nodebench.models.acceleration.content_cache import Content
+from nodebench.models.acceleration.deferred import (
+    ACTIVE,
+    RULES,
+    Deferred,
+    Session,
+    concrete,
+    is_deferred,
+    is_dense,
+    rule,
+    snapshot,
+    values_of,
+)
+from nodebench.models.acceleration.shared_memory import peek
+from nodebench.models.ops import compiled
+from nodebench.models.ops.edge_values import EdgeEnds, EdgeMatrix
+from nodebench.models.ops.sparse import SparseMatrix
+from nodebench.models.torch_internals import components
+
+from .feature_rules import RowMap, is_matrix, scale_rows
+from .first_rows import gathered, is_rows
+
+WORTH_TELLING_FROM = 16  # values for each edge
+COMPILED_FROM = 2_000_000  # edges times heads, from which the compiled loops save more memory than they take
+SPARSE_PRODUCT = "message passing is a sparse product"
+
+
+class Messages(Deferred):
+    """`weights * nodes[source]`, where the weights are None, or one for each edge or for each edge and head.
+
+    Attributes:
+        nodes: a snapshot.
+        content: of the weights, if they are of a kind that is often the same in the next call.
+    """
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        nodes: Tensor,
+        source: EdgeEnds,
+        weights: Tensor | None = None,
+        content: Content | None = None,
+    ) -> None:
+        super().__init__(shape)
+        self.nodes = nodes
+        self.source = source
+        self.weights = weights
+        self.content = content
+        if (width := math.prod(shape[1:])) >= WORTH_TELLING_FROM:
+            self.description = f"{width} values for each edge"
+
+    def compute(self) -> Tensor:
+        return self._of(values_of(self.nodes))
+
+    def times(self, weight: Tensor, done: dict[int, Tensor]) -> Tensor:
+        return self._of(_linear(self.nodes, weight))
+
+    def _of(self, nodes: Tensor) -> Tensor:
+        gathered = self.source.gather(nodes)
+        return gathered if self.weights is None else gathered * self.weights
+
+
+def _linear(nodes: Tensor, weight: Tensor) -> Tensor:
+    return nodes.times(weight, {}) if isinstance(nodes, Deferred) else ops.linear(nodes, weight)
+
+
+def is_messages(value: object) -> TypeGuard[Messages]:
+    return isinstance(value, Messages) and value.usable
+
+
+def edge_ends(session: Session, index: Any, nodes: int | None) -> EdgeEnds | None:
+    """The index as one end of each edge, or None unless it is a vector of node numbers."""
+    is_vector = type(index) is Tensor and index.dim() == 1 and index.numel()
+    if not (is_vector and index.dtype == torch.int64 and index.is_cpu):
+        return None
+    content = session.cache.content(index)
+    array = content.array
+
+    def build() -> EdgeEnds | None:
+        count = int(array.max()) + 1 if nodes is None else nodes
+        return EdgeEnds(array, count, index.device) if array.min() >= 0 and array.max() < count else None
+
+    return session.cache.get((content, nodes), build)
+
+
+@rule(Tensor.__getitem__, plain=True)
+def gather(session: Session, nodes: Any, index: Any) -> Any:
+    """Defer `nodes[index]`, unless it is only a few rows, such as the training nodes'."""
+    if not (isinstance(index, Tensor) and (is_dense(nodes) or is_deferred(nodes)) and nodes.dim() in (2, 3)):
+        return None
+    rows, *widths = nodes.shape
+    source = edge_ends(session, index, rows) if 2 * index.numel() >= rows else None
+    return source and Messages((index.numel(), *widths), snapshot(nodes), source)
+
+
+@rule(Tensor.index_select, torch.index_select, plain=True)
+def select(session: Session, nodes: Any, dim: int, index: Any) -> Any:
+    return gather(session, nodes, index) if dim in (0, -nodes.dim()) else None
+
+
+@rule(torch.mul, Tensor.mul, Tensor.__mul__, Tensor.__rmul__)
+def multiply(session: Session, a: Any, b: Any) -> Any:
+    for x, factor in ((a, b), (b, a)):
+        if is_messages(x) and (weights := _as_weights(factor, x.sizes)) is not None:
+            return _weighted(session, x.bypass(), weights if x.weights is None else x.weights * weights)
+    scaled = scale_rows(a, b, torch.mul)
+    return scale_rows(b, a, torch.mul) if scaled is None else scaled
+
+
+def _weighted(session: Session, x: Messages, weights: Tensor) -> Messages:
+    if weights.requires_grad or weights.shape[1] > 1:
+        return Messages(x.sizes, x.nodes, x.source, snapshot(weights))
+    content = session.cache.content(weights)
+    return Messages(x.sizes, x.nodes, x.source, content.tensor, content)
+
+
+def _as_weights(factor: Any, shape: tuple[int, ...]) -> Tensor | None:
+    one_an_edge = (shape[0], *[1] * (len(shape) - 1))
+    if isinstance(factor, Tensor) and factor.shape in (one_an_edge, (*shape[:-1], 1)):
+        return weights if is_dense(weights := concrete(factor)) else None
+    if isinstance(factor, int | float) or (
+        is_dense(factor) and factor.numel() == 1 and factor.dim() <= len(shape)
+    ):
+        return torch.ones(one_an_edge, dtype=torch.float32) * factor
+    return None
+
+
+def project_nodes(session: Session, input: Any, weight: Any, bias: Tensor | None = None) -> Any:
+    """Apply a linear layer inside `message` once for each node, and not for each edge."""
+    if not (is_messages(input) and input.weights is None and input.dim() == 2 and is_dense(weight, 2)):
+        return None
+    nodes = _linear(input.bypass().nodes, weight.T)
+    return Messages((len(input), len(weight)), nodes if bias is None else nodes + bias, input.source)
+
+
+RULES[F.linear].insert(0, project_nodes)
+
+
+def scatter(
+    session: Session, src: Any, index: Any, dim: int = 0, dim_size: int | None = None, reduce: str = "sum"
+) -> Any:
+    """Stands in for PyG's `scatter`, which its sum and mean aggregations call."""
+    by_rows = src.dim() >= 2 and dim in (0, -src.dim()) and src.shape[:1] == index.shape
+    if reduce not in ("sum", "add", "mean") or not by_rows:
+        return None
+    if (target := edge_ends(session, index, dim_size)) is None:
+        return None
+    if is_messages(src):
+        total = _aggregate(session, src.bypass(), target)
+    elif is_dense(values := concrete(src)):
+        total = target.sum(values)
+    else:
+        return None
+    return as_mean(total, target) if reduce == "mean" else total
+
+
+def as_mean(total: Tensor, target: EdgeEnds) -> Tensor:
+    """From the sum over each node's edges, their mean."""
+    degree = target.degree.clamp(min=1).view(-1, *[1] * (total.dim() - 1))
+    return scale_rows(total, degree, torch.div) if isinstance(total, Deferred) else total / degree
+
+
+@rule(Tensor.index_add_)
+def add_at(session: Session, out: Any, dim: int, index: Any, source: Any) -> Any:
+    applies = is_messages(source) and is_dense(out) and out.shape[1:] == source.shape[1:]
+    total = scatter(session, source, index, dim, len(out)) if applies else None
+    return None if total is None else out.add_(concrete(total))
+
+
+@rule(Tensor.index_add, torch.index_add)
+def added_at(session: Session, out: Any, dim: int, index: Any, source: Any) -> Any:
+    return add_at(session, out.clone(), dim, index, source) if is_messages(source) else None
+
+
+@rule(Tensor.scatter_add_)
+def add_at_expanded(session: Session, out: Any, dim: int, index: Any, src: Any) -> Any:
+    if not is_messages(src) or index.shape != src.shape or any(index.stride()[1:]):
+        return None
+    return add_at(session, out, dim, index.as_strided(index.shape[:1], index.stride()[:1]), src)
+
+
+def _aggregate(session: Session, messages: Messages, target: EdgeEnds) -> Tensor:
+    nodes, weights = messages.nodes, messages.weights
+    cache = session.cache
+    heads = 1 if weights is None else weights.shape[1]
+    session.sped_up.add(SPARSE_PRODUCT)
+    if (
+        weights is not None
+        and not messages.content
+        and is_dense(nodes)
+        and is_compiled(session, heads, nodes)
+    ):
+        from nodebench.models.ops.compiled.attention import weighted_sums
+
+        by_head = nodes.reshape(nodes.shape[0], heads, -1)
+        sums = weighted_sums(weights.reshape(-1, heads), by_head, messages.source, target)
+        return sums.view(target.nodes, *nodes.shape[1:])
+    edges = cache.get((target, messages.source, heads), lambda: EdgeMatrix(target, messages.source, heads))
+    if weights is None or messages.content:
+        matrix = cache.get((edges, messages.content), lambda: edges.weighted(weights))
+    else:
+        matrix = edges.weighted(weights)
+    if nodes.dim() == 2:
+        return propagated(matrix, nodes)
+    return (matrix @ values_of(nodes).reshape(heads * len(nodes), -1)).view(target.nodes, *nodes.shape[1:])
+
+
+def is_compiled(session: Session, heads: int, rows: Tensor) -> bool:
+    """Whether attention with so many heads, over rows like these, takes the compiled loops."""
+    return session.edges * heads >= COMPILED_FROM and compiled.suits(math.prod(rows.shape[1:]))
+
+
+def propagated(matrix: SparseMatrix, nodes: Tensor) -> Tensor:
+    """matrix @ nodes, which is deferred if they are."""
+    if is_rows(nodes) or (is_dense(nodes) and (session := ACTIVE.get()) and session.seeds_first):
+        return gathered(matrix, nodes)
+    if not isinstance(nodes, Deferred):
+        return matrix @ nodes
+    result = RowMap((matrix.shape[0], nodes.sizes[1]), matrix.__matmul__, nodes)
+    result.constant = nodes.constant and not matrix.values.requires_grad
+    return result
+
+
+@rule(
+    torch.spmm,
+    torch.sparse.mm,
+    torch.mm,
+    torch.matmul,
+    Tensor.mm,
+    Tensor.matmul,
+    Tensor.__matmul__,
+    plain=True,
+)
+def sparse_product(session: Session, matrix: Any, nodes: Any, reduce: str = "sum") -> Any:
+    """Multiply by a torch sparse matrix, such as `inputs` gives."""
+    is_sparse = type(matrix) is Tensor and matrix.layout in (torch.sparse_coo, torch.sparse_csr)
+    if not is_sparse or matrix.requires_grad:
+        return None
+    *indices, values = components(matrix)
+    fits = (is_dense(nodes, 2) or is_matrix(nodes)) and matrix.shape[1:] == nodes.shape[:1]
+    if reduce not in ("sum", "mean") or not is_dense(values, 1) or not fits:
+        return None
+
+    def convert() -> SparseMatrix:
+        entries = matrix.to_sparse_coo().coalesce()
+        rows, columns = peek(entries.indices())
+        data = peek(entries.values()) / (np.bincount(rows)[rows] if reduce == "mean" else 1)
+        return SparseMatrix.from_scipy(
+            sp.coo_array((data, (rows, columns)), tuple(matrix.shape)), matrix.device
+        )
+
+    session.sped_up.add("its sparse matrix products use quicker kernels")
+    key = (*map(session.cache.content, [*indices, values]), matrix.shape, reduce)
+    return propagated(session.cache.get(key, convert), nodes)

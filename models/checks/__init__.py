@@ -1,0 +1,1 @@
+"""Checks that a user's model is trained as its author meant."""

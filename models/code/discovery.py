@@ -1,0 +1,156 @@
+"""Loading users' models from files and from installed packages."""
+
+import importlib
+import importlib.metadata
+import inspect
+import pickle
+import pkgutil
+import traceback
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from nodebench.datasets.metrics import METRICS
+from nodebench.errors import InputError, located, suggest, warn
+from nodebench.models.registry import MODELS, ModelSpec, add, importing, preserved_registry
+
+from .revision import files_digest
+from .shipping import Code, code_of
+from .sources import PLUGIN_PACKAGE, Sources
+
+ENTRY_POINT_GROUP = "nodebench.models"
+
+_from_files: dict[str, ModelSpec | None] = {}  # by name, each with the built-in model that it hides
+_metrics_from_files: set[str] = set()
+_files_by_plugin: dict[Path, list[Path]] = {}
+
+
+def load_plugins(paths: Sequence[Path], with_transforms: Collection[str] = ()) -> list[list[ModelSpec]]:
+    """Import the files as they are now, in place of those loaded before. Returns the models that each adds.
+
+    Args:
+        with_transforms: the names of the files that a suite takes a transform from. These need no model.
+    """
+    load_entry_points()
+    while _from_files:
+        name, hidden = _from_files.popitem()
+        MODELS.pop(name, None)
+        if hidden:
+            MODELS[name] = hidden
+    while _metrics_from_files:
+        METRICS.pop(_metrics_from_files.pop(), None)
+    added = []
+    for path in paths:
+        known = len(_from_files)
+        _load_file(path.expanduser().resolve(), needs_model=path.stem not in with_transforms)
+        added.append([MODELS[name] for name in list(_from_files)[known:]])
+    return added
+
+
+def files_of_plugin(path: Path) -> list[Path]:
+    """A loaded plugin's file, and those of the user's that it imports."""
+    return _files_by_plugin[path.expanduser().resolve()]
+
+
+def _load_file(path: Path, needs_model: bool) -> None:
+    if not path.is_file() or path.suffix != ".py" or "." in path.stem:
+        problem = "a plugin is a Python file named like my_model.py" if path.exists() else "no such file"
+        raise InputError(f"{path}: {problem}.")
+    before = dict(MODELS)
+    metrics_before = dict(METRICS)
+    name = f"{PLUGIN_PACKAGE}.{path.stem}"
+    files = Sources(folder=path.parent)
+    try:
+        files.add(name, [path.parent])
+        with Sources(folder=path.parent).imported_anew(also=files.modules) as finder:
+            with importing():
+                importlib.import_module(name)
+            for spec in set(MODELS.values()) - set(before.values()):
+                code_of(spec, finder)  # taken now, while its modules are there
+            reached = finder.sources_of(name).own_files().values()
+            _files_by_plugin[path] = list(dict.fromkeys([path, *reached]))
+    except (Exception, SystemExit) as error:
+        raise InputError(_describe(error, path)) from error
+    finally:
+        added = {key: before.get(key) for key, spec in MODELS.items() if before.get(key) is not spec}
+        _from_files.update({key: old for key, old in added.items() if old is None or old.built_in})
+        metrics = {key for key, metric in METRICS.items() if metrics_before.get(key) is not metric}
+        _metrics_from_files.update(metrics)
+    if (
+        needs_model
+        and not metrics
+        and MODELS.keys() == before.keys()
+        and not any(
+            spec.origin[0] in {source.path for source in files.modules.values()} for spec in MODELS.values()
+        )
+    ):
+        raise InputError(f'{path}: it registers no model. Put @register("a-name") above the class.')
+
+
+def code_in_plugin(path: Path, name: str) -> Code:
+    """The code of a function or class in a plugin that has been loaded."""
+    path = path.expanduser().resolve()
+    module = f"{PLUGIN_PACKAGE}.{path.stem}"
+    files = Sources(folder=path.parent)
+    files.add(module, [path.parent])
+    with preserved_registry(), Sources(folder=path.parent).imported_anew(also=files.modules) as finder:
+        with importing() as import_settings:
+            contents = vars(importlib.import_module(module))
+        if not callable(contents.get(name)):
+            functions = [key for key, value in contents.items() if inspect.isfunction(value)]
+            raise InputError(f'{path.name} has no function "{name}". {suggest(name, functions)}')
+        sources = finder.sources_of(module)
+    pickled = pickle.dumps(_Reference(f"{module}:{name}"))
+    return Code(
+        name, files_digest(sources, main=module), sources, pickled=pickled, import_settings=import_settings
+    )
+
+
+@dataclass(frozen=True)
+class _Reference:
+    """Unpickles as the object at an import path."""
+
+    path: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (self.path,)
+
+
+def _describe(error: BaseException, path: Path) -> str:
+    if isinstance(error, SyntaxError):
+        return f"{error.filename}, line {error.lineno}: {error.msg}."
+    frames = [
+        f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).is_relative_to(path.parent)
+    ]
+    frames = [frame for frame in frames if "site-packages" not in frame.filename and frame.name == "<module>"]
+    place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else str(path)
+    return (
+        f"{place}: {error}" if isinstance(error, InputError) else f"{place}: {type(error).__name__}: {error}"
+    )
+
+
+@cache
+def load_entry_points() -> None:
+    """Register installed packages' models. An entry point names a module that registers them, or a class."""
+    for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
+        with located(f"entry point {entry.name} = {entry.value}"):
+            try:
+                with importing() as import_settings:
+                    loaded = entry.load()
+            except InputError:
+                raise
+            except Exception as error:
+                warn(f"entry point {entry.value} was not loaded: {error!r}")
+                continue
+            registered = MODELS.get(entry.name.lower())
+            if callable(loaded) and (registered is None or registered.factory is not loaded):
+                add(
+                    ModelSpec(
+                        entry.name.lower(),
+                        loaded,
+                        origin=(entry.module, entry.attr),
+                        import_settings=import_settings,
+                    )
+                )

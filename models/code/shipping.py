@@ -1,0 +1,221 @@
+"""A model's code in a form that can travel to a worker, and the revision that tells when it changed."""
+
+import hashlib
+import importlib
+import importlib.metadata
+import io
+import pickle
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any, cast
+from weakref import WeakKeyDictionary
+
+import cloudpickle
+
+from nodebench.errors import InputError, warn
+from nodebench.models.base import GraphModel
+from nodebench.models.process_state import preserved_settings
+from nodebench.models.randomness import own_randomness, seed_everything
+from nodebench.models.registry import MODELS, ModelSpec, preserved_registry
+
+from .identity import content_hash, edited_constants, home_of
+from .revision import files_digest
+from .sources import (
+    COMPILED_BY_PYG,
+    PLUGIN_PACKAGE,
+    Finder,
+    Sources,
+    is_everywhere,
+    is_installed,
+    root_of,
+    search_roots,
+)
+
+
+@dataclass(frozen=True)
+class Code:
+    """A model's code: a `built_in` class, a `module` that registers it when imported, or the `pickled` class.
+
+    Attributes:
+        revision: a hash of all that can change its results.
+        sources: the user's files that it needs.
+        plain: whether it is an ordinary torch module.
+        method: whether it is a function with a training loop of its own.
+        import_settings: what importing it changed of the process, such as the default dtype.
+    """
+
+    name: str
+    revision: str
+    sources: Sources = field(default_factory=Sources)
+    built_in: type[GraphModel] | None = None
+    module: str | None = None
+    pickled: bytes = b""
+    plain: bool = False
+    method: bool = False
+    import_settings: dict[str, Any] = field(default_factory=dict)
+
+
+_registered: WeakKeyDictionary[ModelSpec, Code] = WeakKeyDictionary()
+
+
+def code_of(spec: ModelSpec, finder: Finder | None = None) -> Code:
+    """A model's code. A module's files are read once, as they were when it registered the model.
+
+    Args:
+        finder: the one that has just served the import of the model's plugin.
+    """
+    if spec.built_in:
+        model = cast(type[GraphModel], spec.factory)
+        return Code(spec.name, str(model.revision), built_in=model)
+    if spec in _registered:
+        return _registered[spec]
+    if spec.module is None:
+        code = _code_of_object(spec)
+        return _registered.setdefault(spec, code) if finder else code  # a notebook's globals may still change
+    sources = finder.sources_of(spec.module) if finder else Sources()
+    version = "" if spec.module in sources.modules else _add_module(sources, sys.modules[spec.module])
+    revision = version + files_digest(sources, main=spec.module)
+    _registered[spec] = _code(spec, revision, sources, module=spec.module)
+    return _registered[spec]
+
+
+@contextmanager
+def imported(code: Code, keep: bool = False) -> Iterator[ModelSpec]:
+    """The model, from a new import of the user's code, so that nothing that an earlier run left can reach it.
+
+    What it changes of the process is put back afterwards. With `keep`, its modules stay importable.
+    """
+    if code.built_in:
+        with own_randomness():
+            yield _built_in_spec(code.name, code.built_in)  # type: ignore[arg-type]
+        return
+    with (
+        own_randomness(),
+        preserved_settings(code.import_settings),
+        preserved_registry(),
+        code.sources.imported_anew(code.pickled, keep) as finder,
+    ):
+        seed_everything(0)
+        if code.module:
+            importlib.import_module(code.module)
+            spec = MODELS[code.name]
+        else:
+            spec = ModelSpec(code.name, pickle.loads(code.pickled), method=code.method)
+        spec.unshipped = finder.found.keys()
+        yield spec
+
+
+@contextmanager
+def for_its_user(spec: ModelSpec) -> Iterator[ModelSpec]:
+    """The model as its user knows it: their own class or, from a plugin, one whose modules stay importable."""
+    if spec.module and (spec.module.startswith(PLUGIN_PACKAGE) or spec.module not in sys.modules):
+        with imported(code_of(spec), keep=True) as fresh:
+            yield fresh
+    else:
+        with own_randomness(), preserved_settings(spec.import_settings):
+            yield spec
+
+
+@cache
+def _built_in_spec(name: str, model: type[GraphModel]) -> ModelSpec:
+    """A built-in model's spec. It is not from the registry, where a user's model may have taken its name."""
+    return ModelSpec(name, model, model.__module__)
+
+
+def _code(spec: ModelSpec, revision: str, sources: Sources, **form: Any) -> Code:
+    return Code(
+        spec.name,
+        revision,
+        sources,
+        plain=spec.plain and not spec.method,
+        method=spec.method,
+        import_settings=spec.import_settings,
+        **form,
+    )
+
+
+def _code_of_object(spec: ModelSpec) -> Code:
+    """The code of a class from a notebook or a script, which is sent by value, or of one given by its import path."""
+    factory = spec.factory
+    try:
+        _Pickler(pickled := io.BytesIO()).dump(factory)
+        content, modules, functions = content_hash(factory)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(f"the model names a global that cannot be sent to a worker ({error}).") from error
+    needed = list(filter(is_user_module, modules))
+    for module in needed:
+        _tell_of_edits(module)
+    if home := home_of(factory):
+        content = factory.__qualname__
+        needed = [home] if getattr(home, "__file__", None) else []
+    sources = Sources()
+    versions = "".join(sorted({_add_module(sources, module) for module in needed}))
+    files = files_digest(sources, home.__name__ if home else "", functions)
+    digest = hashlib.sha256(repr([[content], files]).encode()).hexdigest()[:16]
+    return _code(spec, versions + digest, sources, pickled=pickled.getvalue())
+
+
+def _tell_of_edits(module: ModuleType) -> None:
+    for name, here, in_file in edited_constants(module):
+        warn(
+            f"{name} is {here!r} here, but {in_file!r} in {module.__file__}. Workers and stored runs go by the file: "
+            "change it there, or make it a setting of the model."
+        )
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # cloudpickle takes `self.classes` for a use of `torch.classes`, a module of a kind that it cannot send.
+        if isinstance(value, ModuleType) and type(value) is not ModuleType and value.__name__ in sys.modules:
+            return importlib.import_module, (value.__name__,)
+        # PyG compiles these into a layer's class when it is first built. The worker's PyG does so again.
+        if isinstance(value, FunctionType) and str(value.__module__).endswith(COMPILED_BY_PYG):
+            return _uncompiled, (value.__name__,)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
+            # Without its tracking id, a class that is sent by value becomes a new one each time it is loaded.
+            make, (*arguments, _, extra), *rest = reduced
+            return make, (*arguments, None, extra), *rest
+        return reduced
+
+
+def _uncompiled(name: str) -> Any:
+    from torch_geometric.nn import MessagePassing
+
+    return getattr(MessagePassing, name, None)
+
+
+def _add_module(sources: Sources, module: ModuleType) -> str:
+    """Add what a worker may lack. Returns an installed package's name and version."""
+    if module.__name__.startswith(PLUGIN_PACKAGE):
+        sources.folder = root_of(module)
+    if not _is_installed(module):
+        sources.add(module.__name__, search_roots(root_of(module), sys.path))
+        return ""
+    top = module.__name__.partition(".")[0]
+    sources.add(module.__name__, [root_of(module)], within=top)
+    sources.libraries = sources.modules.keys() - {module.__name__}
+    return f"{top}-{_version(top)}+"
+
+
+def _is_installed(module: ModuleType) -> bool:
+    return is_installed(Path(module.__file__ or ""))
+
+
+@cache
+def _version(top: str) -> str:
+    try:
+        return importlib.metadata.version(top).partition("+")[0]
+    except importlib.metadata.PackageNotFoundError:
+        owners = importlib.metadata.packages_distributions().get(top)
+        return importlib.metadata.version(owners[0]) if owners else "unknown"
+
+
+def is_user_module(module: ModuleType) -> bool:
+    has_file = bool(getattr(module, "__file__", None))
+    return has_file and not is_everywhere(module.__name__) and not _is_installed(module)

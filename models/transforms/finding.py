@@ -1,0 +1,126 @@
+"""From the value of `transform:` to its steps, with their names and arguments checked."""
+
+import difflib
+import inspect
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from nodebench.errors import InputError, located, suggest
+from nodebench.models.code.discovery import code_in_plugin
+from nodebench.models.code.shipping import Code, code_of
+from nodebench.models.registry import ModelSpec, importing, resolve
+
+from .step import Transform, Transforms, pyg_transforms
+
+FORMS = "as in AddSelfLoops, {name: SIGN, K: 3} or my_model.rewire"
+
+
+def find_transforms(given: Any, plugins: Sequence[Path]) -> Transforms:
+    """The steps of `transform:`, which may name the functions of `plugins`."""
+    steps = []
+    for index, item in enumerate(_items(given)):
+        with located(f"transform[{index}]"):
+            steps.append(_step(item, plugins))
+    return tuple(steps)
+
+
+def names_a_transform(given: Any) -> bool:
+    """Whether a value is meant as transforms, mistaken or not, and not as a setting such as `log` or `true`."""
+    names = map(_name_of, _items(given))
+    return any(callable(n) or (isinstance(n, str) and (n[:1].isupper() or "." in n)) for n in names)
+
+
+def modules_named(given: Any) -> set[str]:
+    """The modules from which `transform:` takes a function, such as `my_model`."""
+    return {name.partition(".")[0] for name in map(_name_of, _items(given)) if isinstance(name, str)}
+
+
+def _items(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return given if isinstance(given, list) else [given]
+
+
+def _name_of(item: Any) -> Any:
+    return item.get("name") if isinstance(item, dict) else item
+
+
+def _step(item: Any, plugins: Sequence[Path]) -> Transform:
+    name = _name_of(item)
+    arguments = {key: value for key, value in item.items() if key != "name"} if isinstance(item, dict) else {}
+    try:
+        arguments = json.loads(json.dumps(arguments))
+    except TypeError as error:
+        raise InputError(
+            f"its arguments must be numbers, text, lists or mappings ({error}). From Python, pass the transform itself."
+        ) from None
+    if callable(name):
+        label = getattr(name, "__name__", type(name).__name__)
+        whole = partial(name) if inspect.ismethod(name) else name  # so that its object is hashed too
+        step = Transform(label, arguments, code_of(ModelSpec(label, whole)))
+    elif not isinstance(name, str):
+        raise InputError(f"a transform is a name, or a mapping of its name and arguments, {FORMS}.")
+    elif "." in name:
+        step = Transform(name, arguments, _code_at(name, plugins))
+    else:
+        _check_pyg_name(name)
+        step = Transform(name, arguments)
+    _check_arguments(step)
+    return step
+
+
+def _check_pyg_name(name: str) -> None:
+    if name in pyg_transforms():
+        return
+    known = {each.lower(): each for each in pyg_transforms()}
+    typed = name.lower().replace("_", "")
+    nearest = difflib.get_close_matches(typed, known, n=1) or [each for each in known if typed in each]
+    hint = f' Did you mean "{known[nearest[0]]}"?' if nearest else ""
+    raise InputError(
+        f'torch_geometric.transforms has no "{name}".{hint} Your own is named with its plugin, as in my_model.rewire.'
+    )
+
+
+def _code_at(name: str, plugins: Sequence[Path]) -> Code:
+    """The code of a plugin's function, or of one at an import path."""
+    module, _, attribute = name.partition(".")
+    files = {path.stem: path for path in plugins}
+    if module in files:
+        return code_in_plugin(files[module], attribute)
+    try:
+        with importing() as import_settings:
+            found = resolve(name)
+    except Exception as error:
+        hint = f" {suggest(module, files)}" if files else ""
+        raise InputError(
+            f'"{name}" cannot be imported ({type(error).__name__}: {error}). '
+            f"A file of your own goes under plugins: or --plugin.{hint}"
+        ) from error
+    if not callable(found):
+        raise InputError(f'"{name}" is not a function or a class.')
+    return code_of(ModelSpec(name, found, import_settings=import_settings))
+
+
+def _check_arguments(step: Transform) -> None:
+    with step.loaded() as loaded:
+        signature = inspect.signature(loaded)
+        data = [] if inspect.isclass(loaded) else [None]
+        parameters = list(signature.parameters.values())[len(data) :]
+        names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        for key in sorted(step.arguments.keys() - names):
+            # PyG hands further arguments to a solver, which a small graph never calls.
+            if not takes_any or (step.code is None and difflib.get_close_matches(key, names, cutoff=0.8)):
+                by_case = [name for name in names if name.lower() == key.lower()]
+                hint = f'Did you mean "{by_case[0]}"?' if by_case else suggest(key, names)
+                raise InputError(f'{step.name} has no argument "{key}". {hint}')
+        try:
+            signature.bind(*data, **step.arguments)
+        except TypeError as error:
+            raise InputError(
+                f"{step.name}: {error}. A transform takes a Data, and its arguments stand beside its name, "
+                "as in {name: SIGN, K: 3}."
+            ) from None

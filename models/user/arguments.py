@@ -1,0 +1,202 @@
+"""Deciding, by their names, what the arguments of a user's `forward` and `loss` get."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from inspect import Parameter
+from typing import Any, NamedTuple
+
+from nodebench.datasets.edges import Edges
+from nodebench.datasets.graph import Graph
+from nodebench.errors import InputError, suggest
+from nodebench.models.registry import ModelSpec
+from nodebench.models.settings import FOR_METHODS, SYNONYMS, Signature
+
+# What can be supplied, and the names under which it can be asked for.
+NAMES = {
+    "x": "x features feats feat",
+    "edge_index": "edge_index edges adj adj_t",
+    "edge_weight": "edge_weight edge_weights",
+    "batch": "batch",
+    "data": "data graph g",
+    "y": "y labels label target",
+    "train_mask": "train_mask",
+    "train_idx": "train_idx idx_train",
+    "epoch": "epoch",
+}
+MEANING = {name: what for what, names in NAMES.items() for name in names.split()}
+COUNTS = ("num_sampled_nodes_per_hop", "num_sampled_edges_per_hop")
+# What a module can ask of a batch, and the name that it has on the `Data` of PyG's NeighborLoader.
+OF_A_BATCH = {name: name.removesuffix("_per_hop") for name in ("n_id", "batch_size", *COUNTS)}
+BATCH_MEANING = {name: what for what in OF_A_BATCH for name in (what, OF_A_BATCH[what])}
+OUTPUT = "the output of forward"
+
+
+class Call(NamedTuple):
+    """What a function gets: in order while that is possible, and after that by keyword."""
+
+    positional: list[str]
+    keyword: dict[str, str]
+
+    @property
+    def supplies(self) -> list[str]:
+        return [*self.positional, *self.keyword.values()]
+
+    def __call__(self, function: Callable[..., Any], supply: Callable[[str], Any]) -> Any:
+        return function(
+            *map(supply, self.positional), **{name: supply(what) for name, what in self.keyword.items()}
+        )
+
+
+def extra_inputs(node_attributes: Iterable[str], edges: Edges) -> list[str]:
+    """What a graph has beyond its features and pairs."""
+    names = [*node_attributes, *edges.attributes]
+    if edges.weights is not None:
+        names.append("edge_weight")
+    return names
+
+
+def bind_forward(
+    parameters: Sequence[Parameter], inputs: Collection[str], attributes: Collection[str]
+) -> Call:
+    """What `forward` gets. Its first two arguments need not have known names. `attributes` are `extra_inputs`."""
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    meanings = _of_a_batch(named) | _by_name(named, [*inputs, *attributes])
+    first, second, *_ = [*(p.name for p in named), "", ""]
+    if first == "batch" or (first and first not in meanings and "x" not in meanings.values()):
+        meanings[first] = "data" if first == "batch" else "x"
+    has_edges = bool(inputs or {"edge_index", "data"} & set(meanings.values()))
+    if (
+        second
+        and second not in meanings
+        and not has_edges
+        and _is_required(named[1])
+        and second != "edge_attr"
+    ):
+        meanings[second] = "edge_index"
+    call = _call("forward", named, meanings, attributes)
+    if any(p.kind is p.VAR_POSITIONAL for p in parameters) and call.positional in ([], ["x"]):
+        call = call._replace(positional=["x", "edge_index"])
+    if unknown := [name for name in inputs if name not in call.supplies and "data" not in call.supplies]:
+        raise InputError(
+            f'inputs: forward has no argument "{unknown[0]}". {suggest(unknown[0], (p.name for p in named))}'
+        )
+    return call
+
+
+def bind_loss(parameters: Sequence[Parameter], inputs: Collection[str], attributes: Collection[str]) -> Call:
+    """What `loss` gets. Its first argument gets the output of `forward`, unless it names something else."""
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    meanings = _of_a_batch(named) | _by_name(named, [*inputs, *attributes])
+    if named and named[0].name not in meanings:
+        meanings[named[0].name] = OUTPUT
+    return _call("loss", named, meanings, attributes)
+
+
+def bind_method(
+    signature: Signature, settings: dict[str, Any], inputs: Collection[str], attributes: Collection[str]
+) -> dict[str, str]:
+    """What a method's arguments get, by name: what a module's constructor or `forward` would, unless a setting wins."""
+    given = [p for p in signature.parameters.values() if settings.get(p.name) is None]
+    meanings = _by_name(given, [*inputs, *attributes, "loader"]) | signature.supplied
+    bound = {}
+    for parameter in given:
+        what = meanings.get(parameter.name)
+        if what is None and _is_required(parameter) and parameter.name not in settings:
+            raise InputError(
+                f'it needs "{parameter.name}". Give that a default, or make it a setting in the suite. nodebench '
+                f"supplies {', '.join(dict.fromkeys([*FOR_METHODS, 'loader', *SYNONYMS, *NAMES, *attributes]))}."
+            )
+        absent = what in ("edge_weight", "loader") and what not in attributes
+        wanted = (
+            _is_required(parameter)
+            or parameter.name in signature.supplied
+            or (parameter.default is None and not absent)
+        )
+        if what and what != "epoch" and wanted:
+            bound[parameter.name] = what
+    return bound
+
+
+def check_arguments(spec: ModelSpec, settings: dict[str, Any], inputs: Collection[str], graph: Graph) -> None:
+    """Raise InputError if a user's model asks for something that cannot be supplied on this graph."""
+    attributes = extra_inputs(graph.attributes, graph.edge_set)
+    factory = spec.factory
+    if spec.method:
+        bind_method(spec.signature, settings, inputs, attributes)
+    elif isinstance(factory, type) and hasattr(factory, "forward"):
+        bind_forward(parameters_of(factory, "forward"), inputs, attributes)
+        if own_loss(factory):
+            bind_loss(parameters_of(factory, "loss"), inputs, attributes)
+
+
+def names_a_matrix(name: str) -> bool:
+    return bool(re.search(r"(?i)adj|laplac|support|^(a|l|lap)(_hat|_norm|_t)?$", name))
+
+
+def _way_out(name: str) -> str:
+    if names_a_matrix(name):
+        return f"For a sparse matrix, add inputs: {{{name}: gcn}} to its entry."
+    if re.search("val|test", name):
+        return "No model is told the validation or test nodes: nodebench scores them."
+    return "Give it a default, or make it an attribute of the graph."
+
+
+def own_loss(model: Any) -> bool:
+    """Whether a module or its class has a method `loss`. An attribute such as `nn.CrossEntropyLoss()` is none."""
+    return inspect.isroutine(getattr(model, "loss", None)) and hasattr(
+        model if isinstance(model, type) else type(model), "loss"
+    )
+
+
+def parameters_of(model: Any, method: str) -> list[Parameter]:
+    """The parameters of a module's or a class's method, without `self`."""
+    has_self = isinstance(model, type) and inspect.isfunction(inspect.getattr_static(model, method))
+    return list(inspect.signature(getattr(model, method)).parameters.values())[has_self:]
+
+
+def _by_name(parameters: Sequence[Parameter], own: Collection[str]) -> dict[str, str]:
+    meanings = {p.name: p.name if p.name in own else MEANING.get(p.name, "") for p in parameters}
+    return {name: what for name, what in meanings.items() if what}
+
+
+def _of_a_batch(parameters: Sequence[Parameter]) -> dict[str, str]:
+    return {p.name: BATCH_MEANING[p.name] for p in parameters if p.name in BATCH_MEANING}
+
+
+def _left_at_none(meanings: Collection[str], attributes: Collection[str]) -> set[str]:
+    """What an optional argument does not get. As in PyG, None stands for no weights, one graph and no sampling."""
+    absent = {"batch", *(what for what in ("edge_weight", *OF_A_BATCH) if what not in attributes)}
+    if "batch" in meanings:  # beside which batch_size counts graphs
+        absent.add("batch_size")
+    if all(what in meanings and what in attributes for what in ("edge_weight", "edge_attr")):
+        absent.update(COUNTS)  # PyG's models cannot trim both
+    return absent
+
+
+def _is_required(parameter: Parameter) -> bool:
+    return parameter.default is parameter.empty
+
+
+def _call(
+    method: str, parameters: Sequence[Parameter], meanings: dict[str, str], attributes: Collection[str]
+) -> Call:
+    call = Call([], {})
+    in_order = True
+    for parameter in parameters:
+        what = meanings.get(parameter.name)
+        if not _is_required(parameter):
+            redundant = what in _left_at_none(meanings.values(), attributes) or what in call.supplies
+            is_option = parameter.default is not None and what != "epoch"
+            what = None if redundant or is_option else what
+        elif what is None:
+            raise InputError(
+                f'{method} needs "{parameter.name}", which nodebench cannot supply for this graph. It can supply '
+                f"{', '.join(dict.fromkeys([*NAMES, *OF_A_BATCH, *attributes]))}. {_way_out(parameter.name)}"
+            )
+        in_order = in_order and what is not None and parameter.kind is not parameter.KEYWORD_ONLY
+        if what and in_order:
+            call.positional.append(what)
+        elif what:
+            call.keyword[parameter.name] = what
+    return call

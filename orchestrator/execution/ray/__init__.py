@@ -1,0 +1,1 @@
+"""All that touches Ray: getting one to run on, Tune, and the workers."""

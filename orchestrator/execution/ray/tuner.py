@@ -1,0 +1,251 @@
+"""Doing a queue's runs with Ray Tune: a searcher suggests each trial's runs, and a callback takes their outcomes."""
+
+import logging
+import pickle
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
+
+from nodebench.errors import warn
+from nodebench.orchestrator.execution.capacity import Allocation, Capacity
+from nodebench.orchestrator.execution.dispatcher import Dispatcher
+from nodebench.orchestrator.execution.local_device import GPU_ADVICE
+from nodebench.orchestrator.execution.notes import Notes
+from nodebench.orchestrator.execution.run_queue import RunQueue
+from nodebench.orchestrator.execution.step import STEP_SECONDS
+from nodebench.orchestrator.execution.time_left import InFlight
+from nodebench.orchestrator.execution.version import fingerprint
+from nodebench.orchestrator.study.study import Study
+from nodebench.orchestrator.training.epoch_progress import SECONDS_BETWEEN_REPORTS
+
+from . import internals
+from .no_workers import WorkerWatch
+from .session import environment
+from .shared_graph import SharedGraph
+from .worker import TrialWork, Worker
+
+Tick = Callable[[int, Callable[[], list[InFlight]]], bool]
+
+TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_MAX_PENDING_TRIALS_PG": "10000",  # the dispatcher sets its own limit for each allocation
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # the store is the checkpoint
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+}
+
+
+class TuneSession:
+    """Runs a queue on Tune. It holds the state that Tune's searcher, callback and stopper share."""
+
+    def __init__(self, study: Study, queue: RunQueue, device: str, tick: Tick, same_disk: bool) -> None:
+        """Set up a session. `tick` gets the number of busy workers and their runs, and says whether to go on.
+
+        `same_disk` says that every worker can open this process's files.
+        """
+        sources = {cell.source.identity: cell.source for cell in study.cells}
+        self._graph = cache(lambda identity: SharedGraph.of(sources[identity].graph, same_disk))
+        self._study, self._tick = study, tick
+        self._stopped = False
+        self._collected_at = 0.0
+        self._error: Exception | None = None
+        self._gpu_problems: set[str] = set()
+        self._watch = WorkerWatch(internals.autoscaler_report)
+        self.running: dict[str, Trial] = {}
+        could_add = tuple(map(_allocation, internals.scalable_node_types()))
+
+        def survey() -> Capacity:
+            nodes = tuple(_allocation(node["Resources"]) for node in ray.nodes() if node["Alive"])
+            return Capacity(device, nodes, could_add)
+
+        self.dispatcher = Dispatcher(queue, survey)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as nothing. Tune pickles its parts in order to resume, which the store makes needless."""
+        return dict, ()
+
+    @property
+    def finished(self) -> bool:
+        return self.dispatcher.queue.done or self._stopped or self._error is not None
+
+    def run(self, folder: Path) -> None:
+        """Do the queue's runs. Tune's own files go into `folder`."""
+        if self.finished:
+            return
+        search = tune.TuneConfig(
+            search_alg=_Searcher(self),
+            scheduler=_OldestFirst(),
+            num_samples=-1,
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        )
+        options = tune.RunConfig(
+            name="nodebench",
+            storage_path=str(folder / "tune"),
+            callbacks=[_Callback(self)],
+            stop=_Stopper(self),
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            verbose=0,
+        )
+        with environment(TUNE_SETTINGS), internals.surviving_memory_kills(), _quiet():
+            tune.Tuner(Worker, tune_config=search, run_config=options).fit()
+        if self._error:
+            raise self._error
+
+    def next_config(self, trial: str) -> dict[str, Any] | None:
+        """The config of a new trial, or None. Tune asks at each step, and once a second while it has no trial."""
+        self.attempt(self.dispatcher.review)
+        self.attempt(self._collect_overdue)
+        self.attempt(self._check_in)
+        if self.finished or (assignment := self.dispatcher.assign(trial)) is None:
+            return None
+        recipes = {run.recipe for run in assignment.workload.runs.values()}
+        graphs = {recipe.graph: self._graph(recipe.graph) for recipe in recipes}
+        codes = {recipe.model: self._study.models[recipe.model].code for recipe in recipes}
+        work = TrialWork(assignment.workload, graphs, codes, Notes(trial))
+        return {"allocation": assignment.allocation._asdict(), "version": fingerprint(), "work": work}
+
+    def _collect_overdue(self) -> None:
+        if time.monotonic() - self._collected_at > STEP_SECONDS:
+            for trial in self.dispatcher.overdue():
+                self.dispatcher.collect(trial, Notes(trial).outcomes)
+            self._collected_at = time.monotonic()
+
+    def _check_in(self) -> None:
+        self._stopped = not self._tick(self.dispatcher.busy_workers, self._in_flight)
+        self._watch.note(self.dispatcher.busy_workers)
+
+    def _in_flight(self) -> list[InFlight]:
+        found = []
+        for trial, assignment in self.dispatcher.running.items():
+            if run := assignment.workload.next_run:
+                seconds = time.monotonic() - assignment.heard_at
+                progress = Notes(trial).progress(run) if seconds > SECONDS_BETWEEN_REPORTS else None
+                found.append(InFlight(run, seconds, progress))
+        return found
+
+    def warn_of_gpu(self, problem: str) -> None:
+        if problem not in self._gpu_problems:
+            self._gpu_problems.add(problem)
+            warn(f"a worker has a GPU that torch cannot use ({problem}), so it uses a CPU. {GPU_ADVICE}")
+
+    def abandon_runs(self) -> None:
+        """End the runs that are in flight. The next invocation does them again."""
+        while self.running:
+            name, trial = self.running.popitem()
+            if (assignment := self.dispatcher.running.get(name)) and assignment.workload.runs:
+                internals.kill_worker(trial)
+
+    def attempt(self, action: Callable[..., object], *arguments: object) -> None:
+        """Call `action` unless one has failed. An error, such as a full disk, is kept until Tune has ended."""
+        try:
+            if self._error is None:
+                action(*arguments)
+        except Exception as error:
+            self._error = error
+
+
+class _Searcher(tune.search.Searcher):
+    def __init__(self, session: TuneSession) -> None:
+        super().__init__()
+        self.session = session
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+        return self.session.next_config(trial_id) or (self.FINISHED if self.session.finished else None)
+
+    def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
+        """Do nothing: the callback is told of this too, and with the cause of an error."""
+
+
+class _Callback(tune.Callback):
+    def __init__(self, session: TuneSession) -> None:
+        self.session = session
+
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self.session.running[trial.trial_id] = trial
+        self.session.attempt(self.session.dispatcher.started, trial.trial_id)
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any
+    ) -> None:
+        outcomes = map(pickle.loads, result.pop("outcomes", ()))
+        self.session.attempt(self.session.dispatcher.reported, trial.trial_id, *outcomes)
+        if problem := result.get("gpu_problem"):
+            self.session.attempt(self.session.warn_of_gpu, problem)
+        if result.get("retiring"):
+            self.session.attempt(self.session.dispatcher.retiring, trial.trial_id)
+
+    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self.session.attempt(self.session.dispatcher.completed, trial.trial_id)
+        self._release(trial)
+
+    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        error = Path(trial.error_file).read_text() if trial.error_file else ""
+        self.session.attempt(self.session.dispatcher.collect, trial.trial_id, Notes(trial.trial_id).outcomes)
+        self.session.attempt(self.session.dispatcher.failed, trial.trial_id, error)
+        self._release(trial)
+
+    def _release(self, trial: Trial) -> None:
+        self.session.running.pop(trial.trial_id, None)
+        self.session.attempt(Notes(trial.trial_id).clear)
+        trial.config["work"].release()
+
+
+class _Stopper(tune.Stopper):
+    def __init__(self, session: TuneSession) -> None:
+        self.session = session
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        if self.session.finished:
+            self.session.abandon_runs()
+        return self.session.finished
+
+
+class _OldestFirst(FIFOScheduler):
+    """Tune's default order, without its scan of every finished trial at each step."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trials: list[Trial] = []
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self.trials.append(trial)
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        self.trials = [trial for trial in self.trials if trial.status == Trial.PENDING]
+        return self.trials[0] if self.trials else None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    names = ("ray", "ray.tune", "ray.train", "ray.air")
+    loggers = {logger: logger.level for logger in map(logging.getLogger, names)}
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.CRITICAL)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="ray")
+            yield
+    finally:
+        for logger, level in loggers.items():
+            logger.setLevel(level)
+
+
+def _allocation(resources: dict[str, float]) -> Allocation:
+    return Allocation(
+        int(resources.get("CPU", 0)), resources.get("GPU", 0), resources.get("memory", 1e15) / 1e9
+    )
