@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from nodebench.results.statistics.inference import half_width
-from nodebench.results.store.stored_cells import StoredCell, show
+from nodebench.results.store.stored_cells import Row, StoredCell, show
 from nodebench.results.tables.score_style import most_decimals, unit
-from nodebench.results.tables.table import Record
 
 from .description import Axis, Drawing, Panel, Point, Series
 from .style import Look, made_distinct
@@ -37,7 +36,7 @@ class FigureRequest:
     by: str | None = None
 
 
-def point(cell: StoredCell, panel: str, line: str, x: Any, observed: np.ndarray) -> Record:
+def point(cell: StoredCell, panel: str, line: str, x: Any, observed: np.ndarray) -> Row:
     """The mean of some observations and its interval. But for `cell`, it is a row of the figure's CSV."""
     return {
         "panel": panel,
@@ -51,13 +50,13 @@ def point(cell: StoredCell, panel: str, line: str, x: Any, observed: np.ndarray)
     }
 
 
-def curve(cell: StoredCell, panel: str, xs: Sequence[float], ys: np.ndarray) -> list[Record]:
+def curve(cell: StoredCell, panel: str, xs: Sequence[float], ys: np.ndarray) -> list[Row]:
     """The points of a cell's line, from (runs, len(xs)) observations."""
     complete = {"complete": len(ys) == cell.expected}
     return [point(cell, panel, cell.row, x, y) | complete for x, y in zip(xs, ys.T, strict=True)]
 
 
-def frame(points: list[Record]) -> pd.DataFrame:
+def frame(points: list[Row]) -> pd.DataFrame:
     if not any(row["n"] for row in points):
         raise Unsupported("none of its runs has finished yet")
     return pd.DataFrame(points).astype({"ci95": float})
@@ -113,7 +112,7 @@ def series_of(rows: pd.DataFrame, at: list[float], looks: dict[str, Look]) -> li
 
 def lines(
     request: FigureRequest,
-    points: list[Record],
+    points: list[Row],
     xlabel: str | dict[str, str],
     columns: int | None = None,
     markers: bool = True,

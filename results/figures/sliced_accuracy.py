@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nodebench.datasets.targets import TARGETS
-from nodebench.results.store.stored_cells import RunRow, StoredCell
-from nodebench.results.tables.table import Record
+from nodebench.results.store.stored_cells import Row, StoredCell, StoredRun
 
 from .canvas import FigureRequest, Unsupported, add_top_axes, lines, panel_name, point, score_axes
 from .description import Drawing
@@ -35,13 +34,12 @@ def slices(request: FigureRequest) -> Drawing:
     return drawing
 
 
-def _points(cell: StoredCell, by: str) -> list[Record]:
-    records = filter(None, (cell.store.get(run.key) for run in cell.ok))
-    hits = {record.key: record.slices[by] for record in records if record.slices and by in record.slices}
+def _points(cell: StoredCell, by: str) -> list[Row]:
+    hits = {run.key: run.slices[by] for run in cell.ok if run.slices and by in run.slices}
     points = []
     for group in dict.fromkeys(group for found in hits.values() for group in found):
 
-        def accuracy(run: RunRow, group: str = group) -> float | None:
+        def accuracy(run: StoredRun, group: str = group) -> float | None:
             correct, total = hits.get(run.key, {}).get(group, (0, 0))
             return correct / total if total else None
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from nodebench.results.store.dataframes import perturbation_curves, perturbed_score
-from nodebench.results.store.stored_cells import StoredCell, show, with_axes
-from nodebench.results.tables.table import Record
+from nodebench.results.store.stored_cells import Row, StoredCell, show, with_axes
 
 from .canvas import FigureRequest, Unsupported, add_top_axes, lines, point, score_axes
 from .description import Drawing
@@ -54,7 +53,7 @@ def homophily_sweep(request: FigureRequest) -> Drawing:
     return drawing
 
 
-def _against_axis(request: FigureRequest, points: dict[StoredCell, Record], names: Sequence[str]) -> Drawing:
+def _against_axis(request: FigureRequest, points: dict[StoredCell, Row], names: Sequence[str]) -> Drawing:
     xlabel = request.xlabel or " or ".join(AXIS_NAMES.get(name, name) for name in names)
     drawing = lines(request, list(points.values()), xlabel)
     score_axes(drawing, list(points))
@@ -94,12 +93,12 @@ def _against_rates(request: FigureRequest, changes: dict[tuple[str, str], str], 
     return drawing
 
 
-def _at_rate(cell: StoredCell, panel: str, kind: str, when: str, rate: float) -> Record:
+def _at_rate(cell: StoredCell, panel: str, kind: str, when: str, rate: float) -> Row:
     scores = cell.shown(lambda run: perturbed_score(run, kind, when, rate))
     return point(cell, panel, cell.row, rate, scores) | {"kind": kind, "when": when}
 
 
-def _axis_points(cells: list[StoredCell], names: Sequence[str]) -> dict[StoredCell, Record]:
+def _axis_points(cells: list[StoredCell], names: Sequence[str]) -> dict[StoredCell, Row]:
     if points := {cell: found for cell in cells if (found := axis_point(cell, names))}:
         return points
     wanted = " or ".join(names)
@@ -107,7 +106,7 @@ def _axis_points(cells: list[StoredCell], names: Sequence[str]) -> dict[StoredCe
     raise Unsupported(f"no run has the axis {wanted} (its axes: {known}). Give it a list of values")
 
 
-def axis_point(cell: StoredCell, names: Sequence[str], y: str | None = None) -> Record | None:
+def axis_point(cell: StoredCell, names: Sequence[str], y: str | None = None) -> Row | None:
     """A cell's point on the first of these axes that it has. Its other axes, except `y`, part panels or lines."""
     x = next((name for name in names if name in cell.suite_axes and name != y), None)
     if x is None or cell.perturbation:

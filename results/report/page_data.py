@@ -8,7 +8,7 @@ import numpy as np
 
 from nodebench.results.statistics.inference import half_width
 from nodebench.results.store import status
-from nodebench.results.store.stored_cells import RunRow, StoredCell, listing
+from nodebench.results.store.stored_cells import StoredCell, StoredRun, listing
 from nodebench.results.tables.latex_table import column_widths
 from nodebench.results.tables.phrases import Phrase
 from nodebench.results.tables.table import Table
@@ -57,8 +57,8 @@ def cell_data(cells: list[StoredCell], names: Names, subjects: Subjects) -> list
 
 
 def _first_runs(
-    cells: list[StoredCell], has: Callable[[StoredCell, RunRow], Any], limit: int
-) -> dict[StoredCell, list[RunRow]]:
+    cells: list[StoredCell], has: Callable[[StoredCell, StoredRun], Any], limit: int
+) -> dict[StoredCell, list[StoredRun]]:
     found = [(cell, runs) for cell in cells if (runs := [run for run in cell.runs if has(cell, run)])][:limit]
     return {cell: runs[: limit // len(found)] for cell, runs in found}
 
@@ -92,11 +92,11 @@ def _settings(cell: StoredCell) -> dict[str, str]:
     return won if search.within_split else won | given
 
 
-def _seed(cell: StoredCell, run: RunRow) -> str | int:
+def _seed(cell: StoredCell, run: StoredRun) -> str | int:
     return f"{run.seed}.{run.repeat}" if cell.repeats > 1 else run.seed
 
 
-def _run(cell: StoredCell, run: RunRow) -> list[Any]:
+def _run(cell: StoredCell, run: StoredRun) -> list[Any]:
     outcome = f"{run.status}: {run.reason}" if run.reason else run.status
     seconds = run.train_seconds and float(f"{run.train_seconds:.3g}")
     scores = [_shown(cell, run.test_score), _shown(cell, run.val_score)]
@@ -108,7 +108,7 @@ def _shown(cell: StoredCell, score: float | None) -> float | None:
     return None if score is None else round(cell.scorer.shown(float(score)), cell.scorer.decimals)
 
 
-def _curve(cell: StoredCell, run: RunRow) -> Json:
+def _curve(cell: StoredCell, run: StoredRun) -> Json:
     scores: Any = (cell.store.arrays(run.key, "curves") or {}).get(f"val_{cell.metric}", [])
     epochs = list(range(1, len(scores) + 1, 1 + len(scores) // POINTS_A_CURVE))
     return {

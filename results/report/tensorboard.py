@@ -8,17 +8,13 @@ from nodebench.results.store.records import RunRecord, Status
 from nodebench.results.store.stored_cells import StoredCell, show
 
 FILE = "events.out.tfevents.1.nodebench"
-OUTDATED_FILE = (
-    "events.out.tfevents.0.nodebench"  # has an experiment summary, which hides other runs' settings
-)
 
 
 def write_stored_runs(folder: Path, cells: list[StoredCell]) -> None:
     """Write the event files that were not written as their runs finished, such as a cluster's."""
     for cell in cells:
         for run in cell.ok:
-            if record := cell.store.get(run.key):
-                write_events(folder, cell.store, record, cell.graph_name, cell.row)
+            write_events(folder, cell.store, run, cell.graph_name, cell.row)
 
 
 def write_events(folder: Path, store: Store, record: RunRecord, graph: str, row: str) -> None:
@@ -49,4 +45,3 @@ def write_events(folder: Path, store: Store, record: RunRecord, graph: str, row:
         writer.write(event.SerializeToString())
     writer.close()
     unfinished.replace(path)
-    path.with_name(OUTDATED_FILE).unlink(missing_ok=True)

@@ -92,7 +92,7 @@ def holm(p: Sequence[float]) -> np.ndarray:
 
 
 def mean_ranks(signed_scores: np.ndarray) -> np.ndarray:
-    """Each model's mean rank, from (models, datasets) signed_scores. The largest has rank 1, and ties share."""
+    """Each model's mean rank, from (models, datasets) signed scores. The largest has rank 1, and ties share."""
     from scipy.stats import rankdata
 
     return rankdata(-signed_scores.round(10), axis=0).mean(axis=1)

@@ -1,13 +1,12 @@
 """Which cells of a store's manifests the tables show: each as the newest invocation asked for it."""
 
-import sys
 from dataclasses import fields
 
 from .files import Store
 from .histories import History, with_histories
 from .manifest import CellDescription, Manifest, ManifestCell, RunReference
 from .records import RunRecord, Status
-from .stored_cells import RunRow, StoredCell, with_axes
+from .stored_cells import StoredCell, StoredRun, with_axes
 
 
 def current_cells(store: Store) -> tuple[list[StoredCell], list[Manifest]]:
@@ -47,24 +46,23 @@ def _is_current(cell: ManifestCell, history: History) -> bool:
     return same and all(knowing.entries[name] == "flag" for name in unknown)
 
 
-def run_rows(
-    store: Store, references: list[RunReference], metric: str, revisions: dict[str, str]
-) -> list[RunRow]:
-    """The runs under one metric. One that has finished without a score by it counts as missing."""
-    rows = []
-    for reference in references:
-        record = store.get(reference[0])
-        row = _row(record.without_stale_scores(revisions), metric) if record else RunRow(*reference)
-        rows.append(RunRow(*reference) if row.status is Status.OK and row.val_score is None else row)
-    return rows
+def stored_runs(store: Store, references: list[RunReference], cell: CellDescription) -> list[StoredRun]:
+    """The runs under the cell's metric. One that has finished without a score by it counts as missing."""
+    runs = []
+    for key, seed, repeat in references:
+        run = _in_cell(record, cell) if (record := store.get(key)) else None
+        if run is None or (run.status is Status.OK and run.val_score is None):
+            run = StoredRun.missing(key, seed, repeat)
+        runs.append(run)
+    return runs
+
+
+def _in_cell(record: RunRecord, cell: CellDescription) -> StoredRun:
+    return StoredRun(**vars(record.without_stale_scores(cell.revisions)), metric=cell.metric)
 
 
 def _with_runs(cell: ManifestCell, history: History, store: Store) -> StoredCell:
     manifest = history[-1]
-
-    def rows(references: list[RunReference]) -> list[RunRow]:
-        return run_rows(store, references, cell.metric, cell.revisions)
-
     failed_refits = []
     for key, _, _ in cell.runs:
         if (failure := store.failed_refit(key)) and (record := store.get(key)):
@@ -72,29 +70,17 @@ def _with_runs(cell: ManifestCell, history: History, store: Store) -> StoredCell
             scores = record.without_stale_scores(cell.revisions).val or {}
             scored = {cell.metric, *cell.own_metrics} <= scores.keys()
             if not tested or not scored or not set(cell.save) <= store.saved(record):
-                failed_refits.append(_row(failure, cell.metric))
+                failed_refits.append(_in_cell(failure, cell))
     return StoredCell(
         **{item.name: getattr(cell, item.name) for item in fields(CellDescription)},
         graph=manifest.graphs[cell.graph],
         data_hash=cell.graph,
         suite=manifest.suite,
         store=store,
-        runs=rows(cell.runs),
-        tuning=rows(cell.search.runs if cell.search else []),
+        runs=stored_runs(store, cell.runs, cell),
+        tuning=stored_runs(store, cell.search.runs if cell.search else [], cell),
         failed_refits=failed_refits,
         unavailable=cell.id not in history[0].current,
         listed_by=manifest,
         latest=history[0],
-    )
-
-
-def _row(record: RunRecord, metric: str) -> RunRow:
-    versions = ", ".join(f"{name} {version}" for name, version in (record.versions or {}).items())
-    perturbed = {name: scores.get(metric) for name, scores in (record.perturbed or {}).items()}
-    return RunRow(*(getattr(record, name, None) for name in RunRow._fields))._replace(  # type: ignore[arg-type]
-        val_score=(record.val or {}).get(metric),
-        test_score=(record.test or {}).get(metric),
-        majority=(record.majority or {}).get(metric),
-        perturbed=perturbed or None,
-        versions=sys.intern(versions),
     )

@@ -16,11 +16,9 @@ from .files import ARRAY_KINDS, Store
 from .manifest import CitedScore, Manifest
 from .other_metrics import stored_metrics
 from .records import Status
-from .stored_cells import RunRow, StoredCell, show
+from .stored_cells import COSTS, IDENTITY, OUTCOME, Row, StoredCell, StoredRun, show
 
-IDENTITY = ["key", "dataset", "model", "label", "split", "split_index", "seed", "repeat"]
-TRAINING = ["epochs", "best_epoch", "train_seconds", "parameters"]
-MEASURED = ["val_score", "test_score", *TRAINING, "device", "host", "reason"]
+CHANGE = ["perturb_kind", "perturb_rate"]
 USUAL_METRICS = ["accuracy", "average_precision", "macro_f1", "roc_auc"]  # they have columns in any study
 
 
@@ -41,19 +39,17 @@ class Results:
     def runs(self) -> pd.DataFrame:
         """A row for each finished or failed fit, as in runs.csv. Scores are unscaled: accuracy runs from 0 to 1."""
         metrics = list(dict.fromkeys([*USUAL_METRICS, *stored_metrics(self.cells)]))
+        scores = {f"test_{name}": name for name in metrics}
         rows = [
-            [*_identity(cell, run), run.status.value, cell.metric]
-            + [getattr(run, name) for name in MEASURED]
-            + [(run.test or {}).get(metric) for metric in metrics]
-            + [*(cell.perturbation or (None, None)), bool(run.accelerated)]
-            + [run.peak_memory_mb, run.prepare_seconds, *axes]
-            for cell, axes in self._with_axes()
+            run.row(cell.dataset, cell.label)
+            | {column: (run.test or {}).get(name) for column, name in scores.items()}
+            | dict(zip(CHANGE, cell.perturbation or (None, None), strict=True))
+            | axes
+            for cell, axes in self._axes.items()
             for run in cell.runs
             if run.status is not Status.MISSING
         ]
-        columns = [*IDENTITY, "status", "metric", *MEASURED, *(f"test_{name}" for name in metrics)]
-        columns += ["perturb_kind", "perturb_rate", "accelerated", "peak_memory_mb", "prepare_seconds"]
-        columns += self._axis_names
+        columns = [*IDENTITY, *OUTCOME, *scores, *CHANGE, *COSTS, *self._axis_names]
         integers = dict.fromkeys(["split_index", "epochs", "best_epoch", "parameters"], "Int64")
         floats = dict.fromkeys(
             ["val_score", "test_score", "train_seconds", "peak_memory_mb", "prepare_seconds"], float
@@ -65,8 +61,10 @@ class Results:
         """A row for each fit, perturbation and rate, as in perturbations.csv. Rate 0 is the clean graph."""
         curves = perturbation_curves(self.cells)
         rows = [
-            [*_identity(cell, run), cell.metric, kind, when, rate, score, *axes]
-            for cell, axes in self._with_axes()
+            run.row(cell.dataset, cell.label)
+            | {"kind": kind, "when": when, "rate": rate, "test_score": score}
+            | axes
+            for cell, axes in self._axes.items()
             for kind, when, rate in curves[cell]
             for run in cell.ok
             if (score := perturbed_score(run, kind, when, rate)) is not None
@@ -90,11 +88,12 @@ class Results:
     def _axis_names(self) -> list[str]:
         return list(dict.fromkeys(name for cell in self.cells for name in cell.axes))
 
-    def _with_axes(self) -> list[tuple[StoredCell, list[Any]]]:
+    @cached_property
+    def _axes(self) -> dict[StoredCell, Row]:
         def scalar(value: Any) -> Any:
             return show(value) if isinstance(value, list | dict) else value
 
-        return [(cell, [scalar(cell.axes.get(name)) for name in self._axis_names]) for cell in self.cells]
+        return {cell: {name: scalar(cell.axes.get(name)) for name in self._axis_names} for cell in self.cells}
 
 
 def load(*folders: str | Path) -> Results:
@@ -169,9 +168,7 @@ def perturbation_curves(cells: list[StoredCell]) -> dict[StoredCell, list[tuple[
     return points
 
 
-def perturbed_score(run: RunRow, kind: str, when: str, rate: float) -> float | None:
-    return (run.perturbed or {}).get(f"{kind}:{float(rate)!r}") if when == "test" and rate else run.test_score
-
-
-def _identity(cell: StoredCell, run: RunRow) -> list[Any]:
-    return [run.key, cell.dataset, cell.model, cell.label, cell.split, run.split_index, run.seed, run.repeat]
+def perturbed_score(run: StoredRun, kind: str, when: str, rate: float) -> float | None:
+    if when == "test" and rate:
+        return run.score_in((run.perturbed or {}).get(f"{kind}:{float(rate)!r}"))
+    return run.test_score

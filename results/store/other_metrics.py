@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nodebench.errors import StoreError, some, suggest, warn
 
-from .current import run_rows
+from .current import stored_runs
 from .stored_cells import StoredCell
 
 
@@ -16,10 +16,9 @@ def scored_by(cell: StoredCell, metric: str) -> StoredCell:
     """The cell under that metric. A run that is older than the metric counts as missing."""
     if metric == cell.metric:
         return cell
-    runs = run_rows(
-        cell.store, [(run.key, run.seed, run.repeat) for run in cell.runs], metric, cell.revisions
-    )
-    return replace(cell, metric=metric, runs=runs, as_run=cell.as_run or cell)
+    scored = replace(cell, metric=metric, as_run=cell.as_run or cell)
+    scored.runs = stored_runs(cell.store, [(run.key, run.seed, run.repeat) for run in cell.runs], scored)
+    return scored
 
 
 def all_scored_by(cells: list[StoredCell], metric: str) -> list[StoredCell]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from nodebench.errors import MINOR, some
 
 from .records import Status
-from .stored_cells import RunRow, StoredCell
+from .stored_cells import StoredCell, StoredRun
 
 
 class FailureGroup(NamedTuple):
@@ -111,7 +111,7 @@ def model_notes(cells: list[StoredCell]) -> list[str]:
 
 
 def failures(cells: list[StoredCell]) -> list[FailureGroup]:
-    groups: dict[tuple[Status, str], dict[str, tuple[StoredCell, RunRow]]] = defaultdict(dict)
+    groups: dict[tuple[Status, str], dict[str, tuple[StoredCell, StoredRun]]] = defaultdict(dict)
     for cell in cells:
         for run in (*cell.runs, *cell.tuning, *cell.failed_refits):
             if run.status not in (Status.OK, Status.MISSING):

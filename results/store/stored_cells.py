@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,54 +13,56 @@ from nodebench.datasets.statistics import GraphFacts
 
 from .files import PER_NODE, Store
 from .manifest import CellDescription, Manifest
-from .records import Settings, Status
+from .records import RunRecord, Scores, Settings, Status
+
+Row = dict[str, Any]  # of a table or a CSV file, by column
+
+# The columns of runs.csv that every run has.
+IDENTITY = ["key", "dataset", "model", "label", "split", "split_index", "seed", "repeat"]
+OUTCOME = (
+    "status metric val_score test_score epochs best_epoch train_seconds parameters device host reason".split()
+)
+COSTS = ["accelerated", "peak_memory_mb", "prepare_seconds"]
+RUN_COLUMNS = [*IDENTITY, *OUTCOME, *COSTS]
+PERTURBATION_COLUMNS = ["perturb_kind", "perturb_rate", "kind", "when", "rate"]
 
 
-class RunRow(NamedTuple):
-    """What the report reads of a record. The scores are those of its cell's metric."""
+@dataclass
+class StoredRun(RunRecord):
+    """A record in a table's cell, with the `metric` that it is shown by."""
 
-    key: str
-    seed: int
-    repeat: int
-    status: Status = Status.MISSING
-    reason: str | None = None
-    traceback: str | None = None
-    split_index: int | None = None
-    sizes: list[int] | None = None
-    val_score: float | None = None
-    test_score: float | None = None
-    majority: float | None = None
-    test: dict[str, float] | None = None
-    perturbed: dict[str, float | None] | None = None
-    epochs: int | None = None
-    best_epoch: int | None = None
-    train_seconds: float | None = None
-    parameters: int | None = None
-    timing: dict[str, float] | None = None
-    diagnostics: dict[str, list[float]] | None = None
-    device: str | None = None
-    hardware: str | None = None
-    host: str | None = None
-    versions: str | None = None
-    val_loss: float | None = None
-    accelerated: bool | None = None
-    ignores: list[str] | None = None
-    warnings: list[str] | None = None
-    output: str | None = None
-    peak_memory_mb: float | None = None
-    prepare_seconds: float | None = None
-    collapse: str | None = None
-    sampled_evaluation: bool | None = None
+    metric: str = ""
+
+    @classmethod
+    def missing(cls, key: str, seed: int, repeat: int) -> "StoredRun":
+        return cls(key, 0.0, "", "", "", None, "", "", {}, {}, seed, repeat, Status.MISSING)
+
+    def score_in(self, scores: Scores | None) -> float | None:
+        return (scores or {}).get(self.metric)
+
+    @property
+    def val_score(self) -> float | None:
+        return self.score_in(self.val)
+
+    @property
+    def test_score(self) -> float | None:
+        return self.score_in(self.test)
 
     @property
     def total_seconds(self) -> float | None:
-        """Preparation and training. Runs from before preparation was measured have none."""
+        """Preparation and training, if both were measured."""
         if self.prepare_seconds is None or self.train_seconds is None:
             return None
         return self.prepare_seconds + self.train_seconds
 
+    def row(self, dataset: str, label: str) -> Row:
+        """Its `RUN_COLUMNS`, under the names that a table gives its graph and its model."""
+        given: Row = {"dataset": dataset, "label": label}
+        given |= {"status": self.status.value, "accelerated": bool(self.accelerated)}
+        return {name: given[name] if name in given else getattr(self, name) for name in RUN_COLUMNS}
 
-RunScore = Callable[[RunRow], float | None]
+
+RunScore = Callable[[StoredRun], float | None]
 Samples = dict[Any, float]  # by split, or on a single split by seed and repeat
 
 
@@ -80,9 +82,9 @@ class StoredCell(CellDescription):
     data_hash: str
     suite: str
     store: Store
-    runs: list[RunRow]
-    tuning: list[RunRow]
-    failed_refits: list[RunRow]
+    runs: list[StoredRun]
+    tuning: list[StoredRun]
+    failed_refits: list[StoredRun]
     unavailable: bool
     listed_by: Manifest
     latest: Manifest
@@ -122,9 +124,8 @@ class StoredCell(CellDescription):
             for name, value in values.items():
                 trains = group == "model" and name in self.train and name not in self.settings
                 prefix = "train" if trains else group
-                axes[f"{prefix}_{name}" if _is_column(name, self.own_metrics) or name in axes else name] = (
-                    value
-                )
+                is_taken = name in axes or _is_column(name, self.own_metrics)
+                axes[f"{prefix}_{name}" if is_taken else name] = value
         return axes
 
     @property
@@ -132,7 +133,7 @@ class StoredCell(CellDescription):
         return self.seeds * self.repeats
 
     @property
-    def ok(self) -> list[RunRow]:
+    def ok(self) -> list[StoredRun]:
         return [run for run in self.runs if run.status is Status.OK]
 
     @property
@@ -171,16 +172,9 @@ class StoredCell(CellDescription):
         return self.scorer.shown(float(np.mean(scores))) if scores else None
 
 
-RESERVED = {
-    *(set(RunRow._fields) - {"val_loss", "warnings", "ignores", "output", "collapse", "sampled_evaluation"}),
-    *["dataset", "model", "label", "split", "metric", "perturb_kind", "perturb_rate", "kind", "when", "rate"],
-}
-
-
 def _is_column(name: str, own_metrics: Iterable[str]) -> bool:
-    return name in RESERVED or (
-        name.startswith("test_") and name.removeprefix("test_") in {*METRICS, *own_metrics}
-    )
+    scores = [f"test_{metric}" for metric in (*METRICS, *own_metrics)]
+    return name in (*RUN_COLUMNS, *PERTURBATION_COLUMNS, *scores)
 
 
 def show(value: Any) -> str:

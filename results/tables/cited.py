@@ -9,12 +9,12 @@ import pandas as pd
 from nodebench.datasets.metrics import MetricStyle
 from nodebench.errors import InputError, located, some, suggest
 from nodebench.results.store.manifest import CitedScore
-from nodebench.results.store.stored_cells import StoredCell
+from nodebench.results.store.stored_cells import Row, StoredCell
 
 from .names import PaperNames
 from .phrases import Phrase
 from .score_style import ScoreStyle
-from .table import PAD, Record, Table, TableValue
+from .table import PAD, Table, TableValue
 
 SOURCE_IN_A_ROW = 32  # characters; a longer source stands in the note
 NOTE = (
@@ -164,7 +164,7 @@ def _entry(score: CitedScore | None, ours: StoredCell, style: ScoreStyle) -> Tab
     return TableValue(text, value=score.mean / metric.scale)
 
 
-def _record(score: CitedScore, ours: StoredCell) -> Record:
+def _record(score: CitedScore, ours: StoredCell) -> Row:
     """A cited score's row in the CSV file, which is unscaled as ours are."""
 
     def unscaled(value: float | None) -> float | None:

@@ -13,11 +13,11 @@ from nodebench.results.statistics.inference import half_width
 from nodebench.results.statistics.leaderboard import Leaderboard
 from nodebench.results.store.other_metrics import scored_by, stored_metrics
 from nodebench.results.store.records import Status
-from nodebench.results.store.stored_cells import StoredCell
+from nodebench.results.store.stored_cells import Row, StoredCell
 
 from .phrases import Phrase, varying
 from .score_style import SPREADS, ScoreStyle, deviation, unit
-from .table import MARK, Record, Table, TableValue
+from .table import MARK, Table, TableValue
 
 K = TypeVar("K")
 Leaderboards = dict[tuple[str, str], Leaderboard]  # by graph and split
@@ -107,7 +107,7 @@ def _table(name: str, title: str, columns: Leaderboards, style: ScoreStyle) -> T
     return Table(name, title, _caption(cells, style), ["model", *graphs], body, data, note=note, scores=True)
 
 
-def _record(cell: StoredCell, board: Leaderboard, baseline: list[float] | None) -> Record:
+def _record(cell: StoredCell, board: Leaderboard, baseline: list[float] | None) -> Row:
     """A cell's row in the CSV file. Where an axis has the name of a column, one of the two gets a prefix."""
     values = list(board.samples.get(cell, {}).values())
     mean = board.means.get(cell)

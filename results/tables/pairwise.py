@@ -1,13 +1,13 @@
 """Two models against each other, on every dataset."""
 
 from nodebench.results.statistics.inference import holm
-from nodebench.results.statistics.significance import difference
-from nodebench.results.store.stored_cells import StoredCell
+from nodebench.results.statistics.leaderboard import difference
+from nodebench.results.store.stored_cells import Row, StoredCell
 
 from .comparison import columns_of
 from .names import row_of
 from .score_style import most_decimals
-from .table import Record, Table, simple_table
+from .table import Table, simple_table
 
 
 def pairwise_table(cells: list[StoredCell], first: str, second: str) -> Table:
@@ -15,7 +15,7 @@ def pairwise_table(cells: list[StoredCell], first: str, second: str) -> Table:
     records = []
     for (graph, split), members in columns_of(cells).items():
         by_row = {cell.row: cell for cell in members}
-        record: Record = {"dataset": graph, "split": split, "metric": members[0].scorer.title, "pairs": 0}
+        record: Row = {"dataset": graph, "split": split, "metric": members[0].scorer.title, "pairs": 0}
         record |= dict.fromkeys(["difference", "ci95", "p", "p_Holm", "p_paired"])
         if {a, b} <= by_row.keys():
             record |= _tests(by_row[a], by_row[b])
@@ -39,7 +39,7 @@ def pairwise_table(cells: list[StoredCell], first: str, second: str) -> Table:
     return simple_table("compare", f"{a} against {b}", caption, records, formats, labels=3)
 
 
-def _tests(a: StoredCell, b: StoredCell) -> Record:
+def _tests(a: StoredCell, b: StoredCell) -> Row:
     found = difference(a, a.samples(), b.samples())
     plain = difference(a, a.samples(), b.samples(), corrected=False)
     if not found or not plain:

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from nodebench.results.statistics.inference import half_width
-from nodebench.results.store.stored_cells import StoredCell
+from nodebench.results.store.stored_cells import Row, StoredCell
 
-from .table import ABOUT, Record, Table, simple_table
+from .table import ABOUT, Table, simple_table
 
 TOLERANCE = 1.5  # points
 T_FOR_TEN_SPLITS = 2.262  # every published standard deviation here is over ten splits
@@ -51,12 +51,12 @@ def published_table(cells: list[StoredCell], name: str) -> Table:
     return table
 
 
-def _record(cell: StoredCell, row: dict[str, str]) -> Record:
+def _record(cell: StoredCell, row: dict[str, str]) -> Row:
     ours = float(cell.shown().mean())
     our_interval = half_width(cell.shown())
     theirs = float(row["mean"])
     their_interval = _interval(row)
-    record: Record = {"model": cell.row, "dataset": cell.dataset, "runs": len(cell.ok), ABOUT: [cell]}
+    record: Row = {"model": cell.row, "dataset": cell.dataset, "runs": len(cell.ok), ABOUT: [cell]}
     record |= {"ours": ours, "our_ci95": our_interval, "published": theirs, "published_ci95": their_interval}
     gap = ours - theirs
     return record | {"difference": gap, "verdict": verdict(gap, our_interval, their_interval)}

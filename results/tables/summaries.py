@@ -29,11 +29,12 @@ def dataset_table(cells: list[StoredCell]) -> Table:
     for (graph, split), members in columns_of(cells).items():
         runs = {run.split_index: run for cell in members for run in cell.ok}.values()
         sizes = [round(float(np.mean(part))) for part in zip(*(run.sizes or () for run in runs), strict=True)]
+        trivial = [score for run in runs if (score := run.score_in(run.majority)) is not None]
         records.append(
             {"dataset": graph, "split": split, ABOUT: members}
             | {key: value for key, value in asdict(members[0].graph).items() if key not in hidden}
             | dict(zip_longest(("train", "val", "test"), sizes))
-            | {"majority": members[0].shown_mean([run.majority for run in runs if run.majority is not None])}
+            | {"majority": members[0].shown_mean(trivial)}
         )
     edges = "A directed graph's edges are its arcs" if kinds else "Edges are undirected"
     answers = ", or ".join(TARGETS[kind].trivial_answer for kind in targets)
@@ -137,7 +138,8 @@ def provenance_table(cells: list[StoredCell]) -> Table:
     for cell in cells:
         for run in (*cell.runs, *cell.tuning):
             if run.host:
-                places[run.host, run.device, run.hardware, run.versions][run.key] = cell
+                versions = ", ".join(map(" ".join, (run.versions or {}).items()))
+                places[run.host, run.device, run.hardware, versions][run.key] = cell
     columns = ["host", "device", "hardware", "versions", "runs", ABOUT]
     records = [
         dict(zip(columns, [*place, len(runs), list(dict.fromkeys(runs.values()))], strict=True))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from nodebench.results.store.stored_cells import StoredCell
+from nodebench.results.store.stored_cells import Row, StoredCell
 
 from .phrases import Phrase
 
@@ -14,8 +14,6 @@ PAD = "\u2007"  # as wide as a digit
 MARK = "†"
 NAME_COLUMNS = ("model", "dataset", "datasets")
 ABOUT = "about"  # the key, in a record for `simple_table`, of the cells that its row describes
-
-Record = dict[str, Any]  # a row of a table or of a figure's data, by column
 
 
 class TableValue(NamedTuple):
@@ -78,7 +76,7 @@ class Table:
 
 
 def simple_table(
-    name: str, title: str, caption: str, records: list[Record], formats: dict[str, str], labels: int = 1
+    name: str, title: str, caption: str, records: list[Row], formats: dict[str, str], labels: int = 1
 ) -> Table:
     """A table whose columns are the records' keys. `formats` gives a format for each numeric column."""
 

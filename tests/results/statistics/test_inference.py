@@ -12,8 +12,9 @@ from nodebench.results.statistics.inference import (
     holm,
     mean_ranks,
     paired_test,
+    pairs_needed,
 )
-from nodebench.results.statistics.significance import against_best
+from nodebench.results.statistics.leaderboard import against_best
 
 A, B = np.array([0.80, 0.82, 0.79, 0.85, 0.81]), np.array([0.78, 0.81, 0.79, 0.80, 0.77])
 
@@ -84,3 +85,10 @@ def test_ranks_and_the_critical_difference():
     assert mean_ranks(np.array([[0.9, 0.5], [0.8, 0.5], [0.1, 0.7]])).tolist() == [1.75, 2.25, 2]
     assert critical_difference(4, 14) == pytest.approx(1.25, abs=0.005)  # Demšar 2006's worked example
     assert cliques([1, 1.5, 2.2, 4], gap=1) == [(0, 1), (1, 2)]
+
+
+def test_the_seeds_that_would_do_find_the_difference_four_times_in_five():
+    rng, few = np.random.default_rng(0), np.array([-1.0, 0, 1]) + 0.6
+    n = pairs_needed(paired_test(few, np.zeros(3), None), tests=3)
+    found = stats.ttest_1samp(rng.normal(0.6, 1, (2000, n)), 0, axis=1).pvalue < 0.05 / 3
+    assert 0.77 < found.mean() < 0.86 and pairs_needed(paired_test(few - 0.6, np.zeros(3), None), 1) is None
