@@ -30,6 +30,7 @@ class SearchRecord:
     Attributes:
         total: the number of tuning runs in the whole search, of which `runs` are known so far.
         winners: one, or with `within_split` one for each seed. None until it is chosen.
+        lacked: the keys of a shared search that the model does not have.
     """
 
     budget: int | None
@@ -42,6 +43,7 @@ class SearchRecord:
     runs: list[RunReference]
     winners: list[Winner | None]
     method: str | None = None
+    lacked: list[str] = field(default_factory=list)
 
     @property
     def scored_winners(self) -> list[Winner | None]:
@@ -78,6 +80,7 @@ class CellDescription:
         fingerprint: a hash of what the suite asks of it. When that changes, its stored runs leave the tables.
         perturbation: the kind and rate of the change to the graph before training.
         tests: the same for each change that is made at test time only.
+        transforms: each step that prepares the graph for the model, with its arguments.
         split_keys: the split as a suite writes it, unless it is a name or shares.
         like: the label of the row whose settings and winners it takes.
         names: where outputs for each node are saved, the hash under which the store has the graph's ids and classes.
@@ -102,6 +105,9 @@ class CellDescription:
     train: Settings
     seeds: int
     repeats: int
+    transforms: list[str] = field(default_factory=list)
+    normalize: str | None = None
+    sampling: Settings | None = None
     search: SearchRecord | None = None
     split_keys: SuiteKeys | None = None
     like: str | None = None
@@ -143,6 +149,7 @@ class Manifest:
 
     Attributes:
         definition: the suite, as its keys were given.
+        resolved: the suite as it ran, with all that flags changed or added.
         context: a hash of the suite's keys that also shape a dataset or model that a flag adds.
         current: the fingerprint of every cell of the suite by its id, those left out by flags included.
         entries: for each "datasets:LABEL" and "models:LABEL", whether the suite or a flag named it.
@@ -160,6 +167,7 @@ class Manifest:
     current: dict[str, str]
     entries: dict[str, Literal["suite", "flag"]]
     added: dict[str, list[str]]
+    resolved: SuiteKeys | None = None
     graphs: dict[str, GraphFacts] = field(default_factory=dict)
     cells: list[ManifestCell] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)

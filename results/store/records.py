@@ -59,6 +59,8 @@ class RunRecord:
     val: Scores | None = None
     test: Scores | None = None
     majority: Scores | None = None
+    logged: dict[str, float] | None = None
+    files: dict[str, str] | None = None
     checksum: str | None = None
     collapse: str | None = None
     metric_revisions: dict[str, str] | None = None
