@@ -53,6 +53,8 @@ class Signature:
         self._rest = next((p.name for p in found if p.kind is p.VAR_KEYWORD), None)
         self._ignored = _ignored_arguments(constructor)
         self.parameters = {p.name: p for p in found if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+        in_zoo = getattr(constructor, "__module__", "").startswith(f"{__package__}.zoo.")
+        self._unhashed = [p.name for p in found if in_zoo and p.kind is p.KEYWORD_ONLY]
         self.supplied: dict[str, str] = {}
         for name in filter(self.parameters.__contains__, SUPPLIED):
             what, default = SUPPLIED[name], self.parameters[name].default
@@ -72,8 +74,8 @@ class Signature:
                     self.types[name] = TypeAdapter(hint)
 
     def defaults(self) -> dict[str, Any]:
-        """The defaults that enter a run's key. The constructor supplies the others itself."""
-        later = getattr(self._factory, "later_settings", ())
+        """The defaults that enter a run's key. A built-in model's keyword-only settings do so only when given."""
+        later = [*getattr(self._factory, "later_settings", ()), *self._unhashed]
         return {name: value for name, value in self.plain_defaults().items() if name not in later}
 
     def plain_defaults(self) -> dict[str, Any]:
