@@ -2,10 +2,12 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 GRACE_SECONDS = 5.0  # after its time limit, a run that cannot be interrupted takes its worker with it
+REPEAT_SECONDS = 0.5
 
 
 class TimeLimitExceeded(BaseException):
@@ -18,7 +20,10 @@ def over_time(limit: float) -> str:
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Raise TimeLimitExceeded inside, after so many seconds. Python can interrupt only its main thread."""
+    """Raise TimeLimitExceeded inside, after so many seconds. Python can interrupt only its main thread.
+
+    A limit around this one stays in force. If it passes inside, where that may be caught, it is raised again.
+    """
 
     def interrupt(*_: object) -> None:
         raise TimeLimitExceeded(over_time(seconds))
@@ -26,10 +31,14 @@ def time_limit(seconds: float) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
+    start, outer = time.monotonic(), signal.getitimer(signal.ITIMER_REAL)[0]
+    before = signal.getsignal(signal.SIGALRM)
+    if not 0 < outer <= seconds:
+        signal.signal(signal.SIGALRM, interrupt)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        left = start + outer - time.monotonic()
+        signal.setitimer(signal.ITIMER_REAL, outer and (left if left > 0 else REPEAT_SECONDS))
         signal.signal(signal.SIGALRM, before or signal.SIG_DFL)

@@ -22,7 +22,6 @@ REQUEST = "request.json"
 ERROR, ANSWER, WARNING = "nodebench-error: ", "nodebench-answer: ", "warning: "
 PARCEL_BYTES = 256_000_000
 PARCEL_SECONDS = 3600.0  # after which the next collection deletes it
-SAME_VERSION = "Install the same on both. With cluster.yaml, run ray up again, which keeps the stores."
 
 
 def main() -> None:
@@ -37,7 +36,7 @@ def main() -> None:
         if request["fingerprint"] != fingerprint():
             raise InputError(
                 f"version mismatch: this machine has {request['fingerprint']}, and the cluster has {fingerprint()}. "
-                + SAME_VERSION
+                "Install the same on both. With cluster.yaml, run ray up again, which keeps the stores."
             )
         cache = PartCache(folder.parent / ".parts")
         cache.receive(Path())

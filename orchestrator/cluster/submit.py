@@ -114,13 +114,11 @@ def collect(cluster: Cluster, out: Path) -> None:
 def _ask(cluster: Cluster, request: dict[str, Any], files: Mapping[str, memoryview]) -> Any:
     """Run a short job, and return its answer."""
     job = cluster.start(request, files)
-    status, lines = cluster.wait(job)
+    _, lines = cluster.wait(job)
     cluster.forget(job)
     for line in lines:
         if line.startswith(remote.ANSWER):
             return json.loads(line.removeprefix(remote.ANSWER))
-    if status == "SUCCEEDED":
-        raise InputError(f"version mismatch: the cluster has an older nodebench. {remote.SAME_VERSION}")
     raise _failure(lines)
 
 

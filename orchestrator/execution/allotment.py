@@ -1,13 +1,16 @@
 """The share of this machine that a local study may use."""
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 import joblib
 import psutil
 
-from .capacity import Allocation
+from nodebench.orchestrator.planning.runs import Needs
+
+from .capacity import Allocation, Capacity
 
 
 def allotted_cpus() -> int:
@@ -39,11 +42,20 @@ def allotted_gpus() -> int:
     return torch.cuda.device_count()
 
 
-def this_machine(device: str, cpus: int | None) -> Allocation:
-    """What this machine offers. Four runs share a GPU and keep a core busy each, so those cores are left out."""
+def this_machine(device: str, cpus: int | None, needs: Collection[Needs]) -> Capacity:
+    """What this machine offers to runs with these needs.
+
+    A run on a GPU keeps its cores busy too. So each GPU first gets those that would fill it, or an equal part of
+    all, and the others are for runs on the CPU.
+    """
     cpus = cpus or allotted_cpus()
-    gpus = 0 if device == "cpu" else allotted_gpus()
-    return Allocation(max(0, cpus - 4 * gpus), gpus, 0.8 * allotted_memory())
+    memory = 0.8 * allotted_memory()
+    if device == "cpu" or not (gpus := allotted_gpus()):
+        return Capacity(device, (Allocation(cpus, 0, memory),))
+    gpus = min(gpus, max(1, cpus // max(each.threads for each in needs)))
+    to_fill_one = max(each.threads * int(1 / each.gpu + 1e-9) for each in needs)
+    per_gpu = min(to_fill_one, cpus // gpus)
+    return Capacity(device, (Allocation(cpus - per_gpu * gpus, gpus, memory),), cores_per_gpu=per_gpu)
 
 
 def _slurm(name: str) -> int:

@@ -24,20 +24,31 @@ class Allocation(NamedTuple):
 
 @dataclass(frozen=True)
 class Capacity:
-    """The `nodes` that are up, and the kinds that an autoscaler `could_add`."""
+    """The `nodes` that are up, and the kinds that an autoscaler `could_add`.
+
+    `cores_per_gpu` bounds the threads of the runs that share a GPU. A cluster's nodes are left to their owner.
+    """
 
     device: str
     nodes: tuple[Allocation, ...]
     could_add: tuple[Allocation, ...] = ()
+    cores_per_gpu: int | None = None
 
     def wanted(self, needs: Needs, whole_gpu: bool = False) -> list[Allocation]:
         """The allocations that would suit a run, the GPU's first."""
         allocations = []  # a GPU's reserves no CPU, or CPU runs could fill its node and leave the GPU idle
         if self.device == "cuda" or whole_gpu or (self.device == "auto" and self._auto_uses_gpus):
-            allocations.append(Allocation(0, 1.0 if whole_gpu else needs.gpu, needs.memory))
+            allocations.append(Allocation(0, 1.0 if whole_gpu else self._gpu_share(needs), needs.memory))
         if self.device != "cuda" and not whole_gpu:
             allocations.append(Allocation(needs.threads, 0, needs.memory))
         return allocations if needs.memory_given else list(map(self._within_reach, allocations))
+
+    def _gpu_share(self, needs: Needs) -> float:
+        """What a run asks for, or more if that would leave room for more runs than there are cores."""
+        if self.cores_per_gpu is None:
+            return needs.gpu
+        most_runs = max(1, self.cores_per_gpu // needs.threads)
+        return max(needs.gpu, 10_000 // most_runs / 10_000)  # Ray counts in ten-thousandths
 
     def allocations(self, needs: Needs, whole_gpu: bool = False) -> list[Allocation]:
         """The wanted allocations that some node can hold."""

@@ -43,9 +43,10 @@ def _execute(planner: Planner, options: ExecutionOptions, trackers: Trackers) ->
     """Do the runs, and store each result as it arrives, so that an interruption loses only the last moments."""
     address = options.address or (None if options.debug else ray_session.enclosing_cluster())
     on_this_machine = options.debug or not (address or ray_session.is_started())
+    machine = None
     if planner.runs and on_this_machine:
         options = replace(options, device=usable_device(options.device, in_this_process=options.debug))
-        _check_machine(planner.runs, options)
+        machine = _machine(planner, options)
         warn_of_memory(+planner.to_do(), allotted_memory())
     planner.store_names()
     planner.store.add_manifest(planner.manifest())
@@ -73,16 +74,19 @@ def _execute(planner: Planner, options: ExecutionOptions, trackers: Trackers) ->
             if options.debug:
                 _in_this_process(planner, queue, progress, options.device)
             elif not queue.done:
-                _on_ray(planner, queue, progress, options, address)
+                _on_ray(planner, queue, progress, replace(options, address=address, cpus=None), machine)
     finally:
         planner.store.add_manifest(planner.manifest())  # now with the winners of any search
 
 
-def _check_machine(runs: list[Run], options: ExecutionOptions) -> None:
-    capacity = Capacity(options.device, (this_machine(options.device, options.cpus),))
-    for needs in {run.recipe.needs for run in runs}:
-        if not options.debug and not capacity.allocations(needs):
-            raise InputError(f"resources: {capacity.refusal(needs)}.")
+def _machine(planner: Planner, options: ExecutionOptions) -> Capacity:
+    """This machine's capacity. Raises InputError if some run cannot fit."""
+    all_needs = {recipe.needs for recipe in +planner.to_do()} | {run.recipe.needs for run in planner.runs}
+    machine = this_machine(options.device, options.cpus, all_needs)
+    for needs in all_needs:
+        if not options.debug and not machine.allocations(needs):
+            raise InputError(f"resources: {machine.refusal(needs)}.")
+    return machine
 
 
 def _in_this_process(planner: Planner, queue: RunQueue, progress: Progress, device: str) -> None:
@@ -113,8 +117,10 @@ def _in_this_process(planner: Planner, queue: RunQueue, progress: Progress, devi
 
 
 def _on_ray(
-    planner: Planner, queue: RunQueue, progress: Progress, options: ExecutionOptions, address: str | None
+    planner: Planner, queue: RunQueue, progress: Progress, options: ExecutionOptions, machine: Capacity | None
 ) -> None:
+    """On a private Ray for `machine` or, without one, on the Ray that is started or at the address."""
+
     def tick(workers: int, in_flight: Callable[[], list[InFlight]]) -> bool:
         progress.show(workers, in_flight)
         planner.checkpoint()
@@ -123,13 +129,11 @@ def _on_ray(
     with ExitStack() as stack:
         interrupted = stack.enter_context(deferred_interrupts())
         janitor = stack.enter_context(ray_session.scratch())
-        private = not (address or ray_session.is_started())
-        if not ray_session.is_started():
-            machine = this_machine(options.device, options.cpus)
-            stack.enter_context(
-                ray_session.joined_ray(address) if address else ray_session.private_ray(machine, janitor)
-            )
+        if machine:
+            stack.enter_context(ray_session.private_ray(machine.nodes[0], janitor))
+        elif options.address and not ray_session.is_started():
+            stack.enter_context(ray_session.joined_ray(options.address))
         from .ray.tuner import TuneSession
 
         if not interrupted():
-            TuneSession(planner.study, queue, options.device, tick, same_disk=private).run(janitor.folder)
+            TuneSession(planner.study, queue, options.device, tick, machine).run(janitor.folder)

@@ -2,19 +2,15 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
 
 from nodebench.errors import warn
 from nodebench.orchestrator.study.cell import Cell
 from nodebench.results.report.tensorboard import write_events
 from nodebench.results.store.files import Store, writing
 from nodebench.results.store.records import Outcome
-from nodebench.results.store.stored_cells import with_axes
+from nodebench.results.store.stored_cells import Row, StoredRun, with_axes
 
-RunRow = dict[str, Any]  # a row of runs.csv by column, with the run's settings, axes and curves
-OnRun = Callable[[RunRow], object]
-RECORD_FIELDS = """key model split split_index seed repeat reason epochs best_epoch train_seconds parameters
-peak_memory_mb prepare_seconds device host perturbation settings train""".split()
+OnRun = Callable[[Row], object]  # it gets a row of runs.csv, with the run's settings, axes and curves
 
 
 class Trackers:
@@ -45,11 +41,9 @@ class Trackers:
                     )
 
 
-def _described(outcome: Outcome, cell: Cell) -> RunRow:
-    record = outcome.record
-    metric = cell.metric_name
-    row = {name: getattr(record, name) for name in RECORD_FIELDS}
-    row.update(dataset=cell.source.label, label=cell.label, status=record.status.value, metric=metric)
-    row.update(val_score=(record.val or {}).get(metric), test_score=(record.test or {}).get(metric))
+def _described(outcome: Outcome, cell: Cell) -> Row:
+    run = StoredRun(**vars(outcome.record), metric=cell.metric_name)
+    row = run.row(cell.source.label, cell.label)
+    row.update(perturbation=run.perturbation, settings=run.settings, train=run.train)
     row.update(axes=cell.axes, curves=outcome.arrays.get("curves"))
     return copy.deepcopy(row)

@@ -7,6 +7,7 @@ from helpers import run_here, suite
 from user_models import Net
 
 from nodebench.errors import InputError
+from nodebench.models.time_limit import TimeLimitExceeded, time_limit
 from nodebench.orchestrator import plan
 
 
@@ -28,3 +29,19 @@ def test_an_import_that_hangs_is_refused(monkeypatch):
     Path("mine.py").write_text("import time\ntime.sleep(100)")
     with pytest.raises(InputError, match="mine.py.*its import takes over 0.2 s"):
         plan(suite(plugins=["mine.py"]))
+
+
+@pytest.mark.parametrize(
+    ("inner", "nap"), [(60, 0), (0.01, 60), (60, 60)], ids=["ends", "passes its own", "catches the outer"]
+)
+def test_a_limit_outlives_one_inside_it(inner, nap):
+    with pytest.raises(TimeLimitExceeded, match="limit of 0.3 s"), time_limit(0.3):
+        with suppress(TimeLimitExceeded), time_limit(inner):
+            time.sleep(nap)
+        time.sleep(30)
+
+
+def test_the_nearer_limit_is_the_one_that_is_named():
+    for outer, inner in [(0.05, 60), (60, 0.05)]:
+        with pytest.raises(TimeLimitExceeded, match="limit of 0.05 s"), time_limit(outer), time_limit(inner):
+            time.sleep(30)

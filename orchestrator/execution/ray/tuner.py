@@ -49,13 +49,15 @@ TUNE_SETTINGS = {
 class TuneSession:
     """Runs a queue on Tune. It holds the state that Tune's searcher, callback and stopper share."""
 
-    def __init__(self, study: Study, queue: RunQueue, device: str, tick: Tick, same_disk: bool) -> None:
+    def __init__(
+        self, study: Study, queue: RunQueue, device: str, tick: Tick, machine: Capacity | None
+    ) -> None:
         """Set up a session. `tick` gets the number of busy workers and their runs, and says whether to go on.
 
-        `same_disk` says that every worker can open this process's files.
+        `machine` is given for a private Ray, whose workers can open this process's files.
         """
         sources = {cell.source.identity: cell.source for cell in study.cells}
-        self._graph = cache(lambda identity: SharedGraph.of(sources[identity].graph, same_disk))
+        self._graph = cache(lambda identity: SharedGraph.of(sources[identity].graph, same_disk=bool(machine)))
         self._study, self._tick = study, tick
         self._stopped = False
         self._collected_at = 0.0
@@ -67,7 +69,7 @@ class TuneSession:
 
         def survey() -> Capacity:
             nodes = tuple(_allocation(node["Resources"]) for node in ray.nodes() if node["Alive"])
-            return Capacity(device, nodes, could_add)
+            return Capacity(device, nodes, could_add, machine.cores_per_gpu if machine else None)
 
         self.dispatcher = Dispatcher(queue, survey)
 

@@ -3,7 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from nodebench.orchestrator.execution.allotment import allotted_cpus, allotted_gpus, allotted_memory
+from nodebench.orchestrator.execution.allotment import (
+    allotted_cpus,
+    allotted_gpus,
+    allotted_memory,
+    this_machine,
+)
+from nodebench.orchestrator.planning.runs import Needs
 
 
 def test_a_local_run_keeps_to_its_allotment(tmp_path, monkeypatch):
@@ -36,3 +42,26 @@ def test_slurms_memory_counts_however_it_was_asked_for(slurm, megabytes, monkeyp
     monkeypatch.setattr("joblib.cpu_count", lambda: 64)
     monkeypatch.setattr(os, "environ", {f"SLURM_{name}": str(value) for name, value in slurm.items()})
     assert allotted_memory(own_cgroup=Path("none")) == megabytes * 2**20 / 1e9
+
+
+@pytest.mark.parametrize(
+    ("cores", "gpus", "needs", "on_gpus", "on_cpus"),
+    [
+        (1, 1, {}, 1, 0),
+        (3, 1, {}, 3, 0),
+        (2, 8, {}, 2, 0),
+        (5, 2, {}, 4, 1),
+        (16, 1, {}, 4, 12),
+        (16, 1, {"gpu": 1}, 1, 15),
+        (16, 1, {"gpu": 0.1}, 10, 6),
+        (6, 1, {"gpu": 0.1}, 6, 0),
+        (8, 4, {"threads": 4}, 2, 0),
+    ],
+)
+@pytest.mark.parametrize("by_slurm", [False, True])
+def test_workers_on_gpus_count_against_the_cores(cores, gpus, needs, on_gpus, on_cpus, by_slurm, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: gpus)
+    monkeypatch.setattr(os, "environ", {"SLURM_CPUS_PER_TASK": str(cores)} if by_slurm else {})
+    machine = this_machine("auto", None if by_slurm else cores, [Needs(**needs)])
+    assert list(map(machine.workers, machine.wanted(Needs(**needs)))) == [on_gpus, on_cpus]

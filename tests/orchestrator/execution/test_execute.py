@@ -95,9 +95,10 @@ def test_it_listens_on_loopback_only_has_no_dashboard_and_leaves_nothing(tmp_pat
 def test_ray_starts_no_worker_before_tune_asks_for_one():
     script = """
 import psutil
-from nodebench.orchestrator.execution import allotment, ray_session
+from nodebench.orchestrator.execution.capacity import Allocation
+from nodebench.orchestrator.execution.ray import session
 
-with ray_session.scratch() as janitor, ray_session.private_ray(allotment.this_machine("cpu", 2), janitor):
+with session.scratch() as janitor, session.private_ray(Allocation(2, 0, 4), janitor):
     for process in psutil.Process().children(recursive=True):
         print(process.name())
 """

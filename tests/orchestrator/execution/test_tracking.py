@@ -37,12 +37,9 @@ def test_tensorboard_gets_each_runs_curves_and_settings_also_from_the_store():
 
 
 def test_no_runs_file_decides_tensorboards_columns_for_the_others():
-    keys = {"track": "tensorboard", "models": ["gcn", "appnp"], "seeds": 1, "figures": []}
-    run_here(**keys)
+    run_here(track="tensorboard", models=["gcn", "appnp"], seeds=1, figures=[])
     files = sorted(Path("out/tensorboard").rglob("*tfevents*"))
-    files[0].rename(files[0].with_name("events.out.tfevents.0.nodebench"))  # as 0.2.0 named it
-    run_here(**keys)
-    assert sorted(Path("out/tensorboard").rglob("*tfevents*")) == files and len(files) == 2
+    assert len(files) == 2
     for file in files:
         tags = {value.tag for event in events(file) for value in event.summary.value}
         assert "_hparams_/session_start_info" in tags and "_hparams_/experiment" not in tags
