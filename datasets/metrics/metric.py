@@ -27,6 +27,7 @@ class MetricStyle:
             Stores and CSV files hold unscaled scores.
         decimals: how many a table shows, unless the suite says otherwise.
         bounds: the lowest and the highest possible score, at which a figure's axis ends.
+        ranked: false for a value that a model logs, of which neither more nor less is known to be better.
     """
 
     title: str
@@ -34,6 +35,7 @@ class MetricStyle:
     scale: float = 100.0
     decimals: int = 2
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    ranked: bool = True
 
     @property
     def in_percent(self) -> bool:

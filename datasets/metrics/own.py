@@ -23,6 +23,7 @@ ARGUMENTS = {
     "probabilities": "probabilities",
     "y_score": "probabilities",
     "y_proba": "probabilities",
+    "y_prob": "probabilities",
     "logits": "outputs",
     "outputs": "outputs",
 }
@@ -50,6 +51,8 @@ def register_metric(
         raise InputError(
             'register_metric needs a name of letters, digits, _ or -, as in @register_metric("mcc").'
         )
+    if name.lower().startswith("logged_"):
+        raise InputError(f'"{name}" is how tables name a value that a model logs. Choose another name.')
     if name.lower() in METRICS and not METRICS[name.lower()].own:
         raise InputError(f'the metric name "{name}" is already taken by a built-in metric. Choose another.')
     scale, usual_decimals = (100.0, 2) if percent else (1.0, 4)
@@ -65,24 +68,43 @@ def register_metric(
 
 
 def own_metric(function: Callable[..., Any], style: MetricStyle) -> Metric:
-    parameters = inspect.signature(function).parameters.values()
-    asked = [
-        p.name
-        for p in parameters
-        if p.name in ARGUMENTS or p.default is p.empty and p.kind is not p.VAR_KEYWORD
-    ]
-    if unknown := [name for name in asked if name not in ARGUMENTS]:
-        raise InputError(
-            f'the metric {style.title} has the argument "{unknown[0]}". '
-            "It can ask for labels, predictions, probabilities and logits."
-        )
+    reads = _reads(function, style.title)
+    from_scikit_learn = bool(_name_in_scikit_learn(function))
 
     def score(*arrays: np.ndarray) -> float:
-        value = function(**{name: array.copy() for name, array in zip(asked, arrays, strict=True)})
+        given = {name: array.copy() for name, array in zip(reads, arrays, strict=True)}
+        if (
+            from_scikit_learn and given["y_true"].ndim == 1
+        ):  # of two classes, it takes the second's probability
+            given = {name: each[:, 1] if each.shape[1:] == (2,) else each for name, each in given.items()}
+        value = function(**given)
         is_number = value is not None and not np.ndim(value)
         if is_number and math.isfinite(value):
             return float(value)
         error = Undefined if is_number else ValueError  # a correlation has no value at a constant epoch
         raise error(f"the metric {style.title} returned {value!r:.60}, not one finite number")
 
-    return Metric(**vars(style), score=score, reads=tuple(ARGUMENTS[name] for name in asked), own=function)
+    return Metric(**vars(style), score=score, reads=tuple(reads.values()), own=function)
+
+
+def _reads(function: Callable[..., Any], title: str) -> dict[str, str]:
+    """The arguments that a function asks for, each with the attribute of `Answers` that it gets."""
+    parameters = dict(inspect.signature(function).parameters)
+    if "y_true" in parameters:  # scikit-learn's `labels` is then a list of the classes
+        parameters = {name: p for name, p in parameters.items() if name != "labels" or p.default is p.empty}
+    needed = [name for name, p in parameters.items() if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
+    if unknown := [name for name in needed if name not in ARGUMENTS]:
+        raise InputError(
+            f'the metric {title} has the argument "{unknown[0]}". '
+            "It can ask for labels, predictions, probabilities and logits."
+        )
+    reads = {name: ARGUMENTS[name] for name in parameters if name in ARGUMENTS}
+    if "log_loss" in _name_in_scikit_learn(function):  # its y_pred is, or was, its name for probabilities
+        return {"y_true": "labels", list(reads)[1]: "probabilities"}
+    return reads
+
+
+def _name_in_scikit_learn(function: Callable[..., Any]) -> str:
+    """The name of a function of scikit-learn's, perhaps with some arguments fixed. Empty for any other."""
+    function = getattr(function, "func", function)
+    return function.__name__ if getattr(function, "__module__", "").startswith("sklearn.") else ""

@@ -8,7 +8,7 @@ from nodebench.orchestrator.config.cited_file import read_cited
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results import Results
 from nodebench.results.store.manifest import CitedScore
-from nodebench.results.store.other_metrics import all_scored_by, scored_by, stored_metrics
+from nodebench.results.store.other_metrics import all_scored_by, stored_names, those_scored_by
 from nodebench.results.tables.cited import Column, in_columns
 from nodebench.results.tables.names import check_renamed, row_of
 from nodebench.results.tables.published import table_names
@@ -45,9 +45,9 @@ def restyled(results: Results, changes: Sequence[str]) -> Results:
 
 
 def _columns(suite: Suite, results: Results) -> list[Column]:
-    cells = {Column.of(cell): cell for cell in results.cells}.values()
+    cells = list({Column.of(cell): cell for cell in results.cells}.values())
     metrics = [name for name in (suite.metric, *suite.table.metrics) if name]
-    others = [scored_by(cell, name) for cell in cells for name in metrics if name in stored_metrics([cell])]
+    others = [cell for name in metrics for cell in those_scored_by(cells, name)]
     return [Column.of(cell) for cell in (*cells, *others)]
 
 
@@ -68,7 +68,9 @@ def _check_names(suite: Suite, results: Results) -> None:
     mentions: list[tuple[tuple[str | int, ...], str, Sequence[str]]] = [
         (("table", "models"), name.lower(), list(rows)) for name in suite.table.models
     ]
-    mentions += [(("table", "metrics"), name, stored_metrics(results.cells)) for name in suite.table.metrics]
+    mentions += [
+        (("table", "metrics"), name, list(stored_names(results.cells))) for name in suite.table.metrics
+    ]
     if suite.published:
         mentions.append((("published",), suite.published, table_names()))
     for number, figure in enumerate(suite.figures or ()):

@@ -4,12 +4,15 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
 
+from nodebench.results.store.clashes import qualify_datasets
 from nodebench.results.store.manifest import SuiteKeys
+from nodebench.results.store.other_metrics import those_scored_by
 from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables.names import PaperNames
 
@@ -41,6 +44,7 @@ KINDS: dict[str, Callable[[FigureRequest], Drawing]] = {
     "slices": slices,
     "cost": cost,
 }
+SCORES_ONLY = ("ranks", "slices")
 
 
 class Rendered(NamedTuple):
@@ -57,12 +61,11 @@ def render(cells: list[StoredCell], requests: list[SuiteKeys], notes: list[str])
     names = PaperNames(cells)
     for name, wanted in _named(requests):
         options = {key: wanted[key] for key in ("x", "xlabel", "y", "by") if key in wanted}
-        request = FigureRequest([cell for cell in cells if _selects(wanted, cell)], styles, names, **options)
         with matplotlib.rc_context(RC), warnings.catch_warnings(record=True) as caught:
             try:
-                if not request.cells:
-                    raise Unsupported("no stored run has the datasets, models and splits that it names")
-                drawing = KINDS[wanted["kind"]](request)
+                drawing = KINDS[wanted["kind"]](
+                    FigureRequest(_cells(wanted, cells), styles, names, **options)
+                )
             except Unsupported as problem:
                 notes.append(f"Figure {name} is not drawn: {problem}.")
                 continue
@@ -84,6 +87,19 @@ def _rename(drawing: Drawing, names: PaperNames) -> None:
         panel.title = names(panel.title)
         for series in panel.series:
             series.name = names(series.name)
+
+
+def _cells(wanted: SuiteKeys, cells: list[StoredCell]) -> list[StoredCell]:
+    """The cells that a figure names, under the metric or the logged value that it names."""
+    if not (selected := [cell for cell in cells if _selects(wanted, cell)]):
+        raise Unsupported("no stored run has the datasets, models and splits that it names")
+    if (metric := wanted.get("metric")) and not (selected := those_scored_by(selected, metric)):
+        raise Unsupported(f"none of its runs has {metric}")
+    if wanted["kind"] in SCORES_ONLY and not selected[0].scorer.ranked:
+        raise Unsupported(f"it shows scores, and {metric} is a logged value")
+    if metric:
+        qualify_datasets(selected := [replace(cell) for cell in selected])
+    return selected
 
 
 def _selects(wanted: SuiteKeys, cell: StoredCell) -> bool:

@@ -63,7 +63,10 @@ def frame(points: list[Row]) -> pd.DataFrame:
 
 
 def score_label(cells: list[StoredCell], part: str = "Test") -> str:
-    return f"{part} {' / '.join(dict.fromkeys(cell.scorer.title for cell in cells))}{unit(cells, ' (%)')}"
+    titles = " / ".join(dict.fromkeys(cell.scorer.title for cell in cells))
+    return (
+        f"{part} {titles}{unit(cells, ' (%)')}" if cells[0].scorer.ranked else titles[0].upper() + titles[1:]
+    )
 
 
 def score_axes(drawing: Drawing, cells: list[StoredCell], part: str = "Test") -> None:

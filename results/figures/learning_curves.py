@@ -18,7 +18,7 @@ def saved_curves(cell: StoredCell, name: str) -> np.ndarray:
 def curves(request: FigureRequest) -> Drawing:
     points, xlabels = [], {}
     for cell in request.cells:
-        if not len(scores := saved_curves(cell, f"val_{cell.metric}")):
+        if not len(scores := saved_curves(cell, cell.curve_name)):
             continue
         epochs = list(range(1, scores.shape[1] + 1))
         seconds = saved_curves(cell, "seconds").mean(axis=0).tolist()

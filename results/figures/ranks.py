@@ -3,7 +3,7 @@
 import pandas as pd
 
 from nodebench.results.statistics.inference import critical_difference
-from nodebench.results.tables.comparison import grouped
+from nodebench.results.store.stored_cells import grouped
 from nodebench.results.tables.summaries import RANKS_POOLED, ranks
 
 from .canvas import MAX_LINES, FigureRequest, Unsupported

@@ -11,6 +11,7 @@ from nodebench.results.store import status
 from nodebench.results.store.stored_cells import StoredCell, StoredRun, listing
 from nodebench.results.tables.latex_table import column_widths
 from nodebench.results.tables.phrases import Phrase
+from nodebench.results.tables.settings import used_settings
 from nodebench.results.tables.table import Table
 from nodebench.results.tables.tuning import NO_WINNER
 
@@ -77,19 +78,24 @@ def _scores(cell: StoredCell) -> Json:
 
 
 def _settings(cell: StoredCell) -> dict[str, str]:
-    given = {"Settings": listing(cell.settings), "Training": listing(cell.train)}
-    if not (search := cell.search):
-        return given
-    if not any(search.winners):
+    """What the runs used, and the searched values of each winner among those."""
+    search = cell.search
+    if search and not any(search.winners):
         return {"Settings": "not chosen yet"}
+    used = {name.capitalize(): text for name, text in used_settings(cell).items()} if cell.ok else {}
+    title = f"As tuned for {cell.like}" if cell.like else "Won on validation"
     won = {}
-    for seed, winner in enumerate(search.winners):
-        where = f", seed {seed}" if search.within_split else ""
-        if winner and search.scored_winners[seed]:
-            won[f"Won on validation{where}"] = listing(winner.settings | winner.train)
-        elif winner:
+    for seed, winner in enumerate(search.winners if search else ()):
+        where = f", seed {seed}" if search and search.within_split else ""
+        if winner and winner.val_score is None:
             won[f"Winner{where}"] = NO_WINNER
-    return won if search.within_split else won | given
+        elif winner and (run := next((run for run in cell.ok if not where or run.seed == seed), None)):
+            values = run.train | run.settings
+            chosen = (winner.settings | winner.train).items()
+            won[title + where] = listing(
+                {key: value for key, value in chosen if values.get(key, value) == value}
+            )
+    return won | used
 
 
 def _seed(cell: StoredCell, run: StoredRun) -> str | int:
@@ -109,7 +115,7 @@ def _shown(cell: StoredCell, score: float | None) -> float | None:
 
 
 def _curve(cell: StoredCell, run: StoredRun) -> Json:
-    scores: Any = (cell.store.arrays(run.key, "curves") or {}).get(f"val_{cell.metric}", [])
+    scores: Any = (cell.store.arrays(run.key, "curves") or {}).get(cell.curve_name, [])
     epochs = list(range(1, len(scores) + 1, 1 + len(scores) // POINTS_A_CURVE))
     return {
         "name": f"seed {_seed(cell, run)}",

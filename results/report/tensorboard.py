@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nodebench.results.store.files import Store
 from nodebench.results.store.records import RunRecord, Status
-from nodebench.results.store.stored_cells import StoredCell, show
+from nodebench.results.store.stored_cells import LOGGED, StoredCell, show
 
 FILE = "events.out.tfevents.1.nodebench"
 
@@ -36,7 +36,7 @@ def write_events(folder: Path, store: Store, record: RunRecord, graph: str, row:
     summaries = [(0, session_start), (0, session_end)]
     summaries += [(record.best_epoch or 0, scalar(name, score)) for name, score in scores.items()]
     for name, curve in curves.items():
-        if name.startswith(("train_", "val_")):
+        if name.startswith(("train_", "val_", LOGGED)):
             summaries += [(epoch, scalar(name, value)) for epoch, value in enumerate(curve.tolist(), start=1)]
     events = [Event(wall_time=record.time, step=step, summary=summary) for step, summary in summaries]
     path.parent.mkdir(parents=True, exist_ok=True)

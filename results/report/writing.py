@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from nodebench.datasets.perturb import EDGE_KINDS
-from nodebench.errors import StoreError
+from nodebench.errors import StoreError, some
 from nodebench.results.store import status
 from nodebench.results.store.dataframes import Results, load
 from nodebench.results.store.files import write_file, writing
 from nodebench.results.store.manifest import SuiteKeys
+from nodebench.results.store.other_metrics import stored_names
 from nodebench.results.store.records import Status
 from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables import formats, summaries, tuning
@@ -24,6 +25,7 @@ from nodebench.results.tables.latex_table import latex
 from nodebench.results.tables.names import PaperNames, row_of
 from nodebench.results.tables.published import published_table
 from nodebench.results.tables.score_style import ScoreStyle
+from nodebench.results.tables.settings import settings_table
 from nodebench.results.tables.table import Table
 
 from .page import html_page
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
 
     from nodebench.results.figures import Rendered
 
-DETAILS = (tuning.tuning_table, tuning.candidates_table, summaries.settings_table, summaries.provenance_table)
+DETAILS = (tuning.tuning_table, tuning.candidates_table, settings_table, summaries.provenance_table)
 WRITTEN = ".written.json"  # what the last report wrote, so that the next can remove what it outdates
 
 
@@ -80,6 +82,8 @@ def write_report(results: Results, folders: Sequence[str | Path], out: str | Pat
     columns = leaderboards(cells, style)
     compared = [cell for column in columns.values() for cell in column.cells]
     notes += status.merged_notes(cells)
+    if absent := [name for name in style.metrics if name.lower() not in stored_names(cells)]:
+        notes.append(f"table.metrics: no finished run has {some(absent)}.")
     main = _for_print([*comparison_tables(columns, style)], cells)
     main = with_cited(main, results.cited, style, PaperNames(cells), notes)
     others = [*ablation_tables(cells, style), *_published(results, notes)]

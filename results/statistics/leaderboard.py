@@ -29,7 +29,7 @@ class Leaderboard:
         self.means = {cell: float(np.mean(list(found.values()))) for cell, found in self.samples.items()}
         signed_scores = {cell: round(self.metric.signed(mean), 10) for cell, mean in self.means.items()}
         top = max(signed_scores.values(), default=None)
-        self.best = [cell for cell in signed_scores if signed_scores[cell] == top]
+        self.best = [cell for cell in signed_scores if signed_scores[cell] == top and self.metric.ranked]
         self.p_corrected = self._p_values(corrected=True)
         self.p_paired = self._p_values(corrected=False)
         self.p = self.p_corrected if corrected else self.p_paired
@@ -50,10 +50,11 @@ class Leaderboard:
         needed = found and pairs_needed(found, math.comb(len(self.samples), 2))
         if not needed:
             return f"not even {MAX_PAIRS:,} seeds would tell them apart"
-        one_graph_split = cell.single_split or cell.split != "fixed"
-        if one_graph_split:
+        if cell.single_split or cell.split != "fixed":
             return f"about {needed:,} seeds would tell them apart"
-        return f"about {needed:,} splits would tell them apart, but the graph has only its fixed ones"
+        given = cell.graph.fixed_splits
+        limit = f", but the graph has only {given}" if given and given < needed else ""
+        return f"about {needed:,} splits would tell them apart{limit}"
 
     def summary(self) -> str:
         """A sentence that says which model is best, and by how much."""

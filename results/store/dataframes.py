@@ -1,6 +1,6 @@
 """Stored results as DataFrames and arrays."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +11,11 @@ import pandas as pd
 
 from nodebench.errors import StoreError
 
+from . import clashes
 from .current import current_cells
 from .files import ARRAY_KINDS, Store
 from .manifest import CitedScore, Manifest
-from .other_metrics import stored_metrics
+from .other_metrics import logged_columns, stored_metrics
 from .records import Status
 from .stored_cells import COSTS, IDENTITY, OUTCOME, Row, StoredCell, StoredRun, show
 
@@ -38,18 +39,27 @@ class Results:
     @cached_property
     def runs(self) -> pd.DataFrame:
         """A row for each finished or failed fit, as in runs.csv. Scores are unscaled: accuracy runs from 0 to 1."""
-        metrics = list(dict.fromkeys([*USUAL_METRICS, *stored_metrics(self.cells)]))
-        scores = {f"test_{name}": name for name in metrics}
+        metrics = sorted({cell.qualified(name) for cell in self.cells for name in stored_metrics([cell])})
+        scores = dict.fromkeys(f"test_{name}" for name in (*USUAL_METRICS, *metrics))
         rows = [
             run.row(cell.dataset, cell.label)
-            | {column: (run.test or {}).get(name) for column, name in scores.items()}
+            | {f"test_{cell.qualified(name)}": score for name, score in (run.test or {}).items()}
+            | {"metric": cell.qualified(cell.metric), **run.logged_columns}
             | dict(zip(CHANGE, cell.perturbation or (None, None), strict=True))
             | axes
             for cell, axes in self._axes.items()
             for run in cell.runs
             if run.status is not Status.MISSING
         ]
-        columns = [*IDENTITY, *OUTCOME, *scores, *CHANGE, *COSTS, *self._axis_names]
+        columns = [
+            *IDENTITY,
+            *OUTCOME,
+            *scores,
+            *logged_columns(self.cells),
+            *CHANGE,
+            *COSTS,
+            *self._axis_names,
+        ]
         integers = dict.fromkeys(["split_index", "epochs", "best_epoch", "parameters"], "Int64")
         floats = dict.fromkeys(
             ["val_score", "test_score", "train_seconds", "peak_memory_mb", "prepare_seconds"], float
@@ -122,34 +132,15 @@ def load(*folders: str | Path) -> Results:
         for manifest in manifests:
             cited[manifest.suite] += manifest.cited
     merged = list(cells.values())
-    _qualify_clashing_labels(merged)
-    _qualify_clashing_datasets(merged)
+    clashes.qualify_metrics(merged)
+    clashes.qualify_labels(merged)
+    clashes.qualify_datasets(merged)
     return Results(merged, [replace(manifest, cited=cited[name]) for name, manifest in suites.items()])
 
 
 def _histories_of(suite: str, manifests: list[Manifest]) -> list[Manifest]:
     """The newest manifest of each of a suite's histories, oldest first."""
     return [manifest for manifest in reversed(manifests) if manifest.suite == suite]
-
-
-def _qualify_clashing_labels(cells: list[StoredCell]) -> None:
-    """Add its suite to a label that two folders ran on one graph with different settings, so each gets a row."""
-    copies = Counter((cell.id, cell.data_hash, cell.metric) for cell in cells)
-    clashing = {cell.label for cell in cells if copies[cell.id, cell.data_hash, cell.metric] > 1}
-    for cell in cells:
-        if cell.label in clashing:
-            cell.label += f" [{cell.suite}]"
-
-
-def _qualify_clashing_datasets(cells: list[StoredCell]) -> None:
-    """Add its suite to a dataset's name that stands for several graphs or metrics, so each gets a column."""
-    meanings = defaultdict(set)
-    for cell in cells:
-        meanings[cell.dataset, cell.graph_name].add((cell.data_hash, cell.metric))
-    clashing = {dataset for (dataset, _), found in meanings.items() if len(found) > 1}
-    for cell in cells:
-        if cell.dataset in clashing:
-            cell.dataset += f" [{cell.suite}]"
 
 
 def perturbation_curves(cells: list[StoredCell]) -> dict[StoredCell, list[tuple[str, str, float]]]:
@@ -169,6 +160,6 @@ def perturbation_curves(cells: list[StoredCell]) -> dict[StoredCell, list[tuple[
 
 
 def perturbed_score(run: StoredRun, kind: str, when: str, rate: float) -> float | None:
-    if when == "test" and rate:
+    if when == "test" and rate:  # a logged value has none
         return run.score_in((run.perturbed or {}).get(f"{kind}:{float(rate)!r}"))
     return run.test_score

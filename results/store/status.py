@@ -97,7 +97,11 @@ def collapse_notes(cells: list[StoredCell]) -> list[str]:
 
 def model_notes(cells: list[StoredCell]) -> list[str]:
     """What the runs of users' models warned of, and rows whose different settings made no difference."""
-    found = [model_warning(c.label, text) for c in cells for run in c.runs for text in run.warnings or ()]
+    labels: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for cell in cells:
+        for text in dict.fromkeys(text for run in cell.runs for text in run.warnings or ()):
+            labels[cell.model, text].add(cell.label)
+    found = [model_warning(min(of) if len(of) == 1 else model, text) for (model, text), of in labels.items()]
     first: dict[tuple[object, ...], StoredCell] = {}
     for cell in cells:
         losses = tuple(run.val_loss for run in cell.ok)

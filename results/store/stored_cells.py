@@ -3,8 +3,8 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .files import PER_NODE, Store
 from .manifest import CellDescription, Manifest
 from .records import RunRecord, Scores, Settings, Status
 
+K = TypeVar("K")
 Row = dict[str, Any]  # of a table or a CSV file, by column
 
 # The columns of runs.csv that every run has.
@@ -24,6 +25,7 @@ OUTCOME = (
 )
 COSTS = ["accelerated", "peak_memory_mb", "prepare_seconds"]
 RUN_COLUMNS = [*IDENTITY, *OUTCOME, *COSTS]
+LOGGED = "logged_"  # before the name of a value that a model logs, wherever it stands in for a metric
 PERTURBATION_COLUMNS = ["perturb_kind", "perturb_rate", "kind", "when", "rate"]
 
 
@@ -41,12 +43,16 @@ class StoredRun(RunRecord):
         return (scores or {}).get(self.metric)
 
     @property
+    def logged_columns(self) -> Scores:
+        return {LOGGED + name: value for name, value in (self.logged or {}).items()}
+
+    @property
     def val_score(self) -> float | None:
-        return self.score_in(self.val)
+        return self.score_in(self.logged_columns if self.metric.startswith(LOGGED) else self.val)
 
     @property
     def test_score(self) -> float | None:
-        return self.score_in(self.test)
+        return self.score_in(self.logged_columns if self.metric.startswith(LOGGED) else self.test)
 
     @property
     def total_seconds(self) -> float | None:
@@ -75,6 +81,7 @@ class StoredCell(CellDescription):
         unavailable: a flag added its model or graph, and the newest invocation lacked that plugin or file.
         listed_by, latest: the manifest that it comes from, and the newest of that one's history.
         renamed: the suites' `table.names`.
+        qualifiers: what follows the name of a user's metric, where another suite has a different one of that name.
         as_run: where it is shown by another metric, the cell under the one that selected and tuned it.
     """
 
@@ -89,6 +96,7 @@ class StoredCell(CellDescription):
     listed_by: Manifest
     latest: Manifest
     renamed: dict[str, str] = field(default_factory=dict)
+    qualifiers: dict[str, str] = field(default_factory=dict)
     as_run: "StoredCell | None" = None
 
     @property
@@ -107,8 +115,23 @@ class StoredCell(CellDescription):
 
     @property
     def scorer(self) -> MetricStyle:
-        """The metric that `metric` names."""
-        return own.style if (own := self.own_metrics.get(self.metric)) else METRICS[self.metric]
+        """The metric, or the logged value, that `metric` names."""
+        if own := self.own_metrics.get(self.metric):
+            return replace(own.style, title=own.style.title + self.qualifiers.get(self.metric, ""))
+        if self.metric.startswith(LOGGED):
+            return MetricStyle(
+                f"logged {self.metric.removeprefix(LOGGED)}", scale=1.0, decimals=4, ranked=False
+            )
+        return METRICS[self.metric]
+
+    @property
+    def curve_name(self) -> str:
+        """Which of a run's saved curves has the course of `metric`."""
+        return self.metric if self.metric.startswith(LOGGED) else f"val_{self.metric}"
+
+    def qualified(self, metric: str) -> str:
+        """A metric's name, in a form that no different metric has."""
+        return metric + self.qualifiers.get(metric, "")
 
     @property
     def suite_axes(self) -> Settings:
@@ -147,6 +170,13 @@ class StoredCell(CellDescription):
             return self.seeds > 1 and len({run.split_index for run in self.ok}) == 1
         return self.split == "public" or self.split.startswith("by ")
 
+    @property
+    def has_one_split(self) -> bool:
+        """Whether there is no other split of its kind, even among those that it does not use."""
+        if self.split == "fixed" and self.graph.fixed_splits:
+            return self.graph.fixed_splits == 1
+        return self.single_split
+
     def arrays(self, key: str, kind: str) -> dict[str, np.ndarray] | None:
         """A run's saved outputs, with the nodes and classes under the names that the graph last gave them."""
         arrays = self.store.arrays(key, kind)
@@ -172,9 +202,16 @@ class StoredCell(CellDescription):
         return self.scorer.shown(float(np.mean(scores))) if scores else None
 
 
+def grouped(cells: Iterable[StoredCell], key: Callable[[StoredCell], K]) -> dict[K, list[StoredCell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[key(cell)].append(cell)
+    return dict(groups)
+
+
 def _is_column(name: str, own_metrics: Iterable[str]) -> bool:
     scores = [f"test_{metric}" for metric in (*METRICS, *own_metrics)]
-    return name in (*RUN_COLUMNS, *PERTURBATION_COLUMNS, *scores)
+    return name in (*RUN_COLUMNS, *PERTURBATION_COLUMNS, *scores) or name.startswith(LOGGED)
 
 
 def show(value: Any) -> str:

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from nodebench.datasets.builtin.catalogue import catalogue
 from nodebench.datasets.metrics import MetricStyle
+from nodebench.datasets.targets import TARGETS
 from nodebench.errors import InputError, located, some, suggest
 from nodebench.results.store.manifest import CitedScore
 from nodebench.results.store.stored_cells import Row, StoredCell
 
 from .names import PaperNames
 from .phrases import Phrase
+from .protocol import BOLD
 from .score_style import ScoreStyle
 from .table import PAD, Table, TableValue
 
@@ -24,18 +27,25 @@ NOTE = (
 
 
 class Column(NamedTuple):
-    """A column of a comparison table. `own` says whether `metric` is the one that the graph was run for."""
+    """A column of a comparison table. `usual` says that it takes a cited score which names no metric."""
 
     graph: str
     dataset: str
     split: str
     metric: str
     scorer: MetricStyle
-    own: bool = True
+    usual: bool = True
 
     @classmethod
     def of(cls, cell: StoredCell) -> "Column":
-        return cls(cell.graph_name, cell.dataset, cell.split, cell.metric, cell.scorer, cell.as_run is None)
+        run_for = (cell.as_run or cell).metric
+        usual = cell.metric == run_for == usual_metric(cell.dataset_name, cell.graph.target)
+        return cls(cell.graph_name, cell.dataset, cell.split, cell.metric, cell.scorer, usual)
+
+
+def usual_metric(dataset: str, target: str) -> str:
+    """The metric that papers give for a built-in graph, or else that of its kind of target."""
+    return catalogue()[dataset].metric if dataset in catalogue() else TARGETS[target].default_metric
 
 
 Placed = dict[tuple[str, str], dict[Column, CitedScore]]  # by model and source
@@ -68,7 +78,7 @@ def _column_of(score: CitedScore, columns: Collection[Column]) -> Column | None:
     if score.metric:
         found = [column for column in found if score.metric in (column.metric, column.scorer.title.lower())]
     else:
-        found = [column for column in found if column.own]
+        found = [column for column in found if column.usual]
     if len(graphs := dict.fromkeys(column.graph for column in found)) > 1:
         raise InputError(f'"{score.dataset}" is several graphs here. Name one of: {some(graphs)}.')
     if len(splits := dict.fromkeys(column.split for column in found)) > 1:
@@ -98,9 +108,10 @@ def unplaced_notes(scores: Iterable[CitedScore], columns: Collection[Column]) ->
     for score in scores:
         name = score.dataset.lower()
         if near := [column for column in columns if name in (column.graph.lower(), column.dataset.lower())]:
-            asked = ", ".join(filter(None, [score.split, score.metric])) or "the metric that it was run for"
+            asked = ", ".join(filter(None, [score.split, score.metric or "its usual metric"]))
             shown = "; ".join(dict.fromkeys(f"{column.split}, {column.metric}" for column in near))
             cause = f"{score.dataset} has no column for {asked}. It has: {shown}."
+            cause += "" if score.metric else " For another metric, name it in a column metric."
         else:
             graphs = dict.fromkeys(column.graph for column in columns)
             cause = f'the tables have no dataset "{score.dataset}". {suggest(score.dataset, graphs)}'
@@ -145,11 +156,18 @@ def _with_rows(table: Table, placed: Placed, style: ScoreStyle, names: PaperName
         rows.append([label, *(_entry(scores.get(column), cell, style) for column, cell in cells.items())])
         records += [_record(scores[column], cell) for column, cell in cells.items() if column in scores]
     sources = {number: source for number, (_, source) in enumerate(here, start=len(table.rows))}
-    note = [*table.note, Phrase(NOTE, rows=list(sources))]
+    note = [*map(_among_ours, table.note), Phrase(NOTE, rows=list(sources))]
     for source, mark in short.items():
         citing = [number for number in sources if sources[number] == source]
         note.append(Phrase(f"{mark.capitalize()}: {source.removesuffix('.')}.", rows=citing))
     return replace(table, rows=rows, data=pd.DataFrame(records), note=note)
+
+
+def _among_ours(phrase: Phrase) -> Phrase:
+    """The phrase that explains bold, limited to our rows. A cited score may be higher."""
+    if not phrase.text.startswith(BOLD):
+        return phrase
+    return replace(phrase, text=f"{phrase.text.removesuffix('.')} of the rows that were run here.")
 
 
 def _entry(score: CitedScore | None, ours: StoredCell, style: ScoreStyle) -> TableValue:

@@ -2,36 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from nodebench.results.statistics.inference import half_width
 from nodebench.results.statistics.leaderboard import Leaderboard
-from nodebench.results.store.other_metrics import scored_by, stored_metrics
+from nodebench.results.store.other_metrics import those_scored_by
 from nodebench.results.store.records import Status
-from nodebench.results.store.stored_cells import Row, StoredCell
+from nodebench.results.store.stored_cells import Row, StoredCell, grouped
 
-from .phrases import Phrase, varying
+from .protocol import protocol_note
 from .score_style import SPREADS, ScoreStyle, deviation, unit
 from .table import MARK, Table, TableValue
 
-K = TypeVar("K")
 Leaderboards = dict[tuple[str, str], Leaderboard]  # by graph and split
-TESTS = {
-    "paired": "paired t-test over seeds",
-    "corrected": "paired t-test, corrected where splits overlap",
-}
-
-
-def grouped(cells: Iterable[StoredCell], key: Callable[[StoredCell], K]) -> dict[K, list[StoredCell]]:
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[key(cell)].append(cell)
-    return dict(groups)
 
 
 def columns_of(cells: Iterable[StoredCell]) -> dict[tuple[str, str], list[StoredCell]]:
@@ -51,10 +38,9 @@ def side_by_side(columns: Leaderboards, style: ScoreStyle) -> Leaderboards:
     """A column for each graph and each of `style.metrics` that it has. A graph that has none keeps its own."""
     found = {}
     for (graph, split), board in columns.items():
-        stored = stored_metrics(board.cells)
-        for metric in [name for name in style.metrics if name in stored] or [board.cells[0].metric]:
-            scored = Leaderboard([scored_by(cell, metric) for cell in board.cells], style.test == "corrected")
-            found[f"{graph}: {scored.metric.title}", split] = scored
+        scored = [cell for name in style.metrics for cell in those_scored_by(board.cells, name)]
+        for title, cells in grouped(scored or board.cells, lambda cell: cell.scorer.title).items():
+            found[f"{graph}: {title}", split] = Leaderboard(cells, style.test == "corrected")
     return found
 
 
@@ -102,7 +88,7 @@ def _table(name: str, title: str, columns: Leaderboards, style: ScoreStyle) -> T
     body = [[TableValue(row), *(found.get(g, absent) for g in graphs)] for row, found in entries.items()]
     cells = [cell for board in columns.values() for cell in board.cells]
     name = re.sub(r"[^a-z0-9.]+", "-", name[0].lower() + name[1:])
-    note = _note(cells, list(columns.values()), style)
+    note = protocol_note(cells, list(columns.values()), style)
     data = pd.DataFrame(records)
     return Table(name, title, _caption(cells, style), ["model", *graphs], body, data, note=note, scores=True)
 
@@ -135,85 +121,12 @@ def _with_missing_runs(score: str, cell: StoredCell) -> str:
 
 
 def _caption(cells: list[StoredCell], style: ScoreStyle) -> str:
-    metrics = {cell.scorer.title for cell in cells}
+    metrics = {cell.scorer.title for cell in cells if cell.scorer.ranked}
+    shown = (
+        [f"test {metrics.pop() if len(metrics) == 1 else 'score'}{unit(cells, ' in %')}"] if metrics else []
+    )
+    if not all(cell.scorer.ranked for cell in cells):
+        shown.append("values that the models logged at the selected epoch")
     spread = f": mean ± {SPREADS[style.spread]}" if any(cell.expected > 1 for cell in cells) else ""
-    return f"Test {metrics.pop() if len(metrics) == 1 else 'score'}{unit(cells, ' in %')}{spread}."
-
-
-def _note(cells: list[StoredCell], columns: list[Leaderboard], style: ScoreStyle) -> list[Phrase]:
-    parts = [Phrase(f"In brackets: the difference from {style.baseline}.")] if style.baseline else []
-    if any(len(column.samples) > 1 for column in columns):
-        best = {"highest" if column.metric.higher_is_better else "lowest" for column in columns}
-        parts.append(Phrase(f"Bold: the {best.pop() if len(best) == 1 else 'best'} mean."))
-    if any(p is not None for column in columns for p in column.p.values()):
-        test = TESTS[style.test]
-        text = (
-            f"{MARK}: not significantly worse than the best "
-            f"({test}, at the 5% level, with Holm's correction over all pairs of a column)."
-        )
-        parts.append(Phrase(text, [cell for column in columns for cell in column.tied]))
-    if gaps := {(column, cell): column.gap(cell) for column in columns for cell in column.tied}:
-        column, cell = max(gaps, key=gaps.__getitem__)
-        gap = column.metric.brief(column.gap(cell)) + unit([cell], " points")
-        if len({each.metric.title for each in columns}) > 1:
-            gap += f" in {column.metric.title}"
-        text = f"A {MARK} does not mean that two models are equal"
-        example = f": the widest such gap is {gap} ({cell.row} on {cell.graph_name}), and "
-        clauses = [
-            Phrase(text, [tied for _, tied in gaps]),
-            Phrase(example + column.seeds_needed(cell), [cell]),
-        ]
-        parts.append(Phrase("", parts=clauses, separator="", end="."))
-    if single := [cell for cell in cells if cell.expected == 1]:
-        parts.append(
-            Phrase("One seed is too few for a spread or a test: use at least two, and usually ten.", single)
-        )
-    if chosen_by := dict.fromkeys(
-        cell.as_run.scorer.title for cell in cells if cell.as_run and _is_chosen_by_score(cell)
-    ):
-        parts.append(Phrase(f"Epochs or settings were chosen by {' and '.join(chosen_by)}."))
-    if len({cell.metric for cell in cells}) > 1 and not style.metrics:
-        parts.append(varying("Score", cells, lambda cell: cell.scorer.title))
-    parts += [varying("Split", cells, lambda cell: cell.split), varying("Seeds", cells, _seeds)]
-    if any(cell.search for cell in cells):
-        parts.append(varying("Settings", cells, _tuning))
-    caveats = {
-        "Trained partly on CPUs and partly on GPUs": _mixes_devices,
-        "Evaluated on sampled batches, not with all neighbours": _is_evaluated_on_samples,
-        "Most runs give all test nodes the same answer": _mostly_collapses,
-    }
-    for caveat, applies in caveats.items():
-        named = grouped(filter(applies, cells), lambda cell: f"{cell.row} on {cell.graph_name}")
-        if named:
-            parts.append(Phrase(f"{caveat}: ", parts=[Phrase(*each) for each in named.items()], end="."))
-    return parts
-
-
-def _mixes_devices(cell: StoredCell) -> bool:
-    return len({run.device for run in cell.ok} - {None}) > 1
-
-
-def _is_evaluated_on_samples(cell: StoredCell) -> bool:
-    return any(run.sampled_evaluation for run in cell.ok)
-
-
-def _mostly_collapses(cell: StoredCell) -> bool:
-    return 2 * sum(bool(run.collapse) for run in cell.ok) > len(cell.ok)
-
-
-def _is_chosen_by_score(cell: StoredCell) -> bool:
-    return bool(cell.search) or cell.train.get("select") == "score"
-
-
-def _seeds(cell: StoredCell) -> str:
-    return f"{cell.seeds}" + (f" × {cell.repeats} initialisations" if cell.repeats > 1 else "")
-
-
-def _tuning(cell: StoredCell) -> str:
-    if not cell.search:
-        return "as given"
-    if cell.like:
-        return f"as tuned for {cell.like}"
-    if cell.search.within_split:
-        return "tuned on validation within each split"
-    return "tuned on validation, one choice for all splits"
+    text = ", and ".join(shown)
+    return f"{text[0].upper()}{text[1:]}{spread}."

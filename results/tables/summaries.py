@@ -1,4 +1,4 @@
-"""The tables that stand beside the comparison: datasets, efficiency, ranks and settings."""
+"""The tables that stand beside the comparison: datasets, efficiency, ranks and provenance."""
 
 from collections import defaultdict
 from dataclasses import asdict, replace
@@ -9,9 +9,9 @@ import numpy as np
 from nodebench.datasets.statistics import GraphFacts
 from nodebench.datasets.targets import TARGETS
 from nodebench.results.statistics.inference import critical_difference, mean_ranks
-from nodebench.results.store.stored_cells import StoredCell, listing
+from nodebench.results.store.stored_cells import StoredCell, grouped
 
-from .comparison import columns_of, grouped
+from .comparison import columns_of
 from .phrases import Phrase
 from .score_style import most_decimals, unit
 from .table import ABOUT, Table, simple_table
@@ -22,7 +22,7 @@ RANKS_POOLED = "The ranks are among all the models and over all the columns, inc
 def dataset_table(cells: list[StoredCell]) -> Table:
     records = []
     kinds = any(cell.graph.directed or cell.graph.weighted for cell in cells)
-    hidden = ["labelled"] if kinds else ["labelled", "directed", "weighted"]
+    hidden = ["labelled", "fixed_splits", *([] if kinds else ["directed", "weighted"])]
     targets = dict.fromkeys(cell.graph.target for cell in cells)
     if list(targets) == [GraphFacts.target]:
         hidden.append("target")
@@ -114,23 +114,6 @@ def rank_table(cells: list[StoredCell]) -> Table | None:
     records = [{"model": row, "mean_rank": rank, ABOUT: rows[row]} for row, rank in found.items()]
     table = simple_table("ranks", "Mean ranks", caption, records, {"mean_rank": ".2f"})
     return replace(table, pooled=RANKS_POOLED)
-
-
-def settings_table(cells: list[StoredCell]) -> Table:
-    def described(cell: StoredCell) -> tuple[str, str, str]:
-        if cell.search and (cell.search.within_split or not cell.runs):
-            return cell.row, "see the tuning table", "see the tuning table"
-        return cell.row, listing(cell.settings), listing(cell.train)
-
-    records = []
-    groups = grouped(cells, described)
-    for (row, settings, train), members in sorted(groups.items(), key=lambda item: item[0][0]):
-        datasets = ", ".join(dict.fromkeys(cell.dataset for cell in members))
-        records.append(
-            {"model": row, "datasets": datasets, "settings": settings, "training": train, ABOUT: members}
-        )
-    caption = "Every setting, after defaults, preset, overrides and tuning."
-    return simple_table("settings", "Settings", caption, records, {}, labels=4)
 
 
 def provenance_table(cells: list[StoredCell]) -> Table:

@@ -1,11 +1,13 @@
 import pickle
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 from helpers import TINY, clean_environment, records, run_here, suite
+from sklearn import metrics
 from sklearn.metrics import matthews_corrcoef
 
 from nodebench.datasets import InputError, register_metric
@@ -155,3 +157,18 @@ def test_a_metric_without_a_value_at_some_epochs_does_not_fail_the_run(select, m
     train = {"epochs": 30, "lr": 0.05, "select": select}
     runs = run_here(models=[Late], metric="spread", train=train, save=["curves"]).runs
     assert set(runs["status"]) == {"ok"} and (runs["best_epoch"] > 2).all()
+
+
+@pytest.mark.parametrize(
+    ("function", "built_in"),
+    [
+        (metrics.roc_auc_score, "roc_auc"),
+        (metrics.log_loss, "nll"),
+        (metrics.average_precision_score, "average_precision"),
+        (partial(metrics.f1_score, average="macro"), "macro_f1"),
+    ],
+)
+def test_scikit_learns_metrics_register_as_they_are_on_two_classes(function, built_in):
+    register_metric("theirs")(function)
+    runs = run_here(table={"metrics": ["theirs"]}).runs
+    assert runs["test_theirs"].tolist() == pytest.approx(runs[f"test_{built_in}"].tolist())

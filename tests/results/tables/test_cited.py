@@ -88,3 +88,24 @@ def test_names_apply_in_figures_too():
     (figure,) = result.figures.values()
     assert {"Ours", "MLP"} <= {text.get_text() for text in figure.legends[0].get_texts()}
     assert set(result.runs["label"]) == {"gcn", "mlp"}
+
+
+def test_bold_is_said_to_be_among_our_rows():
+    result = run_here(models=["gcn", "mlp"], cited=cite("x,csbm,99.5,0.4,Y\n"))
+    assert "Bold: the highest mean of the rows that were run here." in result.main_tables[0].note_text
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"flags": {"set": ["metric=macro_f1"]}},
+        {"metric": "macro_f1"},
+        {"datasets": [TINY | {"metric": "macro_f1"}]},
+        {"metric": "macro_f1", "table": {"metrics": ["accuracy", "macro_f1"]}},
+    ],
+)
+def test_under_another_metric_only_scores_that_name_it_are_shown(keys):
+    cited = cite("x,csbm,80,1,A,\ny,csbm,70,1,A,macro_f1\n", header=HEADER.replace("\n", ",metric\n"))
+    result = run_here(cited=cited, **keys)
+    assert list(shown(result)) == ["GCN", "y (cited: A)"]
+    assert any("line 2: not shown" in note and "column metric" in note for note in result.notes)
