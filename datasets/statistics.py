@@ -44,6 +44,7 @@ class GraphFacts:
     directed: bool = False
     weighted: bool = False
     target: str = "class"
+    fixed_splits: int | None = None
 
 
 def describe(graph: Graph) -> GraphFacts:
@@ -57,6 +58,7 @@ def describe(graph: Graph) -> GraphFacts:
         graph.directed,
         graph.edge_weights is not None,
         graph.target_kind,
+        None if graph.masks is None else len(graph.masks),
     )
 
 

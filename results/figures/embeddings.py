@@ -16,7 +16,8 @@ MAX_IN_LEGEND = 40
 def embeddings(request: FigureRequest) -> Drawing:
     found = {}
     for cell in request.cells:
-        if not cell.perturbation and cell.ok and (saved := cell.arrays(cell.ok[0].key, "embeddings")):
+        saved = cell.arrays(cell.ok[0].key, "embeddings") if cell.ok and not cell.perturbation else None
+        if saved and "embeddings" in saved:  # a model may have none
             found[cell] = saved, TARGETS[cell.graph.target]
     if not found:
         raise Unsupported("no finished run has saved embeddings. Add save: [embeddings] to the suite")
@@ -36,7 +37,7 @@ def embeddings(request: FigureRequest) -> Drawing:
             series.append(Series(name, looks[name], points))
         panels.append(Panel(titles[cell], "dots", Axis("t-SNE 1", {}), Axis("t-SNE 2", {}), series))
     caption = f"t-SNE of the first seed's embeddings of up to {MAX_POINTS} test nodes, by true {grouping}."
-    rows = len({cell.row for cell in request.cells})
+    rows = len({cell.row for cell in found})
     legend = dict(list(looks.items())[:MAX_IN_LEGEND])
     return Drawing(panels, data.drop(columns="order"), caption, legend, rows if 1 < rows <= 4 else None)
 

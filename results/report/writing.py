@@ -13,7 +13,7 @@ from nodebench.datasets.perturb import EDGE_KINDS
 from nodebench.errors import StoreError, some
 from nodebench.results.store import status
 from nodebench.results.store.dataframes import Results, load
-from nodebench.results.store.files import write_file, writing
+from nodebench.results.store.files import Store, write_file, writing
 from nodebench.results.store.manifest import SuiteKeys
 from nodebench.results.store.other_metrics import stored_names
 from nodebench.results.store.records import Status
@@ -180,7 +180,17 @@ def _write(folder: Path, files: dict[str, str | bytes]) -> None:
     before: list[str] = []
     with suppress(OSError, ValueError):
         before = json.loads((folder / WRITTEN).read_bytes())
+    is_first_report = Store(folder).exists and not (folder / WRITTEN).exists()  # `run` looks before it trains
+    taken = [name for name in files if name not in before and (folder / name).exists()]
+    if taken and not is_first_report:
+        raise StoreError(
+            f"{folder}: the report would replace {some(taken)}, which it did not write. "
+            "Move that, or choose another --out."
+        )
     with writing(folder):
+        write_file(
+            folder / WRITTEN, json.dumps([*before, *files]).encode()
+        )  # so that a kill leaves none unlisted
         for name, content in (files | {WRITTEN: json.dumps(list(files))}).items():
             write_file(folder / name, content if isinstance(content, bytes) else content.encode())
         for path in [*folder.glob("*.*"), *folder.glob("tables/*"), *folder.glob("figures/*")]:

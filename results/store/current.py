@@ -46,11 +46,13 @@ def _is_current(cell: ManifestCell, history: History) -> bool:
     return same and all(knowing.entries[name] == "flag" for name in unknown)
 
 
-def stored_runs(store: Store, references: list[RunReference], cell: CellDescription) -> list[StoredRun]:
+def stored_runs(
+    store: Store, references: list[RunReference], cell: CellDescription, latest: Manifest
+) -> list[StoredRun]:
     """The runs under the cell's metric. One that has finished without a score by it counts as missing."""
     runs = []
     for key, seed, repeat in references:
-        run = _in_cell(record, cell) if (record := store.get(key)) else None
+        run = _in_cell(record, cell) if (record := store.get(key, latest.files)) else None
         if run is None or (run.status is Status.OK and run.val_score is None):
             run = StoredRun.missing(key, seed, repeat)
         runs.append(run)
@@ -65,7 +67,7 @@ def _with_runs(cell: ManifestCell, history: History, store: Store) -> StoredCell
     manifest = history[-1]
     failed_refits = []
     for key, _, _ in cell.runs:
-        if (failure := store.failed_refit(key)) and (record := store.get(key)):
+        if (failure := store.failed_refit(key)) and (record := store.get(key, history[0].files)):
             tested = all(f"{kind}:{rate!r}" in (record.perturbed or {}) for kind, rate in cell.tests)
             scores = record.without_stale_scores(cell.revisions).val or {}
             scored = {cell.metric, *cell.own_metrics} <= scores.keys()
@@ -77,8 +79,8 @@ def _with_runs(cell: ManifestCell, history: History, store: Store) -> StoredCell
         data_hash=cell.graph,
         suite=manifest.suite,
         store=store,
-        runs=stored_runs(store, cell.runs, cell),
-        tuning=stored_runs(store, cell.search.runs if cell.search else [], cell),
+        runs=stored_runs(store, cell.runs, cell, history[0]),
+        tuning=stored_runs(store, cell.search.runs if cell.search else [], cell, history[0]),
         failed_refits=failed_refits,
         unavailable=cell.id not in history[0].current,
         listed_by=manifest,

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import math
 import os
 import secrets
 import time
@@ -10,7 +11,7 @@ import warnings
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -62,14 +63,25 @@ class Store:
                 os.fsync(self._file.fileno())
             self._file = None
 
-    def get(self, key: str) -> RunRecord | None:
-        """The newest final record of a run, or else its newest failure."""
-        records = self._records(key)
-        if not records:
+    @property
+    def keys(self) -> set[str]:
+        return {key for key, lines in self._lines.items() if lines}
+
+    def get(self, key: str, files: Mapping[str, str] | None = None) -> RunRecord | None:
+        """The newest final record of a run, or else its newest failure.
+
+        Given the digests of `files`, only the records after the last one that read other content count.
+        """
+        records = self.records(key)
+        stale = [
+            record.time for record in records if record.status.final and record.read_other_files(files or {})
+        ]
+        if not (records := [record for record in records if record.time > max(stale, default=-math.inf)]):
             return None
         *older, newest = sorted(records, key=lambda record: (record.status.final, record.time))
         for other in reversed(older):  # extra outputs are of use only if they come from the very same fit
-            if newest.test and (other.val, other.test) == (newest.val, newest.test):
+            same_scores = newest.test and (other.val, other.test) == (newest.val, newest.test)
+            if same_scores and not other.read_other_files(newest.files or {}):
                 newest.perturbed = (other.perturbed or {}) | (newest.perturbed or {})
                 if other.timing and not newest.timing:
                     newest.timing, newest.train_seconds = other.timing, other.train_seconds
@@ -81,7 +93,7 @@ class Store:
         """The newest record of a finished run, if it is a failed attempt to train it again for an extra output."""
         if len(self._lines.get(key, ())) < 2:
             return None
-        records = sorted(self._records(key), key=lambda record: record.time)
+        records = sorted(self.records(key), key=lambda record: record.time)
         finished = any(record.status is Status.OK for record in records)
         return records[-1] if finished and records[-1].status is Status.FAILED else None
 
@@ -152,7 +164,8 @@ class Store:
         with writing(self.folder):
             write_file(self._own_manifest, gzip.compress(text, compresslevel=6, mtime=0))
 
-    def _records(self, key: str) -> list[RunRecord]:
+    def records(self, key: str) -> list[RunRecord]:
+        """Every record of a run, as it was written."""
         return [RunRecord.from_line(line) for line in self._lines.get(key, ())]
 
     def _manifest_paths(self) -> list[Path]:

@@ -83,6 +83,7 @@ class CellDescription:
         transforms: each step that prepares the graph for the model, with its arguments.
         split_keys: the split as a suite writes it, unless it is a name or shares.
         like: the label of the row whose settings and winners it takes.
+        preset_winners: where it takes another study's winners, how those were chosen.
         names: where outputs for each node are saved, the hash under which the store has the graph's ids and classes.
     """
 
@@ -111,6 +112,7 @@ class CellDescription:
     search: SearchRecord | None = None
     split_keys: SuiteKeys | None = None
     like: str | None = None
+    preset_winners: Literal["within_split", "across_splits"] | None = None
     names: str | None = None
     graph_warnings: list[str] = field(default_factory=list)
     own_metrics: dict[str, OwnMetricFacts] = field(default_factory=dict)
@@ -155,6 +157,8 @@ class Manifest:
         entries: for each "datasets:LABEL" and "models:LABEL", whether the suite or a flag named it.
         added: the datasets and the models that flags have added to the suite.
         graphs: by their hashes.
+        files: the digest of each file that users' code has read, as it was then. A run that read another is stale.
+        not_chosen: the ids of the suite's cells that flags left out. An earlier invocation may have run them.
         sources: the suite's folder and then each plugin that a flag named, relative to the output folder.
         left_out: in an exported package, the datasets whose files it does not have.
         id: the end of its file's name.
@@ -169,6 +173,8 @@ class Manifest:
     added: dict[str, list[str]]
     resolved: SuiteKeys | None = None
     graphs: dict[str, GraphFacts] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    not_chosen: list[str] = field(default_factory=list)
     cells: list[ManifestCell] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     cited: list[CitedScore] = field(default_factory=list)

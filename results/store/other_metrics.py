@@ -30,7 +30,8 @@ def scored_by(cell: StoredCell, metric: str) -> StoredCell:
     if metric == cell.metric:
         return cell
     scored = replace(cell, metric=metric, as_run=cell.as_run or cell)
-    scored.runs = stored_runs(cell.store, [(run.key, run.seed, run.repeat) for run in cell.runs], scored)
+    references = [(run.key, run.seed, run.repeat) for run in cell.runs]
+    scored.runs = stored_runs(cell.store, references, scored, cell.latest)
     return scored
 
 

@@ -60,6 +60,7 @@ class RunRecord:
     test: Scores | None = None
     majority: Scores | None = None
     logged: dict[str, float] | None = None
+    standardized: bool | None = None
     files: dict[str, str] | None = None
     checksum: str | None = None
     collapse: str | None = None
@@ -102,11 +103,20 @@ class RunRecord:
         )
 
     def checksum_of_scores(self) -> str:
-        """A hash of its key and scores, by which `verify` notices an edit without training."""
+        """The shorter checksum of a record that version 0.3.0 stored."""
         scores = [
             {name: float(score) for name, score in (part or {}).items()} for part in (self.val, self.test)
         ]
         return hashlib.sha256(json.dumps([self.key, scores], sort_keys=True).encode()).hexdigest()[:8]
+
+    def whole_checksum(self) -> str:
+        """A hash of all its other fields, by which `verify` notices an edit without training."""
+        content = json.loads(replace(self, checksum=None).to_line(), parse_int=float)  # 1 is read back as 1.0
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+    def read_other_files(self, digests: Mapping[str, str]) -> bool:
+        """Whether a file that the run read had other content than these digests say."""
+        return any(digests.get(name, digest) != digest for name, digest in (self.files or {}).items())
 
     def to_line(self) -> bytes:
         kept = {key: value for key, value in vars(self).items() if value is not None or key == "perturbation"}

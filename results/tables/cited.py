@@ -27,14 +27,14 @@ NOTE = (
 
 
 class Column(NamedTuple):
-    """A column of a comparison table. `usual` says that it takes a cited score which names no metric."""
+    """A column of a comparison table. `own` says that it takes a cited score which names no metric."""
 
     graph: str
     dataset: str
     split: str
     metric: str
     scorer: MetricStyle
-    usual: bool = True
+    own: bool = True
 
     @classmethod
     def of(cls, cell: StoredCell) -> "Column":
@@ -78,7 +78,7 @@ def _column_of(score: CitedScore, columns: Collection[Column]) -> Column | None:
     if score.metric:
         found = [column for column in found if score.metric in (column.metric, column.scorer.title.lower())]
     else:
-        found = [column for column in found if column.usual]
+        found = [column for column in found if column.own]
     if len(graphs := dict.fromkeys(column.graph for column in found)) > 1:
         raise InputError(f'"{score.dataset}" is several graphs here. Name one of: {some(graphs)}.')
     if len(splits := dict.fromkeys(column.split for column in found)) > 1:

@@ -10,6 +10,8 @@ from rich.text import Text
 
 from .table import PAD, Table
 
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
 
 def printable(text: str) -> str:
     """The text without control characters, which would break a row or drive a terminal."""
@@ -36,7 +38,7 @@ def csv(frame: pd.DataFrame) -> str:
 
     def guard(value: object) -> object:
         is_formula = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
-        return f"'{value}" if is_formula else value
+        return f"'{value}" if is_formula and not NUMBER.fullmatch(str(value)) else value
 
     safe = frame.rename(columns=guard)
     for name in [name for name, dtype in safe.dtypes.items() if dtype.kind == "O"]:

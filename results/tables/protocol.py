@@ -50,7 +50,7 @@ def protocol_note(cells: list[StoredCell], columns: list[Leaderboard], style: Sc
     if len({cell.metric for cell in cells}) > 1 and not style.metrics:
         parts.append(varying("Score", cells, lambda cell: cell.scorer.title))
     parts += [varying("Split", cells, lambda cell: cell.split), varying("Seeds", cells, _seeds)]
-    if any(cell.search for cell in cells):
+    if any(cell.search or cell.preset_winners for cell in cells):
         parts.append(varying("Settings", cells, _tuning))
     if lacking := grouped((cell for cell in cells if cell.search and cell.search.lacked), _lacked):
         listed = [Phrase(*each) for each in lacking.items()]
@@ -91,14 +91,14 @@ def _seeds(cell: StoredCell) -> str:
 
 
 def _tuning(cell: StoredCell) -> str:
-    if not cell.search:
-        return "as given"
-    if cell.like:
+    if cell.search and cell.like:
         return f"as tuned for {cell.like}"
-    if cell.search.within_split:
-        return "tuned on validation within each split"
+    if not cell.search and not cell.preset_winners:
+        return "as given"
     if cell.has_one_split:
         return "tuned on validation"
+    if cell.preset_winners != "across_splits" and (not cell.search or cell.search.within_split):
+        return "tuned on validation within each split"
     return "one choice for all splits, tuned on validation nodes that are test nodes in some of them"
 
 

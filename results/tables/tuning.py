@@ -74,8 +74,7 @@ def candidates_table(cells: list[StoredCell]) -> Table:
 
 def _runs_by_candidate(cell: StoredCell, search: SearchRecord) -> dict[tuple[int, str], list[RunRecord]]:
     """A cell's tuning runs, by their search's seed and the searched values as text."""
-    found = filter(None, (cell.store.get(run.key) for run in cell.tuning))
-    stored = [record.without_stale_scores(cell.revisions) for record in found]
+    stored = [run for run in cell.tuning if run.status is not Status.MISSING]
     values = [record.train | record.settings for record in stored]
     winner = next(filter(None, search.winners), None)
     names = dict.fromkeys(winner.settings | winner.train if winner else ())

@@ -98,7 +98,6 @@ def test_bold_is_said_to_be_among_our_rows():
 @pytest.mark.parametrize(
     "keys",
     [
-        {"flags": {"set": ["metric=macro_f1"]}},
         {"metric": "macro_f1"},
         {"datasets": [TINY | {"metric": "macro_f1"}]},
         {"metric": "macro_f1", "table": {"metrics": ["accuracy", "macro_f1"]}},
@@ -109,3 +108,9 @@ def test_under_another_metric_only_scores_that_name_it_are_shown(keys):
     result = run_here(cited=cited, **keys)
     assert list(shown(result)) == ["GCN", "y (cited: A)"]
     assert any("line 2: not shown" in note and "column metric" in note for note in result.notes)
+
+
+def test_run_with_another_metric_leaves_out_cited_accuracies(command):
+    path = write_suite(cited=cite("x,csbm,80,1,A\n"))
+    assert "(cited: A)" in command("run", path, "--debug")
+    assert "(cited: A)" not in command("run", path, "--debug", "--set", "metric=macro_f1")
