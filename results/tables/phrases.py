@@ -40,7 +40,7 @@ def varying(title: str, cells: list[StoredCell], fact: Callable[[StoredCell], st
         return Phrase(f"{title}: {values[cells[0]]}.")
     namings = (lambda c: c.dataset, lambda c: c.label, lambda c: c.graph_name, lambda c: c.row)
     wordings = [_worded(title, _named(values, name)) for name in namings]
-    return min(wordings, key=lambda phrase: sum(len(part.parts) for part in phrase.parts))
+    return min(wordings, key=lambda phrase: (sum(len(part.parts) for part in phrase.parts), len(str(phrase))))
 
 
 def _worded(title: str, named: dict[str, dict[str, list[StoredCell]]]) -> Phrase:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import combinations
 
 from nodebench.results.store.records import Settings, Status
-from nodebench.results.store.stored_cells import StoredCell, StoredRun, grouped, listing
+from nodebench.results.store.stored_cells import Row, StoredCell, StoredRun, grouped, listing
 
 from .table import ABOUT, Table, simple_table
 
@@ -22,7 +22,7 @@ def settings_table(cells: list[StoredCell]) -> Table:
     places: dict[StoredCell, str] = {}
     for members in grouped(used, lambda cell: (cell.row, cell.dataset)).values():
         places |= _places({cell: used[cell] for cell in members})
-    records = []
+    records: list[Row] = []
     for members in grouped(used, lambda cell: (cell.row, *used[cell].values())).values():
         datasets = ", ".join(dict.fromkeys(places[cell] for cell in members))
         records.append({"model": members[0].row, "datasets": datasets, **used[members[0]], ABOUT: members})

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from nodebench.results.store.manifest import SearchRecord
-from nodebench.results.store.records import RunRecord, Status
-from nodebench.results.store.stored_cells import StoredCell, listing
+from nodebench.results.store.records import Status
+from nodebench.results.store.stored_cells import StoredCell, StoredRun, listing
 
 from .phrases import varying
 from .score_style import most_decimals, unit
@@ -72,7 +72,7 @@ def candidates_table(cells: list[StoredCell]) -> Table:
     return simple_table("candidates", "Tuning candidates", caption, records, formats, labels=4)
 
 
-def _runs_by_candidate(cell: StoredCell, search: SearchRecord) -> dict[tuple[int, str], list[RunRecord]]:
+def _runs_by_candidate(cell: StoredCell, search: SearchRecord) -> dict[tuple[int, str], list[StoredRun]]:
     """A cell's tuning runs, by their search's seed and the searched values as text."""
     stored = [run for run in cell.tuning if run.status is not Status.MISSING]
     values = [record.train | record.settings for record in stored]

@@ -51,7 +51,7 @@ def test_rows_from_different_versions_of_torch_are_named():
 
 
 def test_a_graph_is_said_to_lack_splits_only_if_it_has_too_few(monkeypatch):
-    run_here(models=["gcn", "mlp"], seeds=4, **with_fixed_splits(10))
+    run_here(models=["gcn", "mlp"], train={"epochs": 30}, seeds=4, **with_fixed_splits(10))
     monkeypatch.setattr("nodebench.results.statistics.leaderboard.pairs_needed", lambda *_: 8)
     assert "about 8 splits would tell them apart." in note(report("out"))
     monkeypatch.setattr("nodebench.results.statistics.leaderboard.pairs_needed", lambda *_: 30)
