@@ -10,7 +10,6 @@ import pandas as pd
 from nodebench.errors import InputError
 from nodebench.results import Report, report
 from nodebench.results.store.files import Store
-from nodebench.results.store.stored_cells import with_axes
 
 from .config.suite import Suite
 from .execution.allotment import allotted_memory
@@ -57,9 +56,9 @@ def plan(
     warn_of_memory(+planner.to_do(), allotted_memory())
     rows = [
         {
-            "dataset": with_axes(item.cell.source.label, item.cell.source.axes),
+            "dataset": item.cell.graph_name,
             "split": str(item.cell.split),
-            "model": with_axes(item.cell.label, item.cell.model_axes),
+            "model": item.cell.row,
             "perturbation": str(item.cell.perturbation or ""),
             "runs": item.total,
             "stored": item.stored,

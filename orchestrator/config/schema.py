@@ -195,6 +195,17 @@ class SamplingEntry(Section):
         return self
 
 
+# The keys that each form of a split needs, and those that it may have.
+SPLIT_FORMS: list[tuple[set[str], set[str]]] = [
+    ({"name"}, set()),
+    ({"train", "val"}, set()),
+    ({"by", "train", "val"}, {"test"}),
+    ({"per_class", "val"}, {"test", "imbalance"}),
+    ({"per_class", "val_per_class"}, {"test", "imbalance"}),
+    ({"per_class", "imbalance"}, {"test"}),
+]
+
+
 class SplitEntry(Section):
     """A split's name; shares of the labelled nodes; counts, with `per_class`; or limits or values of the column `by`.
 
@@ -219,22 +230,11 @@ class SplitEntry(Section):
         given = {key for key, value in self if value not in (None, [])}
         if given == {"name"} and (self.name or "").lower() not in splits.NAMES:
             raise ValueError(f'there is no split "{self.name}". {suggest(self.name, splits.NAMES)}')
-        is_quota = "per_class" in given and given & {"val_per_class", "imbalance"}
-        if is_quota and (given & {"name", "train", "by"} or {"val", "val_per_class"} <= given):
-            raise ValueError(
-                "with per_class, give either val or val_per_class. The only other keys are test and imbalance"
-            )
-        if not is_quota and given not in (
-            {"name"},
-            {"train", "val"},
-            {"by", "train", "val"},
-            {"by", "train", "val", "test"},
-            {"per_class", "val"},
-            {"per_class", "val", "test"},
-        ):
+        if not any(needed <= given <= needed | optional for needed, optional in SPLIT_FORMS):
             raise ValueError(
                 "give a split's name, or its keys as in {train: 0.6, val: 0.2}, {per_class: 20, val: 500, test: 1000}, "
-                "{by: year, train: 2017, val: 2018} or {by: country, train: [de, fr], val: [es], test: [pt]}"
+                "{by: year, train: 2017, val: 2018} or {by: country, train: [de, fr], val: [es], test: [pt]}. "
+                "With per_class, give either val or val_per_class"
             )
         for rule in self.rules():
             _check_split(rule)
@@ -324,7 +324,7 @@ class SearchOptions(Section):
 
 
 def _optional_search(value: Any) -> Any:
-    if value is None or value is False or isinstance(value, SearchOptions):
+    if value is None or value is False:
         return value
     return SearchOptions.model_validate({} if value is True else value)
 
@@ -424,6 +424,8 @@ class ModelEntry(Section):
         transform: Changes to the graph that it sees.
         inputs: Arguments of `forward` that get an adjacency matrix.
         accelerate: Whether your module is sped up.
+        output: What your model returns: `logits`, `probabilities` or `log_probabilities`.
+        standardize: Whether your model is trained on a standardised regression target.
     """
 
     model_config = ConfigDict(extra="allow")
@@ -432,12 +434,14 @@ class ModelEntry(Section):
     model: SkipJsonSchema[Any] = Field(default=None, exclude=True)
     label: Text | None = None
     settings: Settings = {}
-    # These five are checked with the model, which may have a setting of such a name.
-    like: Any = None
+    like: Text | None = None
+    # These are checked with the model, which may have a setting of such a name. `ModelOptions` has their types.
     inputs: Any = None
     accelerate: Any = True
     transform: Any = None
     sampling: Any = None
+    output: Any = None
+    standardize: Any = None
     train: Settings = {}
     search: EntrySearch = None
     resources: Resources = Resources()
@@ -458,8 +462,10 @@ class ModelEntry(Section):
 
     @model_validator(mode="after")
     def _named(self) -> Self:
-        if not self.name and not isinstance(self.like, str):
+        if not self.name and not self.like:
             raise ValueError("a model needs a name, or like with the label of a row above it")
+        if self.name and self.like:
+            raise ValueError("give name or like, not both. A setting that is called like goes under settings")
         if not self.name and not self.label:
             raise ValueError("a row that is like another needs a label of its own")
         if not self.name and "search" in self.model_fields_set:

@@ -2,10 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from nodebench.errors import suggest
+from nodebench.errors import InputError, suggest
+
+
+def validated(kind: Any, value: Any, within: str) -> Any:
+    """The value as a `kind`. Raises InputError, with `within` as the key that it stands under."""
+    try:
+        return TypeAdapter(kind).validate_python(value, strict=True)
+    except ValidationError as error:
+        raise InputError(explain(error, within)) from None
 
 
 def explain(error: ValidationError, within: str = "") -> str:
@@ -23,6 +32,8 @@ def explain(error: ValidationError, within: str = "") -> str:
         message = f"{value} should be a mapping, as in {{key: value}}"
     elif problem["type"] == "int_type" and problem["loc"][-1:] == ("seeds",):
         message = f"{value} should be a count: seeds: 3 means the seeds 0, 1 and 2"
+    elif problem["type"] == "bool_type":
+        message = f"{value} should be true or false"
     elif problem["type"] == "too_short":
         message = "the list is empty"
     elif problem["type"] != "value_error":

@@ -6,21 +6,21 @@ from functools import cached_property
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import SplitRule, keys_of, make_split
-from nodebench.models.batching import Sampling
 from nodebench.models.code.own_metrics import OwnMetric
-from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import Resources, SearchOptions, Settings, Train
+from nodebench.results.store.stored_cells import with_axes
 
 from . import keys
 from .graph_sources import GraphSource
 from .hyperparameters import Hyperparameters
 from .keys import digest, hashed_fields, newer_options
+from .model_options import ModelOptions
 from .search.method import SearchMethod, method_of
 from .search.space import Grids
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class Cell(ModelOptions):
     """One model on one graph and split, with all that the planner needs to make its runs.
 
     Attributes:
@@ -41,20 +41,16 @@ class Cell:
     revision: str
     label: str
     model_axes: Settings
-    perturbation: Perturbation | None
     fixed: Hyperparameters
     candidates: list[Hyperparameters]
     search: SearchOptions | None
     metric: str | None
-    inputs: dict[str, str]
-    accelerate: bool
     seeds: int
     repeats: int
-    tests: frozenset[Perturbation]
     save: frozenset[str]
     resources: Resources
-    transforms: Transforms = ()
-    sampling: Sampling | None = None
+    perturbation: Perturbation | None = None
+    tests: frozenset[Perturbation] = frozenset()
     space: Grids = ()
     like: "Cell | None" = None
     changes: Hyperparameters = field(default_factory=Hyperparameters)
@@ -64,6 +60,14 @@ class Cell:
     @property
     def axes(self) -> Settings:
         return self.source.axes | self.split_axes | self.model_axes
+
+    @property
+    def row(self) -> str:
+        return with_axes(self.label, self.model_axes)
+
+    @property
+    def graph_name(self) -> str:
+        return with_axes(self.source.label, self.source.axes)
 
     @property
     def metric_name(self) -> str:
@@ -103,17 +107,11 @@ class Cell:
         search = self.search and hashed_fields(self.search)
         graph = [self.source.name, self.source.options]
         model = [self.model, self.revision]
-        return digest(
-            [keys.ENGINE_REVISION, graph, model, candidates, search, self.metric]
-            + newer_options(
-                inputs=self.inputs,
-                unaccelerated=not self.accelerate,
-                transform=[step.key for step in self.transforms],
-                sampling=self.sampling and self.sampling.key,
-                like=self.like and self.like.fingerprint,
-                metrics={name: own.revision for name, own in self.own_metrics.items()},
-            )
+        metrics = {name: own.revision for name, own in self.own_metrics.items()}
+        newer = newer_options(
+            **self.hashed_options, like=self.like and self.like.fingerprint, metrics=metrics
         )
+        return digest([keys.ENGINE_REVISION, graph, model, candidates, search, self.metric, *newer])
 
     @cached_property
     def tuning_runs(self) -> int:

@@ -7,20 +7,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import ClassQuotas, PerClass, Shares, SplitRule
 from nodebench.errors import InputError, located, suggest, warn
+from nodebench.models.code.own_metrics import OwnMetric, shipped_metric
 from nodebench.models.code.shipping import Code, code_of
 from nodebench.models.registry import MODELS, ModelSpec
 from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry, Resources, Settings
 from nodebench.orchestrator.config.suite import Suite
 
-from .ablations import ablated, base_of
 from .cell import Cell
 from .graph_sources import GraphSource, graph_sources
-from .hyperparameters import Hyperparameters, ModelVariant, check_train, defaults, sampling_of, variants
+from .hyperparameters import Hyperparameters, ModelVariant, axis_points, check_train, defaults, variants
 from .idle_settings import IdleSettings, idle_keys
-from .metric_choice import own_metrics
+from .model_options import sampling_of
 from .overrides import OverrideTarget, load_preset, overlay
 from .search import combine
 from .search import space as spaces
@@ -50,7 +51,7 @@ class SuiteExpander:
         self.plugins = plugins
         self.specs: dict[str, ModelSpec] = {}
         self.codes: dict[str, Code] = {}
-        self.own_metrics = own_metrics(suite)
+        self.own_metrics = _own_metrics(suite)
         self.axis_names: set[str] = set()
         self._idle, self._idle_overrides = IdleSettings(), IdleSettings()
         with located(suite.place("preset")):
@@ -58,7 +59,8 @@ class SuiteExpander:
             self.preset = [] if self.winners.folder else load_preset(suite)
         for key, values in suite.train.items():
             with located(suite.place("train", key).removesuffix(f", train.{key}")):
-                check_train({key: values}, lists=True)
+                for point in axis_points({key: values}):
+                    check_train({key: values} | point)
         for index, override in enumerate(suite.overrides):
             with located(suite.place("overrides", index)):
                 check_train(override.train)
@@ -69,7 +71,7 @@ class SuiteExpander:
             self.save |= {"slices"}
 
     def count(self, datasets: list[Located], models: list[Located], seeds: int | None) -> int:
-        """The number of final runs, by arithmetic alone, so that a huge suite is refused before it is built."""
+        """The number of final runs on unchanged graphs, so that a huge suite is refused before it is built."""
         suite = self.suite
         columns = 0
         for dataset in (entry.value for entry in datasets):
@@ -79,13 +81,7 @@ class SuiteExpander:
             _combinations(model.value.model_extra) * _combinations(suite.train | model.value.train)
             for model in models
         )
-        rates = {
-            (p.kind, rate)
-            for p in suite.perturb
-            for rate in p.rates
-            if rate and p.when == "train" and not p.models
-        }
-        return columns * rows * suite.repeats * (1 + len(rates))
+        return columns * rows * suite.repeats
 
     def refuse_beyond_limit(self, runs: int) -> None:
         if runs > MAX_RUNS:
@@ -103,15 +99,15 @@ class SuiteExpander:
                 if model.value.name:
                     found = variants(model.value, self.suite.train, plugins=self.plugins)
                 else:
-                    base = base_of(model.value, [variant for _, variant in model_variants])
-                    found = variants(model.value, {}, base.spec, self.plugins)
+                    above = _labelled([model.value.like], model_variants, "like: no row above it")
+                    found = variants(model.value, {}, above[0][1].spec, self.plugins)
                 model_variants += [(model, self._registered(variant)) for variant in found]
         self._check_space([variant.spec for _, variant in model_variants])
         seen: dict[str, Cell] = {}
         for dataset in datasets:
             with located(dataset.place):
                 columns = list(self._columns(dataset.value))
-                rows = _rows_of(dataset.value, model_variants)
+                rows = _labelled(dataset.value.models, model_variants, "models: no row")
             for model, clean in (found for column in columns for found in self._cells(dataset, column, rows)):
                 first = seen.setdefault(clean.id, clean)
                 if first.fingerprint != clean.fingerprint or not first.source.has_origin_of(clean.source):
@@ -122,6 +118,9 @@ class SuiteExpander:
                 yield dataset, model, first
                 for perturbation in self._perturbations("train", first):
                     yield dataset, model, replace(first, perturbation=perturbation, tests=frozenset())
+
+    def check_whole(self) -> None:
+        """What shows only once every cell has been expanded: a preset or a setting that has no effect in any."""
         self.winners.check(self.suite.place("preset"))
         for problem in self._idle.problems():
             raise InputError(problem)
@@ -145,17 +144,31 @@ class SuiteExpander:
                 yield model, replace(cell, tests=frozenset(self._perturbations("test", cell)))
 
     def _cell_like(self, base: Cell, entry: Located, variant: ModelVariant) -> Cell:
+        """The cell `base` with the changes of `variant`, and over those the overrides that name its own label."""
         axes = base.axes | variant.axes.train | variant.axes.settings
         self.axis_names.update(axes)
         place = OverrideTarget((base.source.label, base.source.name), (variant.label,) * 2, base.split, axes)
         own = [override for override in self.suite.overrides if override.model]
-        cell = ablated(base, entry.value, variant, overlay(own, "overrides", place, variant.spec))
-        resolved = [cell.fixed | candidate | cell.changes for candidate in cell.candidates]
+        overrides = overlay(own, "overrides", place, variant.spec)
+        changes = variant.given | overrides
+        if clash := sorted({*changes.settings, *changes.train} & base.model_axes.keys()):
+            raise InputError(f'"{clash[0]}" is an axis of {base.label}. Add the value to that list instead.')
+        resolved = [base.fixed | candidate | base.changes | changes for candidate in base.candidates]
         for each in resolved:
             variant.spec.signature.resolve(each.settings)
         idle = idle_keys(variant.spec, resolved, variant.axes.train)
         self._idle.note(entry.place, [*variant.given.settings, *variant.given.train], idle)
-        return replace(cell, model_place=entry.place)
+        return replace(
+            base,
+            model_place=entry.place,
+            label=variant.label,
+            like=base,
+            model_axes=base.model_axes | variant.axes_after(overrides),
+            fixed=base.fixed | changes,
+            changes=base.changes | changes,
+            resources=_resources(base.resources, entry.value.resources),
+            **variant.options_over(base.inputs, base.sampling),
+        )
 
     def _perturbations(self, when: str, cell: Cell) -> dict[Perturbation, None]:
         names = {cell.label.lower(), "" if cell.like else cell.model.lower()}
@@ -238,9 +251,6 @@ class SuiteExpander:
         self._idle.note(suite.place("train"), suite.train, idle)
         self._idle_overrides.note(suite.place("overrides"), [*overrides.settings, *overrides.train], idle)
 
-        resources: dict[str, Any] = {}
-        for level in (suite, dataset.value, model):
-            resources |= level.resources.model_dump(exclude_none=True)
         above = dataset.value if "sampling" in dataset.value.model_fields_set else suite
         return Cell(
             place=dataset.place,
@@ -252,23 +262,18 @@ class SuiteExpander:
             revision=self.codes[spec.name].revision,
             label=variant.label,
             model_axes=variant.axes_after(overrides),
-            perturbation=None,
             fixed=fixed,
             candidates=searched,
             search=search,
             metric=dataset.value.metric or suite.metric,
-            inputs=variant.inputs,
-            accelerate=variant.accelerate,
-            transforms=variant.transforms,
-            sampling=variant.sampling if variant.sets_sampling else sampling_of(above.sampling),
             seeds=dataset.value.seeds or suite.seeds,
             repeats=suite.repeats,
-            tests=frozenset(),
             save=_saved_of(spec, self.save),
             space=grids,
             table_metrics=tuple(suite.table.metrics),
             own_metrics=self.own_metrics,
-            resources=Resources(**resources),
+            resources=_resources(suite.resources, dataset.value.resources, model.resources),
+            **variant.options_over(spec.inputs, sampling_of(above.sampling)),
         )
 
     def _space(self, dataset: DatasetEntry, model: ModelEntry, spec: ModelSpec) -> Settings:
@@ -285,14 +290,32 @@ def _saved_of(spec: ModelSpec, save: frozenset[str]) -> frozenset[str]:
     return save - {"weights"} | {"predictions"} if spec.method and "weights" in save else save
 
 
-def _rows_of(dataset: DatasetEntry, rows: list[Row]) -> list[Row]:
-    """The models that run on a dataset: those whose labels it lists, or else all."""
+def _labelled(wanted: list[str] | None, rows: list[Row], problem: str) -> list[Row]:
+    """The rows that have the `wanted` labels, or else all."""
     labels = [variant.label.lower() for _, variant in rows]
-    wanted = [name.lower() for name in dataset.models or labels]
-    for name in wanted:
-        if name not in labels:
-            raise InputError(f'models: the suite has no row "{name}". {suggest(name, dict.fromkeys(labels))}')
-    return [row for row, label in zip(rows, labels, strict=True) if label in wanted]
+    for name in wanted or ():
+        if name.lower() not in labels:
+            raise InputError(f'{problem} has the label "{name}". {suggest(name, dict.fromkeys(labels))}')
+    chosen = {name.lower() for name in wanted or labels}
+    return [row for row, label in zip(rows, labels, strict=True) if label in chosen]
+
+
+def _own_metrics(suite: Suite) -> dict[str, OwnMetric]:
+    """Those of the user's metrics that the suite names. Raises InputError for an unknown name."""
+    named = {suite.place("metric"): suite.metric}
+    named |= {suite.place("datasets", n, "metric"): entry.metric for n, entry in enumerate(suite.datasets)}
+    named |= {suite.place("table", "metrics", n): name for n, name in enumerate(suite.table.metrics)}
+    found = {}
+    for place, name in named.items():
+        with located(place):
+            if name and METRICS.find(name).own:
+                found[name] = shipped_metric(name)
+    return found
+
+
+def _resources(*levels: Resources) -> Resources:
+    """Later levels win, key by key."""
+    return Resources(**{key: value for level in levels for key, value in level if value is not None})
 
 
 def _combinations(keys: Settings | None) -> int:

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
 from nodebench import models
 from nodebench.datasets.splits import SplitRule
 from nodebench.errors import InputError, located, suggest
 from nodebench.models.registry import ModelSpec
 from nodebench.orchestrator.config.schema import Override, Settings
 from nodebench.orchestrator.config.suite import Suite
-from nodebench.orchestrator.config.validation_errors import explain
+from nodebench.orchestrator.config.validation_errors import validated
 from nodebench.orchestrator.config.yaml_file import read_yaml
 
 from .hyperparameters import Hyperparameters, checked
@@ -66,7 +64,4 @@ def load_preset(suite: Suite) -> list[Override]:
         raise InputError(
             f'there is no preset, file or output folder "{suite.preset}". {suggest(suite.preset, known)}'
         )
-    try:
-        return TypeAdapter(list[Override]).validate_python(read_yaml(path).values)
-    except ValidationError as error:
-        raise InputError(explain(error, path.name)) from None
+    return list(validated(list[Override], read_yaml(path).values, path.name))

@@ -15,13 +15,12 @@ from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.files import Store
 from nodebench.results.store.manifest import Manifest
 
+from . import study_checks
 from .cell import Cell
 from .entry_list import EntryList
 from .expansion import SuiteExpander
 from .keys import digest, newer_options
-from .metric_choice import check_table_metrics
 from .model_checks import check_own_models
-from .study_checks import check_baseline, check_graphs, check_own_splits, check_references, check_shown
 
 SHARED_KEYS = ("splits", "metric", "preset", "train", "overrides", "search")  # all that shapes an added cell
 
@@ -91,6 +90,7 @@ def make_study(
     expander.refuse_beyond_limit(expander.count(dataset_list.chosen, model_list.chosen, seeds))
     expander.refuse_beyond_limit(expander.count(dataset_list.all, model_list.all, 1))
     expanded = list(expander.expand(dataset_list.all, model_list.all))
+    expander.check_whole()
     cells = {
         cell.id: replace(cell, seeds=seeds) if seeds else cell
         for dataset, model, cell in expanded
@@ -98,14 +98,14 @@ def make_study(
     }
     if not cells:
         raise InputError("--datasets and --models: the suite runs none of those models on those datasets.")
-    check_references(suite, dataset_list, model_list, expander.axis_names)
-    check_baseline(suite, (cell for _, _, cell in expanded))
-    check_graphs(cells.values())
+    study_checks.check_references(suite, dataset_list, model_list, expander.axis_names)
+    study_checks.check_baseline(suite, (cell for _, _, cell in expanded))
+    study_checks.check_graphs(cells.values())
     if datasets is None:
-        check_table_metrics(suite, cells.values())
+        study_checks.check_table_metrics(suite, cells.values())
     cited = read_cited(suite)
-    check_shown(suite, cited, [cell for _, _, cell in expanded], cells.values())
-    check_own_splits(cells.values())
+    study_checks.check_shown(suite, cited, [cell for _, _, cell in expanded], cells.values())
+    study_checks.check_own_splits(cells.values())
     expander.refuse_beyond_limit(sum(cell.seeds * cell.repeats + cell.tuning_runs for cell in cells.values()))
     check_own_models(suite, cells.values(), expander.specs, expander.codes)
 

@@ -10,14 +10,12 @@ from nodebench.models.registry import MODELS
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.manifest import CitedScore
-from nodebench.results.store.stored_cells import with_axes
 from nodebench.results.tables.cited import Column, in_columns
 from nodebench.results.tables.names import check_renamed, find_row
 from nodebench.results.tables.published import table_names
 
 from .cell import Cell
 from .entry_list import EntryList
-from .metric_choice import check_metric
 
 SPLITS_CHECKED = 20  # seeds; a later one that proves unusable fails its own run
 
@@ -64,14 +62,13 @@ def check_shown(
     suite: Suite, cited: list[CitedScore], cells: Collection[Cell], chosen: Collection[Cell]
 ) -> None:
     """Check `table.names` against all of the cells, and the cited scores against the chosen, whose graphs are read."""
-    rows = [name for cell in cells for name in (cell.label, with_axes(cell.label, cell.model_axes))]
-    sources = {cell.source for cell in cells}
-    graphs = [name for source in sources for name in (source.label, with_axes(source.label, source.axes))]
+    rows = [name for cell in cells for name in (cell.label, cell.row)]
+    graphs = [name for cell in cells for name in (cell.source.label, cell.graph_name)]
     with located(suite.place("table", "names")):
         check_renamed(suite.table.names, [*rows, *(score.model for score in cited)], graphs)
     columns = [
         Column(
-            graph=with_axes(cell.source.label, cell.source.axes),
+            graph=cell.graph_name,
             dataset=cell.source.label,
             split=str(cell.split),
             metric=metric,
@@ -86,14 +83,18 @@ def check_shown(
 
 def check_baseline(suite: Suite, cells: Iterable[Cell]) -> None:
     if suite.table.baseline:
-        rows = (
-            (with_axes(cell.label, cell.model_axes), cell.label, "" if cell.like else cell.model)
-            for cell in cells
-        )
+        rows = ((cell.row, cell.label, "" if cell.like else cell.model) for cell in cells)
         try:
             find_row(rows, suite.table.baseline)
         except StoreError as error:
             raise InputError(f"{suite.place('table', 'baseline')}: {error}") from None
+
+
+def check_table_metrics(suite: Suite, cells: Collection[Cell]) -> None:
+    """Raise InputError for a metric of the table that applies to no graph."""
+    for name in suite.table.metrics:
+        if not any(name in cell.wanted_metrics for cell in cells):
+            raise InputError(f"{suite.place('table', 'metrics')}: {name} applies to no graph's target.")
 
 
 def check_own_splits(cells: Collection[Cell]) -> None:
@@ -115,12 +116,15 @@ def check_graphs(cells: Iterable[Cell]) -> None:
             if (column := (cell.source, cell.split)) in seen:
                 continue
             seen.add(column)
-            check_metric(cell)
+            if not cell.has_metric(cell.metric_name):
+                raise InputError(
+                    f"{cell.metric_name} does not apply to {graph.name}, which has a {graph.target_kind} target. "
+                    f"Give its entry another metric: {', '.join(graph.target.metrics)}."
+                )
             metrics = [name for name in cell.wanted_metrics if name not in cell.own_metrics]
-            for warning in filter(
-                None, (graph.target.metric_warning(name, graph.labels) for name in metrics)
-            ):
-                warn(f"{graph.name}: {warning}")
+            for name in metrics:
+                if warning := graph.target.metric_warning(name, graph.labels):
+                    warn(f"{graph.name}: {warning}")
             if cell.unusable(Train()):
                 continue  # its runs are recorded as skipped
             for seed in range(min(cell.seeds, SPLITS_CHECKED)):

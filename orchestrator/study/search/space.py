@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
 from nodebench.datasets.sampling import stream
 from nodebench.errors import InputError
 from nodebench.models.registry import ModelSpec
 from nodebench.orchestrator.config.schema import SELECTION_KEYS, Range, SearchOptions, Settings, Train
-from nodebench.orchestrator.config.validation_errors import explain
+from nodebench.orchestrator.config.validation_errors import validated
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters, checked, is_train_key
 from nodebench.orchestrator.study.keys import digest
 
@@ -99,21 +97,17 @@ def _dimension(key: str, values: Any, spec: ModelSpec, search: SearchOptions) ->
             raise InputError(f"search.space.{key}: the list is empty.")
         choices = values if isinstance(values, list) else [values]
         return Dimension(key, in_train, list(map(valid, choices)) if proposes else choices)
-    try:
-        interval = Range(**values)
-    except ValidationError as error:
-        raise InputError(explain(error, f"search.space.{key}")) from None
+    interval = validated(Range, values, f"search.space.{key}")
     ends = [values["low"], values["high"]]
+    if proposes:  # it may propose the ends themselves
+        ends = list(map(valid, ends))
     default = spec.signature.defaults().get(key)
-    whole = all(type(end) is int for end in ends) and not isinstance(default, float)
-    if proposes:
-        kinds = {type(valid(end)) for end in ends}
-        return Dimension(key, in_train, range=interval, whole=whole and kinds == {int})
-    try:  # a random search gives fractions to any setting that takes them
-        valid(interval.low + 0.5)
-    except InputError:
-        return Dimension(key, in_train, range=interval, whole=whole)
-    return Dimension(key, in_train, range=interval)
+    whole = not isinstance(default, float) and all(
+        type(end) is int and type(valid(end)) is int for end in ends
+    )
+    if whole and ends == [0, 1]:
+        raise InputError(f"search.space.{key}: write {{low: 0.0, high: 1.0}} for fractions, or else [0, 1].")
+    return Dimension(key, in_train, range=interval, whole=whole)
 
 
 def _checked(point: Settings, spec: ModelSpec) -> Hyperparameters:

@@ -1,8 +1,5 @@
 """Optuna's tree-structured Parzen estimator (Bergstra et al. 2011), in rounds of a fixed size."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from nodebench.datasets.sampling import seed_for
@@ -36,9 +33,8 @@ class TPE(SearchMethod):
         end = min(scored + ROUND if scored else RANDOM_START, len(self.candidates))
         if not scored:
             self._random = list(self.candidates)
-        for position, proposal in zip(
-            range(scored, end), self._round(scored) if scored else (), strict=False
-        ):
+            return self.unscored(range(end), self.options.seeds)
+        for position, proposal in zip(range(scored, end), self._round(scored), strict=False):
             tried = self.candidates[:position]
             options = (each for each in [proposal, *self._random] if each is not None and each not in tried)
             self.candidates[position] = next(options, self._random[position])
@@ -48,8 +44,7 @@ class TPE(SearchMethod):
         scores = [self.mean(candidate, self.options.seeds) for candidate in range(scored)]
         key = digest([repr(self.space), repr(self.candidates[:scored]), scores, self.options.sample_seed])
         if key not in _proposed:
-            with _quiet():
-                _proposed[key] = self._propose(self.candidates[:scored], scores)
+            _proposed[key] = self._propose(self.candidates[:scored], scores)
         return _proposed[key]
 
     def _propose(self, tried: list[Hyperparameters], scores: list[float]) -> list[Hyperparameters | None]:
@@ -57,7 +52,10 @@ class TPE(SearchMethod):
 
         seed = seed_for("tpe", self.options.sample_seed, len(tried)) % 2**32
         sampler = optuna.samplers.TPESampler(n_startup_trials=0, seed=seed)
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.ERROR)  # or it announces each new study
         study = optuna.create_study(direction="maximize", sampler=sampler)
+        optuna.logging.set_verbosity(verbosity)
         for candidate, score in zip(tried, scores, strict=True):
             trial = optuna.trial.FixedTrial(self._parameters(candidate))
             self._suggest(trial)
@@ -104,18 +102,6 @@ def _suggest_value(trial: Any, name: str, d: Dimension) -> Any:
 def _within(value: float, d: Dimension) -> float:
     """Clip a value to its range, which rounding can take it just past."""
     return min(max(value, d.range.low), d.range.high) if d.range else value
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    import optuna
-
-    before = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(logging.ERROR)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(before)
 
 
 SEARCH_METHODS.add("tpe", TPE)

@@ -178,7 +178,6 @@ def test_like_inherits_it_and_can_change_it():
     ("name", "value", "is_setting"),
     [
         ("own", "SIGN", True),
-        ("torch_geometric.nn.models.MLP", "log", True),
         ("torch_geometric.nn.models.MLP", "TwoHop", False),
     ],
 )
