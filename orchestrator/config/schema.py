@@ -248,19 +248,16 @@ class SplitEntry(Section):
         if isinstance(self.test, list):
             raise ValueError("with per_class, test is a number of nodes")
         if self.val_per_class or self.imbalance:
-            return self._quotas(self.test)
+            val_per_class = None if self.val else self.val_per_class or USUAL_VAL_PER_CLASS
+            vals: list[Any] = [*self.val] or [None]
+            return [
+                splits.ClassQuotas(train, val_per_class, val, self.test, float(ratio))
+                for train, val, ratio in itertools.product(self.per_class, vals, self.imbalance or [1])
+            ]
         values: list[tuple[Any, Any]] = list(itertools.product(self.per_class or self.train, self.val))
         if self.per_class:
             return [splits.PerClass(train, val, self.test) for train, val in values]
         return [splits.ByColumn(self.by, *pair) if self.by else splits.Shares(*pair) for pair in values]
-
-    def _quotas(self, test: int | None) -> list[splits.SplitRule]:
-        val_per_class = None if self.val else self.val_per_class or USUAL_VAL_PER_CLASS
-        vals: list[Any] = [*self.val] or [None]
-        values = itertools.product(self.per_class, vals, self.imbalance or [1])
-        return [
-            splits.ClassQuotas(train, val_per_class, val, test, float(ratio)) for train, val, ratio in values
-        ]
 
 
 def _check_split(rule: splits.SplitRule) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationError, field_validator
 
 from nodebench.errors import InputError, suggest
 
@@ -84,7 +84,7 @@ class Suite(Section):
     figures: Annotated[list[FigureEntry], Listed] | None = None
     table: TableOptions = TableOptions()
     track: Literal["tensorboard"] | None = None
-    published: Text | None = None
+    published: Annotated[Text, AfterValidator(str.lower)] | None = None
     cited: Annotated[str, BeforeValidator(str)] | None = None
     plugins: Annotated[list[Annotated[str, BeforeValidator(str)]], Listed] = []
     resources: Resources = Resources()

@@ -29,7 +29,6 @@ class Planner:
         self._finished: set[str] = set()  # in this invocation
         self._failed: set[str] = set()  # those of them that the next invocation tries again
         self._waiting: dict[str, list[CellRuns]] = defaultdict(list)  # by the key of the run that they lack
-        self._missing: dict[str, Run] = {}  # those runs, by the same keys
         self._advanced = False  # whether a search has, since the last checkpoint
         self._checkpointed = time.monotonic()
         sources = {cell.source for cell in study.cells}
@@ -55,7 +54,7 @@ class Planner:
 
     def to_do(self) -> Counter[Recipe]:
         """The `remaining` runs by recipe. Those that wait for a search are counted under a typical one."""
-        counts = Counter(run.recipe for run in self._missing.values())
+        counts = Counter(run.recipe for key, run in self._known().items() if key in self._waiting)
         for runs in self.cell_runs:
             counts[runs.typical] += runs.unknown
         return counts
@@ -77,7 +76,6 @@ class Planner:
         self._finished.add(outcome.key)
         if not outcome.record.status.final:
             self._failed.add(outcome.key)
-        self._missing.pop(outcome.key, None)
         more = []
         for runs in self._waiting.pop(outcome.key, ()):
             runs.missing.discard(outcome.key)
@@ -109,7 +107,6 @@ class Planner:
             if run.key not in runs.missing and (todo := self._outstanding(run, runs.cell)):
                 runs.missing.add(run.key)
                 if run.key not in self._waiting:
-                    self._missing[run.key] = todo
                     new.append(todo)
                 self._waiting[run.key].append(runs)
         return new

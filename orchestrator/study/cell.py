@@ -129,7 +129,7 @@ class Cell(ModelOptions):
 
     def new_search(self) -> SearchMethod:
         assert self.search is not None
-        return method_of(self.search)(self.search, self.candidates, self.space, self._val_nodes)
+        return method_of(self.search)(self.search, list(self.candidates), self.space, self._val_nodes)
 
     @cached_property
     def _val_nodes(self) -> int:

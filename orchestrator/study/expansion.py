@@ -22,7 +22,7 @@ from .graph_sources import GraphSource, graph_sources
 from .hyperparameters import Hyperparameters, ModelVariant, axis_points, check_train, defaults, variants
 from .idle_settings import IdleSettings, idle_keys
 from .model_options import sampling_of
-from .overrides import OverrideTarget, load_preset, overlay
+from .overrides import OverrideTarget, load_preset
 from .search import combine
 from .search import space as spaces
 from .stored_winners import StoredWinners
@@ -149,7 +149,7 @@ class SuiteExpander:
         self.axis_names.update(axes)
         place = OverrideTarget((base.source.label, base.source.name), (variant.label,) * 2, base.split, axes)
         own = [override for override in self.suite.overrides if override.model]
-        overrides = overlay(own, "overrides", place, variant.spec)
+        overrides = place.overlay(own, "overrides", variant.spec)
         changes = variant.given | overrides
         if clash := sorted({*changes.settings, *changes.train} & base.model_axes.keys()):
             raise InputError(f'"{clash[0]}" is an axis of {base.label}. Add the value to that list instead.')
@@ -221,9 +221,9 @@ class SuiteExpander:
         # A user's class that happens to be called GCN is not the model that a preset means.
         registered = spec.name in MODELS and MODELS[spec.name].factory is spec.factory
         by_name = replace(place, model=(spec.name, spec.name) if registered else ("", ""))
-        preset = overlay(self.preset, f"preset {suite.preset}", by_name, spec)
+        preset = by_name.overlay(self.preset, f"preset {suite.preset}", spec)
         preset |= self.winners.take(source.label, source.axes, str(split), variant)
-        overrides = overlay(suite.overrides, "overrides", place, spec)
+        overrides = place.overlay(suite.overrides, "overrides", spec)
         given = variant.given | overrides
 
         search = combine(suite.search, dataset.value.search, model.search)

@@ -58,7 +58,7 @@ def read_option(key: str, value: Any, spec: ModelSpec, plugins: Sequence[Path]) 
         return {key: sampling_of(value)}
     if value is None:
         return {key: getattr(ModelOptions(), key)}
-    if not spec.plain:
+    if not spec.plain and key != "standardize":
         raise InputError(f"{key} has no effect on {spec.name}, which is not a plain module or a method.")
     value = validated(TYPES[key], value, key)
     for name, kind in value.items() if key == "inputs" else ():

@@ -39,15 +39,14 @@ class OverrideTarget:
             and all(key in axes and axes[key] == value for key, value in override.where.items())
         )
 
-
-def overlay(overrides: list[Override], name: str, place: OverrideTarget, spec: ModelSpec) -> Hyperparameters:
-    """The hyperparameters of all the overrides that match, later ones winning."""
-    matching = Hyperparameters()
-    for index, override in enumerate(overrides):
-        if place.matches(override):
-            with located(f"{name}[{index}]"):
-                matching |= checked(Hyperparameters(override.settings, override.train), spec)
-    return matching
+    def overlay(self, overrides: list[Override], name: str, spec: ModelSpec) -> Hyperparameters:
+        """The hyperparameters of all the overrides that match, later ones winning."""
+        matching = Hyperparameters()
+        for index, override in enumerate(overrides):
+            if self.matches(override):
+                with located(f"{name}[{index}]"):
+                    matching |= checked(Hyperparameters(override.settings, override.train), spec)
+        return matching
 
 
 def presets() -> dict[str, Path]:

@@ -84,9 +84,7 @@ def make_study(
 
     expander = SuiteExpander(suite, data_dir, files)
     if expander.winners.folder and expander.winners.folder.resolve() == store.folder.resolve():
-        raise InputError(
-            f"{suite.place('preset')}: that is this study's own folder. Choose another name or --out."
-        )
+        raise InputError(f"{suite.place('preset')}: that is this study's own folder. Choose another --out.")
     expander.refuse_beyond_limit(expander.count(dataset_list.chosen, model_list.chosen, seeds))
     expander.refuse_beyond_limit(expander.count(dataset_list.all, model_list.all, 1))
     expanded = list(expander.expand(dataset_list.all, model_list.all))
@@ -99,7 +97,6 @@ def make_study(
     if not cells:
         raise InputError("--datasets and --models: the suite runs none of those models on those datasets.")
     study_checks.check_references(suite, dataset_list, model_list, expander.axis_names)
-    study_checks.check_baseline(suite, (cell for _, _, cell in expanded))
     study_checks.check_graphs(cells.values())
     if datasets is None:
         study_checks.check_table_metrics(suite, cells.values())

@@ -23,45 +23,44 @@ SPLITS_CHECKED = 20  # seeds; a later one that proves unusable fails its own run
 def check_references(suite: Suite, datasets: EntryList, models: EntryList, axes: set[str]) -> None:
     """A name that matches nothing would be ignored in silence."""
     known = {
-        "dataset": sorted({*datasets.names(), *dataset_names()}),
-        "model": sorted({*models.names(), *MODELS}),
+        "dataset": {*datasets.names(), *dataset_names()},
+        "model": {*models.names(), *MODELS},
+        "row": models.names(),
+        "axis": axes,
+        "table": set(table_names()),
     }
-    mentions = [
-        (suite.place(part, index), kind, name)
-        for part, suffix in [("overrides", ""), ("figures", "s")]
-        for index, item in enumerate(getattr(suite, part) or ())
-        for kind in known
-        for name in getattr(item, kind + suffix)
-    ]
-    mentions += [
-        (suite.place("perturb", n), "row", name) for n, p in enumerate(suite.perturb) for name in p.models
-    ]
-    mentions += [(suite.place("table", "models"), "row", name) for name in suite.table.models]
-    known["row"] = sorted(models.names())
-    for place, kind, name in mentions:
-        if name.lower() not in known[kind]:
-            raise InputError(f'{place}: there is no {kind} "{name}". {suggest(name, known[kind])}')
-    named_axes = {
-        suite.place("overrides", n, "where"): list(override.where)
-        for n, override in enumerate(suite.overrides)
-    }
-    named_axes |= {suite.place("figures", n, "x"): figure.x for n, figure in enumerate(suite.figures or ())}
-    named_axes |= {suite.place("figures", n, "y"): [f.y] for n, f in enumerate(suite.figures or ()) if f.y}
-    for place, names in named_axes.items():
-        for axis in (name for name in names if name not in axes and name.removeprefix("train_") not in axes):
-            hint = suggest(axis, sorted(axes))
-            raise InputError(f'{place}: no run has the axis "{axis}". {hint}')
-    if suite.published and suite.published not in table_names():
-        raise InputError(
-            f'{suite.place("published")}: there is no table "{suite.published}". '
-            f"{suggest(suite.published, table_names())}"
-        )
+
+    def check(kind: str, names: Iterable[str | None], *steps: str | int) -> None:
+        for name in filter(None, names):
+            spellings = {name, name.removeprefix("train_") if kind == "axis" else name.lower()}
+            if not spellings & known[kind]:
+                hint = suggest(name, sorted(known[kind]))
+                raise InputError(f'{suite.place(*steps)}: there is no {kind} "{name}". {hint}')
+
+    for index, override in enumerate(suite.overrides):
+        check("dataset", override.dataset, "overrides", index)
+        check("model", override.model, "overrides", index)
+        check("axis", override.where, "overrides", index, "where")
+    for index, figure in enumerate(suite.figures or ()):
+        check("dataset", figure.datasets, "figures", index)
+        check("model", figure.models, "figures", index)
+        check("axis", figure.x, "figures", index, "x")
+        check("axis", [figure.y], "figures", index, "y")
+    for index, entry in enumerate(suite.perturb):
+        check("row", entry.models, "perturb", index)
+    check("row", suite.table.models, "table", "models")
+    check("table", [suite.published], "published")
 
 
 def check_shown(
     suite: Suite, cited: list[CitedScore], cells: Collection[Cell], chosen: Collection[Cell]
 ) -> None:
-    """Check `table.names` against all of the cells, and the cited scores against the chosen, whose graphs are read."""
+    """Check `table` against all of the cells, and the cited scores against the chosen, whose graphs are read."""
+    if baseline := suite.table.baseline:
+        try:
+            find_row(((cell.row, cell.label, "" if cell.like else cell.model) for cell in cells), baseline)
+        except StoreError as error:
+            raise InputError(f"{suite.place('table', 'baseline')}: {error}") from None
     rows = [name for cell in cells for name in (cell.label, cell.row)]
     graphs = [name for cell in cells for name in (cell.source.label, cell.graph_name)]
     with located(suite.place("table", "names")):
@@ -79,15 +78,6 @@ def check_shown(
         for metric in {cell.metric_name, *cell.wanted_metrics}
     ]
     in_columns(cited, columns)
-
-
-def check_baseline(suite: Suite, cells: Iterable[Cell]) -> None:
-    if suite.table.baseline:
-        rows = ((cell.row, cell.label, "" if cell.like else cell.model) for cell in cells)
-        try:
-            find_row(rows, suite.table.baseline)
-        except StoreError as error:
-            raise InputError(f"{suite.place('table', 'baseline')}: {error}") from None
 
 
 def check_table_metrics(suite: Suite, cells: Collection[Cell]) -> None:

@@ -3,10 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from nodebench.errors import InputError, located
-from nodebench.orchestrator.config.schema import SearchOptions
+from nodebench.orchestrator.config.schema import SearchOptions, Settings
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
 from nodebench.registry import Registry
 
@@ -20,6 +21,7 @@ class TuningRun(NamedTuple):
     seed: int
 
 
+@dataclass
 class SearchMethod(ABC):
     """Asks for rounds of evaluations, and is told their validation scores. It is given nothing else.
 
@@ -33,18 +35,11 @@ class SearchMethod(ABC):
         scores: all that it has been told, as `MetricStyle.signed`: larger is better. A run that failed scores -inf.
     """
 
-    def __init__(
-        self,
-        options: SearchOptions,
-        candidates: list[Hyperparameters],
-        space: Grids = (),
-        val_nodes: float = math.inf,
-    ) -> None:
-        self.options = options
-        self.space = space
-        self.val_nodes = val_nodes
-        self.candidates = list(candidates)
-        self.scores: dict[TuningRun, float] = {}
+    options: SearchOptions
+    candidates: list[Hyperparameters]
+    space: Grids = ()
+    val_nodes: float = math.inf
+    scores: dict[TuningRun, float] = field(default_factory=dict)
 
     @abstractmethod
     def total(self) -> int:
@@ -91,14 +86,14 @@ def combine(*levels: SearchOptions | bool | None) -> SearchOptions | None:
     """The suite's, the dataset's and the model's `search`, later keys winning; None if there is no tuning."""
     if any(level is False for level in levels[1:]) or not any(levels):
         return None
-    keys: dict[str, Any] = {}
+    keys: Settings = {}
     for level in levels:
         if isinstance(level, SearchOptions):
             keys |= _with_method(level.model_dump(exclude_unset=True, exclude={"space"}))
     return SearchOptions(**keys)
 
 
-def _with_method(keys: dict[str, Any]) -> dict[str, Any]:
+def _with_method(keys: Settings) -> Settings:
     """The keys in one spelling: `method: grid` and `halving: false` are one search, and so are their opposites."""
     if not keys.get("method"):
         return keys | {"method": None} if "halving" in keys else keys

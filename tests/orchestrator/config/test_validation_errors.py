@@ -46,7 +46,7 @@ from nodebench.orchestrator import plan
         ({"preset": "gprgnn"}, 'Did you mean "gprgnn-paper"'),
         ({"overrides": [{"model": "gcnn"}]}, r'overrides\[0\]: there is no model "gcnn"'),
         ({"overrides": [{"settings": {"alpha": 1}}]}, r'overrides\[0\]: gcn has no setting "alpha"'),
-        ({"overrides": [{"where": {"fi": 1}}]}, r'overrides\[0\].where: no run has the axis "fi"'),
+        ({"overrides": [{"where": {"fi": 1}}]}, r'overrides\[0\].where: there is no axis "fi"'),
         ({"perturb": [{"kind": "drop", "rates": [2]}]}, r"perturb\[0\].rates\[0\]: 2 should be less"),
         ({"save": ["curve"]}, 'Did you mean "curves"'),
         ({"figures": [{"kind": "axis"}]}, "needs x"),
