@@ -112,6 +112,10 @@ class Section(BaseModel):
         """The mapping that a short form stands for."""
         return value
 
+    def written(self) -> Settings:
+        """The keys that were given, as a file would have them."""
+        return self.model_dump(mode="json", exclude_unset=True, by_alias=True)
+
 
 class Train(Section):
     """How one run is trained. The defaults are GPR-GNN's protocol.

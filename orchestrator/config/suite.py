@@ -1,5 +1,6 @@
 """A suite: what to run, from a YAML file or from Python."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -147,6 +148,10 @@ class Suite(Section):
         copy = self.model_copy()
         copy._folder = folder
         return copy
+
+    def relative(self, path: str | Path) -> str:
+        """A path of the command line, as the suite's file would give it."""
+        return os.path.relpath(Path(path).expanduser().resolve(), self._folder.resolve())
 
     def place(self, *steps: str | int) -> str:
         """Where these keys and indices lead, for a message: `study.yaml, line 7, models[1]`."""

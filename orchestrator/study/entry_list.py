@@ -9,7 +9,7 @@ from nodebench.datasets.builtin.catalogue import names as dataset_names
 from nodebench.datasets.loading import is_path
 from nodebench.errors import InputError, located, suggest
 from nodebench.models.registry import MODELS, OWN_MODEL, find
-from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry
+from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry, Settings
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.manifest import Manifest
 
@@ -60,6 +60,9 @@ class EntryList:
             for index, entry in enumerate(self.all)
         }
 
+    def written(self) -> list[Settings]:
+        return [entry.value.written() for entry in self.all]
+
     def names(self) -> set[str]:
         return {name.lower() for entry in self.all for name in (entry.value.name, self.label(entry)) if name}
 
@@ -86,7 +89,7 @@ class EntryList:
             value = DatasetEntry(name=name)
         elif Path(name).expanduser().exists():
             name = str(Path(name).expanduser().resolve())
-            value = DatasetEntry(path=name)
+            value = DatasetEntry(path=self.suite.relative(name))
         else:
             known = sorted({*dataset_names(), *self.names()})
             raise InputError(f'"{name}" is neither a dataset nor an existing path. {suggest(name, known)}')

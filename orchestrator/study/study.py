@@ -13,7 +13,7 @@ from nodebench.models.transforms.finding import modules_named
 from nodebench.orchestrator.config.cited_file import read_cited
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.files import Store
-from nodebench.results.store.manifest import Manifest
+from nodebench.results.store.manifest import Manifest, SuiteKeys
 
 from . import study_checks
 from .cell import Cell
@@ -106,7 +106,7 @@ def make_study(
     expander.refuse_beyond_limit(sum(cell.seeds * cell.repeats + cell.tuning_runs for cell in cells.values()))
     check_own_models(suite, cells.values(), expander.specs, expander.codes)
 
-    definition = suite.model_dump(mode="json", exclude_unset=True, by_alias=True)
+    definition = suite.written()
     sources = [Path(path).expanduser().resolve() for path in (suite.folder, *plugins)]
     manifest = Manifest(
         suite=suite.name,
@@ -120,7 +120,22 @@ def make_study(
         added={"datasets": dataset_list.added, "models": model_list.added},
         sources=[os.path.relpath(path, store.folder.resolve()) for path in sources],
         cited=cited,
+        resolved=_with_flags(suite, [dataset_list, model_list], plugins, seeds),
     )
     used = {name: expander.specs[name] for name in dict.fromkeys(cell.model for cell in cells.values())}
     facts = {name: ModelFacts.of(spec, expander.codes[name]) for name, spec in used.items()}
     return Study(list(cells.values()), facts, manifest, used)
+
+
+def _with_flags(
+    suite: Suite, lists: list[EntryList], plugins: Sequence[str | Path], seeds: int | None
+) -> SuiteKeys:
+    """The keys of a suite that, in the same folder and with no flags, has the same cells."""
+    keys = suite.written() | {"name": suite.name} | {entries.kind: entries.written() for entries in lists}
+    if plugins:
+        keys["plugins"] = [*suite.plugins, *(suite.relative(path) for path in plugins)]
+    if seeds:
+        keys["seeds"] = seeds
+        for dataset in keys["datasets"]:
+            dataset.pop("seeds", None)
+    return keys
