@@ -30,7 +30,9 @@ from .training.inductive_data import data_of
 from .training.module_training import ModuleTraining
 from .training.run_data import LoadedGraph
 from .training.scoring import SCORE_TOLERANCE
+from .training.selection import Predictions
 
+LOSS_TOLERANCE = 1e-3
 NO_WEIGHTS = (
     "has no saved weights. Add save: [weights] and run the suite again. A method has only its predictions."
 )
@@ -129,11 +131,13 @@ class _Restorer:
         if record is None or weights is None:
             raise StoreError(f"run {key} {NO_WEIGHTS}")
         recipe = self._runs.recipe(Hyperparameters(record.settings, record.train), self._runs.cell)
-        if (run := recipe.run(record.seed, record.repeat)).key != key:
-            changed = (
-                f"model {cell.model}" if recipe.graph == record.data_hash else f"graph {cell.graph_name}"
-            )
-            raise InputError(f"the {changed} has changed since {cell.row} was trained. Run the suite again.")
+        run = recipe.run(record.seed, record.repeat)
+        if recipe.graph != record.data_hash:
+            raise self._changed(f"graph {cell.graph_name}")
+        # Version 0.3.0 hashed a user's code in another way. For its runs, the validation loss shows an edit.
+        has_earlier_key = record.files is None and not cell.built_in
+        if run.key != key and not has_earlier_key:
+            raise self._changed(f"model {cell.model}")
         data = data_of(run, LoadedGraph(recipe.graph, self.graph, torch.device("cpu")))
         code = self._runs.model.code
         try:
@@ -151,6 +155,13 @@ class _Restorer:
                 logits = restored.outputs()
         except TimeLimitExceeded as error:
             raise InputError(f"{cell.row} cannot be built again: {error}.") from None
+        except (RuntimeError, AttributeError):
+            if run.key == key:
+                raise
+            raise self._changed(f"model {cell.model}") from None  # its weights no longer fit
+        val_loss = restored.selection.evaluate(Predictions(torch.from_numpy(logits[data.split.val]))).loss
+        if run.key != key and not math.isclose(val_loss, record.val_loss or 0, rel_tol=LOSS_TOLERANCE):
+            raise self._changed(f"model {cell.model}")
         metric = cell.scorer
         with imported_metrics(recipe.own_metrics):
             now = data.scores(logits, data.split.val).get(cell.metric, np.nan)
@@ -165,3 +176,6 @@ class _Restorer:
         for name, values in data.target.scaling.items():
             setattr(model, name, torch.from_numpy(values))
         return model, data.target.in_own_units(logits)
+
+    def _changed(self, what: str) -> InputError:
+        return InputError(f"the {what} has changed since {self._cell.row} was trained. Run the suite again.")

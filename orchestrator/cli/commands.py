@@ -104,7 +104,7 @@ def run(
 
     from . import output
 
-    choice = _choice(datasets, models, seeds, plugins, data_dir)
+    choice = _choice(context)
     if context.info_name == "plan":  # it takes and checks the same flags
         ExecutionOptions(address, cpus, device, debug)
         output.show_plan(api.plan(_suite(suite, changes), out=out, **choice))
@@ -122,6 +122,7 @@ def run(
 
 @app.command()
 def submit(
+    context: typer.Context,
     suite: SuiteName,
     address: Annotated[
         str, Option(metavar="URL", help="The cluster's Jobs API, such as http://127.0.0.1:8265.")
@@ -160,7 +161,7 @@ def submit(
             cluster.stop(running[0])
         client.collect(cluster, folder)
     else:
-        planner = api.prepare(loaded, folder, **_choice(datasets, models, seeds, plugins, data_dir))
+        planner = api.prepare(loaded, folder, **_choice(context))
         with planner.store:  # an unwritable folder is better found now than at the end
             job = client.launch(cluster, planner, device)
         if detach:
@@ -354,20 +355,11 @@ def _names(values: list[str] | None) -> list[str] | None:
     return [name.strip() for value in values for name in value.split(",") if name.strip()] if values else None
 
 
-def _choice(
-    datasets: list[str] | None,
-    models: list[str] | None,
-    seeds: int | None,
-    plugins: list[Path] | None,
-    data_dir: Path | None,
-) -> dict[str, Any]:
-    return {
-        "datasets": _names(datasets),
-        "models": _names(models),
-        "seeds": seeds,
-        "plugins": plugins or [],
-        "data_dir": data_dir,
-    }
+def _choice(context: typer.Context) -> dict[str, Any]:
+    """The flags that choose a study's cells, as the arguments of `api.prepare`."""
+    given = context.params
+    choice = {"seeds": given["seeds"], "plugins": given["plugins"] or [], "data_dir": given["data_dir"]}
+    return choice | {name: _names(given[name]) for name in ("datasets", "models")}
 
 
 def _say(prefix: str, message: object) -> None:

@@ -11,7 +11,7 @@ from nodebench.results.tables.formats import printable
 def show_verification(folder: Path, runs: int, data_dir: Path | None) -> bool:
     """Train a sample again, with a line for each run and a verdict. Returns whether the folder passes."""
     verification = Verification.of(folder, data_dir)
-    faults = list(verification.edits)
+    faults = []
     for problem in verification.problems:
         if problem.kind == "left out":
             print(printable(f"Not checked: {problem.text}"))

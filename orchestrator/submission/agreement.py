@@ -71,14 +71,3 @@ def mean_gap(reruns: list[Rerun]) -> tuple[float, float]:
     """How many points better the stored test scores are on average, and the most that another machine explains."""
     gaps = [rerun.gaps[0] for rerun in reruns if rerun.gaps] or [0.0]
     return fmean(gaps), MOST_ON_AVERAGE + MOST_FOR_A_RUN / len(gaps)
-
-
-def is_edited(record: RunRecord) -> bool:
-    """Whether a record's scores contradict its checksum or, if it is too old for one, its counts by class."""
-    if record.checksum:
-        return record.checksum != record.checksum_of_scores()
-    counts = list((record.slices or {}).get("class", {}).values())
-    if not counts or not record.test or "accuracy" not in record.test:
-        return False
-    correct, total = map(sum, zip(*counts, strict=True))
-    return not math.isclose(correct / total, record.test["accuracy"], abs_tol=1e-4)

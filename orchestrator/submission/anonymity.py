@@ -44,10 +44,8 @@ class Anonymizer:
         hosts = {*self._hosts, socket.gethostname()}
         names = {*hosts, *(host.partition(".")[0] for host in hosts), *_account_names()}
         names |= {name for text in texts for name in HOME.findall(text)}
-        self._names = _any_of(name for name in names if len(name) > 1 and not name.isdigit())
-        self._own_names = _any_of(
-            name for name in names if len(name) > 1 and not name.isdigit() and name not in COMMON_NAMES
-        )
+        names = {name for name in names if len(name) > 1 and not name.isdigit()}
+        self._names, self._own_names = _any_of(names), _any_of(names - COMMON_NAMES)
         paths = {str(path) for folder in known for path in (folder.absolute(), folder.resolve())}
         longest_first = sorted(paths - {"/"}, key=len, reverse=True)
         self._folders = re.compile(rf"(?<![\w.<])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])")

@@ -1,13 +1,12 @@
-"""A store's suites as they were really run: with what `--set` changed and the other flags added."""
+"""A store's suites as they were run, each with the cells that the tables show of it."""
 
 import copy
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from nodebench.errors import StoreError
-from nodebench.orchestrator.config.schema import DatasetEntry
 from nodebench.orchestrator.config.suite import Suite
-from nodebench.orchestrator.study.graph_sources import dataset_label
 from nodebench.results.store.current import current_cells
 from nodebench.results.store.files import Store
 from nodebench.results.store.manifest import Manifest, SuiteKeys
@@ -23,48 +22,36 @@ class SuiteAsRun:
     store: Store
 
     @property
-    def folder(self) -> Path:
-        """The folder of the suite's file. If the store does not say, or has been moved, it is the working one."""
-        if not self.manifest.sources:
-            return Path.cwd()
-        recorded = self._path(self.manifest.sources[0])
-        keys = self.manifest.definition
-        named = [*keys.get("plugins", []), keys.get("preset")]
-        named += [entry.get("path") or entry.get("name") for entry in keys["datasets"]]
-        files = list(filter(None, named))
-        return max(recorded, Path.cwd(), key=lambda folder: sum((folder / name).exists() for name in files))
-
-    @property
-    def definition(self) -> SuiteKeys:
-        """The suite's keys, with the flags' plugins, datasets and models, and with its plugins' full paths."""
-        keys = copy.deepcopy(self.manifest.definition)
-        keys["name"] = self.manifest.suite
-        manifests = [self.manifest, *(cell.listed_by for cell in self.cells if cell.unavailable)]
-        plugins = [(self.folder / Path(path).expanduser()).resolve() for path in keys.get("plugins", [])]
-        plugins += [self._flag_plugin(path) for manifest in manifests for path in manifest.sources[1:]]
-        if plugins:
-            keys["plugins"] = list(map(str, dict.fromkeys(plugins)))
-        datasets = {cell.dataset for cell in self.cells}
-        for name in dict.fromkeys(name for manifest in manifests for name in manifest.added["datasets"]):
-            entry = {"path": name} if Path(name).is_absolute() else {"name": name}
-            if dataset_label(DatasetEntry.model_validate(entry), self.folder) in datasets:
-                keys["datasets"].append(entry)
-        added = dict.fromkeys(name.lower() for manifest in manifests for name in manifest.added["models"])
-        models = dict.fromkeys(cell.model for cell in self.cells if cell.label.lower() in added)
-        keys["models"] += [{"name": name} for name in models]
+    def keys(self) -> SuiteKeys:
+        """A copy of the resolved suite. A store of version 0.3.0 or earlier has its flags apart."""
+        manifest = self.manifest
+        if manifest.resolved:
+            return copy.deepcopy(manifest.resolved)
+        keys = copy.deepcopy(manifest.definition) | {"name": manifest.suite}
+        home, *plugins = self._sources
+        keys["plugins"] = [*keys.get("plugins", []), *(os.path.relpath(path, home) for path in plugins)]
+        for kind, names in manifest.added.items():
+            keys[kind] += [{"name": name} for name in names]
+        if len(seeds := {cell.seeds for cell in self.cells}) == 1:
+            keys["seeds"] = seeds.pop()
         return keys
 
     @property
     def suite(self) -> Suite:
-        return Suite(**self.definition).in_folder(self.folder)
+        """The suite in its file's folder, or in the working one if more of its files are there."""
+        suite = Suite(**self.keys)
+        files = [*suite.plugins, suite.preset, *(entry.path or entry.name for entry in suite.datasets)]
 
-    def _path(self, source: str) -> Path:
-        return (self.store.folder.resolve() / source).resolve()
+        def found_in(folder: Path) -> int:
+            return sum((folder / name).exists() for name in files if name)
 
-    def _flag_plugin(self, source: str) -> Path:
-        recorded = self._path(source)
-        beside = self.folder / recorded.name
-        return beside if beside.exists() and not recorded.exists() else recorded
+        return suite.in_folder(max(self._sources[0], Path.cwd(), key=found_in))
+
+    @property
+    def _sources(self) -> list[Path]:
+        return [(self.store.folder.resolve() / path).resolve() for path in self.manifest.sources] or [
+            Path.cwd()
+        ]
 
 
 def suites_as_run(folder: Path) -> list[SuiteAsRun]:

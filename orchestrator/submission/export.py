@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from nodebench.errors import InputError, InputWarning, some, warn
-from nodebench.orchestrator.config.suite import Suite
 from nodebench.orchestrator.study.graph_sources import dataset_label
 from nodebench.orchestrator.study.overrides import presets
 from nodebench.results import report
@@ -22,7 +21,7 @@ from . import installation, own_files
 from .anonymity import PATH, Anonymizer
 from .as_run import SuiteAsRun, suites_as_run
 from .readme import readme, suite_file
-from .rebuilding import Rebuilding, rebuild
+from .replanning import Replanning, replan
 from .store_copy import copy_store, records_of
 from .verify import edited_runs
 
@@ -37,27 +36,22 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
             f"{folder} merges stores whose suites differ. List all rows in one suite and run it with "
             f"--out {folder}; stored runs are not trained again."
         )
-    rebuildings = [_checked(each, graphs, data_dir) for each in suites]
+    replannings = [_checked(each, graphs, data_dir) for each in suites]
     records = [record for each in suites for cell in each.cells for record in records_of(cell)]
-    plugin_files = {plugin: files for each in rebuildings for plugin, files in each.files.items()}
+    plugin_files = {plugin: files for each in replannings for plugin, files in each.files.items()}
     with tempfile.TemporaryDirectory() as temporary, writing(out):
         package = Path(temporary).resolve()
-        folders = [
-            folder,
-            package,
-            *(each.folder for each in suites),
-            *(path.parent for path in plugin_files),
-        ]
-        anonymizer = Anonymizer(folders, records) if anonymous else None
+        homes = [each.suite.folder for each in suites] + [path.parent for path in plugin_files]
+        anonymizer = Anonymizer([folder, package, *homes], records) if anonymous else None
         plugins = own_files.copy_plugins(plugin_files, package)
-        for as_run, rebuilding in zip(suites, rebuildings, strict=True):
-            own_files.copy_modules(rebuilding, package)
+        for as_run, replanning in zip(suites, replannings, strict=True):
+            own_files.copy_modules(replanning, package)
             keys, left_out = _packaged_suite(as_run, package, plugins, graphs, anonymizer)
             left_out += [
-                problem.dataset for problem in rebuilding.problems if problem.dataset not in left_out
+                problem.dataset for problem in replanning.problems if problem.dataset not in left_out
             ]
             write_file(package / suite_file(as_run, len(suites) == 1), as_yaml(keys).encode())
-            manifest = replace(as_run.manifest, definition=keys, left_out=left_out)
+            manifest = replace(as_run.manifest, definition=keys, resolved=keys, left_out=left_out)
             copy_store(manifest, as_run.cells, package, anonymizer)
             if left_out and not graphs:
                 warn(
@@ -68,7 +62,7 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
         _check_package(packaged, package, data_dir)
         report(package)
         installation.copy_nodebench(package)
-        codes = [code for each in rebuildings for code in own_files.all_codes(each)]
+        codes = [code for each in replannings for code in own_files.all_codes(each)]
         sources = [*package.glob("code/**/*.py"), *package.glob("modules/**/*.py")]
         write_file(package / "requirements.txt", installation.requirements(records, codes, sources).encode())
         python = installation.stored_version(records, "python") or sys.version
@@ -78,11 +72,11 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
         write_file(out, _zipped(package))
 
 
-def _checked(as_run: SuiteAsRun, graphs: bool, data_dir: Path | None) -> Rebuilding:
+def _checked(as_run: SuiteAsRun, graphs: bool, data_dir: Path | None) -> Replanning:
     """The suite, built again from the files that are to go in the package. They must be those that were trained."""
-    rebuilding = rebuild(as_run, data_dir)
-    refusals = edited_runs(as_run.cells)
-    for problem in rebuilding.problems:
+    replanning = replan(as_run, data_dir)
+    refusals = []
+    for problem in edited_runs(as_run.cells) + replanning.problems:
         if problem.kind == "code" or (graphs and problem.kind == "graph"):
             refusals.append(problem.text)
         else:
@@ -91,14 +85,14 @@ def _checked(as_run: SuiteAsRun, graphs: bool, data_dir: Path | None) -> Rebuild
         raise InputError(f"{as_run.store.folder} is not exported: {' Also, '.join(refusals)}")
     if unfinished := [f"{c.row} on {c.graph_name}" for c in as_run.cells if len(c.ok) < c.expected]:
         warn(f"some runs have no score, and the package shows that: {some(unfinished)}.")
-    return rebuilding
+    return replanning
 
 
 def _packaged_suite(
     as_run: SuiteAsRun, package: Path, plugins: dict[Path, str], graphs: bool, anonymizer: Anonymizer | None
 ) -> tuple[SuiteKeys, list[str]]:
     """Copy the files that the suite names. Returns its keys with their new paths, and the graphs that stay out."""
-    keys = as_run.definition
+    keys = as_run.keys
     suite = as_run.suite
     inputs = Path("inputs", suite.name)
     left_out = []
@@ -109,9 +103,10 @@ def _packaged_suite(
                 own_files.copy_files(files, package)
             else:
                 left_out.append(dataset_label(entry, suite.folder))
-    _set_seeds(keys, suite, as_run)
     if suite.plugins:
-        keys["plugins"] = [plugins[Path(path)] for path in suite.plugins]
+        keys["plugins"] = [
+            plugins[(suite.folder / Path(path).expanduser()).resolve()] for path in suite.plugins
+        ]
     if suite.cited:
         keys["cited"] = (inputs / "cited.csv").as_posix()
         write_file(package / keys["cited"], own_files.cited_csv(as_run.manifest.cited))
@@ -129,33 +124,18 @@ def _packaged_suite(
     return keys, left_out
 
 
-def _set_seeds(keys: SuiteKeys, suite: Suite, as_run: SuiteAsRun) -> None:
-    """Put in the suite the numbers of seeds that `--seeds` asked for."""
-    for entry, written in zip(suite.datasets, keys["datasets"], strict=True):
-        label = dataset_label(entry, suite.folder)
-        counts = {cell.seeds for cell in as_run.cells if cell.dataset == label}
-        if counts and max(counts) != (entry.seeds or suite.seeds):
-            written["seeds"] = max(counts)
-        if len(counts) > 1:
-            warn(
-                f"the rows on {label} differ in their seeds, and the package's suite gives all {max(counts)}."
-            )
-    if len(counts := {cell.seeds for cell in as_run.cells}) == 1:
-        keys["seeds"] = counts.pop()
-        for written in keys["datasets"]:
-            written.pop("seeds", None)
-
-
 def _copy_preset(path: Path, package: Path, inputs: Path, anonymizer: Anonymizer | None) -> str:
     """Copy a file of overrides, or the store of the study whose winners the suite takes. Returns its place."""
     if path.is_file():
         own_files.copy_files({inputs / "preset.yaml": path}, package)
         return (inputs / "preset.yaml").as_posix()
     for tuned in suites_as_run(path):
-        own = anonymizer and Anonymizer([path, tuned.folder], (r for c in tuned.cells for r in records_of(c)))
+        own = anonymizer and Anonymizer(
+            [path, tuned.suite.folder], (r for c in tuned.cells for r in records_of(c))
+        )
         definition = own(tuned.manifest.definition) if own else tuned.manifest.definition
         datasets = list(dict.fromkeys(cell.dataset for cell in tuned.cells))
-        manifest = replace(tuned.manifest, definition=definition, left_out=datasets)
+        manifest = replace(tuned.manifest, definition=definition, resolved=None, left_out=datasets)
         copy_store(manifest, tuned.cells, package / inputs / "tuning", own)
     return (inputs / "tuning").as_posix()
 
@@ -165,13 +145,13 @@ def _check_package(suites: list[SuiteAsRun], package: Path, data_dir: Path | Non
     for as_run in suites:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", InputWarning)  # they were given for the originals
-            rebuilding = rebuild(as_run, data_dir)
-        for problem in (problem for problem in rebuilding.problems if problem.kind != "left out"):
+            replanning = replan(as_run, data_dir)
+        for problem in (problem for problem in replanning.problems if problem.kind != "left out"):
             raise InputError(
                 f"the package would not work, as {problem.text.replace(f'{package}/', '')} "
                 "A package holds a plugin's Python files, but not the files that they open."
             )
-        found = [path for files in rebuilding.files.values() for path in files]
+        found = [path for files in replanning.files.values() for path in files]
         if outside := [path for path in found if not path.is_relative_to(package)]:
             warn(
                 f"a plugin finds {some(outside)} by a path that another machine will lack. "

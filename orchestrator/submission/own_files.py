@@ -15,7 +15,7 @@ from nodebench.orchestrator.study.graph_sources import graph_sources
 from nodebench.results.store.files import write_file
 from nodebench.results.store.manifest import CitedScore, SuiteKeys
 
-from .rebuilding import Rebuilding
+from .replanning import Replanning
 
 OWN_FOLDERS = ("code", "modules", "graphs", "inputs")
 
@@ -35,21 +35,18 @@ def copy_plugins(files: dict[Path, list[Path]], package: Path) -> dict[Path, str
     return {plugin: place(plugin).as_posix() for plugin in files}
 
 
-def all_codes(rebuilding: Rebuilding) -> list[Code]:
+def all_codes(replanning: Replanning) -> list[Code]:
     """The code of a suite's models, transforms and metrics."""
-    cells = [rebuilt.cell for rebuilt in rebuilding.cells]
-    transforms = [step.code for cell in cells for step in cell.transforms if step.code]
-    return [
-        *rebuilding.codes,
-        *transforms,
-        *(own.code for cell in cells for own in cell.own_metrics.values()),
-    ]
+    plans = replanning.cells.values()
+    transforms = [step.code for planned in plans for step in planned.cell.transforms if step.code]
+    metrics = [own.code for planned in plans for own in planned.cell.own_metrics.values()]
+    return [planned.model.code for planned in plans] + transforms + metrics
 
 
-def copy_modules(rebuilding: Rebuilding, package: Path) -> None:
+def copy_modules(replanning: Replanning, package: Path) -> None:
     """Copy the user's modules that a suite names by an import path, and that no plugin brings along."""
-    in_plugins = {path for found in rebuilding.files.values() for path in found}
-    for code in all_codes(rebuilding):
+    in_plugins = {path for found in replanning.files.values() for path in found}
+    for code in all_codes(replanning):
         for name, path in code.sources.own_files().items():
             if path not in in_plugins:
                 parts = [*name.split("."), "__init__"] if path.stem == "__init__" else name.split(".")
@@ -88,12 +85,8 @@ def own_graph(keys: SuiteKeys, number: int, suite: Suite) -> tuple[SuiteKeys, di
 def _files_under(folder: Path, home: Path, suite: Suite) -> dict[Path, Path]:
     """A folder's visible files. Of one that holds the suite too, only those at its top."""
     paths = folder.glob("*") if suite.folder.is_relative_to(folder) else folder.rglob("*")
-    places = {path.relative_to(folder): path for path in paths if path.is_file()}
-    return {
-        home / place: path
-        for place, path in places.items()
-        if not any(p.startswith(".") for p in place.parts)
-    }
+    places = [path.relative_to(folder) for path in paths]
+    return {home / place: folder / place for place in places if "/." not in f"/{place.as_posix()}"}
 
 
 def copy_files(files: dict[Path, Path], package: Path) -> None:

@@ -54,14 +54,11 @@ def test_only_another_machine_explains_a_difference_and_only_a_small_one(command
     assert message in command("verify", "out", status=status)
 
 
-@pytest.mark.parametrize("old", [False, True])
-def test_an_edited_score_fails_even_outside_the_sample(command, old):
+def test_an_edited_score_fails_even_outside_the_sample(command):
     run_here(seeds=3)
-    ((_, sampled, _),) = sample(Verification.of(Path("out"), None).cells, 1)
+    ((_, sampled),) = sample(Verification.of(Path("out"), None).cells, 1)
     other = (sampled.seed + 1) % 3
     rewrite(raised(1, seeds=[other]), checksum=False)
-    if old:
-        rewrite(lambda record: setattr(record, "checksum", None), checksum=False)
     assert f"edited or damaged: gcn on csbm (seed {other})" in command(
         "verify", "out", "--runs", "1", status=1
     )
@@ -71,10 +68,10 @@ def test_an_edited_score_fails_even_outside_the_sample(command, old):
 def test_a_sample_spreads_over_models_and_graphs():
     run_here(models=[{"name": "gcn", "hidden": [2, 4, 8]}, "mlp"], datasets=[TINY | {"phi": [0, 1]}])
     cells = Verification.of(Path("out"), None).cells
-    pair = [each.stored for each, _, _ in sample(cells, 2)]
+    pair = [cell for cell, _ in sample(cells, 2)]
     assert len({cell.model for cell in pair}) == len({cell.graph_name for cell in pair}) == 2
-    assert len({each.stored for each, _, _ in sample(cells, 8)}) == 8
-    assert {run.key for _, run, _ in sample(cells, 99)} == {record["key"] for record in records("out")}
+    assert len({cell for cell, _ in sample(cells, 8)}) == 8
+    assert {run.key for _, run in sample(cells, 99)} == {record["key"] for record in records("out")}
 
 
 def test_a_changed_or_missing_graph_is_named_and_the_rest_is_checked(command):
