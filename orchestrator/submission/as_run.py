@@ -27,7 +27,7 @@ class SuiteAsRun:
         manifest = self.manifest
         if manifest.resolved:
             return copy.deepcopy(manifest.resolved)
-        keys = copy.deepcopy(manifest.definition) | {"name": manifest.suite}
+        keys: SuiteKeys = copy.deepcopy(manifest.definition) | {"name": manifest.suite}
         home, *plugins = self._sources
         keys["plugins"] = [*keys.get("plugins", []), *(os.path.relpath(path, home) for path in plugins)]
         for kind, names in manifest.added.items():
