@@ -120,6 +120,7 @@ def make_study(
         added={"datasets": dataset_list.added, "models": model_list.added},
         sources=[os.path.relpath(path, store.folder.resolve()) for path in sources],
         cited=cited,
+        not_chosen=list(dict.fromkeys(cell.id for _, _, cell in expanded if cell.id not in cells)),
         resolved=_with_flags(suite, [dataset_list, model_list], plugins, seeds),
     )
     used = {name: expander.specs[name] for name in dict.fromkeys(cell.model for cell in cells.values())}
@@ -131,7 +132,8 @@ def _with_flags(
     suite: Suite, lists: list[EntryList], plugins: Sequence[str | Path], seeds: int | None
 ) -> SuiteKeys:
     """The keys of a suite that, in the same folder and with no flags, has the same cells."""
-    keys = suite.written() | {"name": suite.name} | {entries.kind: entries.written() for entries in lists}
+    keys = suite.written() | {entries.kind: entries.written() for entries in lists}
+    keys["name"] = suite.name
     if plugins:
         keys["plugins"] = [*suite.plugins, *(suite.relative(path) for path in plugins)]
     if seeds:
