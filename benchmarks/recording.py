@@ -13,7 +13,7 @@ from typing import Any
 from nodebench.orchestrator.training.process import keep_freed_memory, processor, torch_settings
 
 FOLDER = Path(__file__).with_name("timings")
-PACKAGES = ["torch", "torch_geometric", "numpy", "llvmlite", "ray"]
+PACKAGES = ["torch", "torch_geometric", "numpy", "numba", "ray"]
 
 Row = dict[str, Any]
 

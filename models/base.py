@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from nodebench.datasets.targets import TARGETS, Classes, Target
 from nodebench.datasets.targets.target import Loss
 
-from .ops import Features, Hop, PreparedGraph
+from .ops import Hop, PreparedGraph, receptive_field
 
 Count = Annotated[int, Field(ge=1, le=65_536)]
 Hops = Annotated[int, Field(ge=0, le=1024)]
@@ -126,36 +126,52 @@ class GraphModel(nn.Module):
         return {}
 
 
-class LocalModel(GraphModel):
-    """A model whose layers each look one hop away. It writes `logits` on `ops.receptive_field`, and no `forward`."""
-
-    def logits(self, graph: PreparedGraph, nodes: Tensor | None) -> Tensor:
-        """The logits of some nodes, or of all if `nodes` is None."""
-        raise NotImplementedError
-
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        return self.logits(graph, None)
-
-    def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
-        return self.logits(graph, nodes)
-
-
 class Layered(GraphModel):
-    """A model of `depth` layers that each look one hop away, so that a large graph can be evaluated layer by layer.
+    """A model whose layers each look one hop away. It writes `layer`, and no `forward`.
 
-    In evaluation, layer i is `gather(i, hop, *send(i, h))`, and the logits are `read_out` of the last.
+    That one function serves the whole graph, the few rows that the labelled nodes depend on, a batch of sampled
+    neighbours, and evaluation layer by layer.
+
+    Attributes:
+        needs_all_rows: whether a layer must be computed for every node of a graph, as for a batch norm.
+        only_spreads_x: whether the first layer reads the features only through the hop's `own` and `spread`.
+            A batch then copies none of them.
     """
 
     batch_kinds: ClassVar[tuple[str, ...]] = ("neighbor", "partition")
+    needs_all_rows = False
+    only_spreads_x = False
 
-    def send(self, layer: int, h: Features) -> tuple[Any, ...]:
-        """What a layer needs of each node, row by row. It is kept for all nodes, so narrower is better."""
-        raise NotImplementedError
+    def __init__(self, layers: int) -> None:
+        super().__init__()
+        self.num_layers = layers
+        self.depth = layers if self.uses_edges else 0
 
-    def gather(self, layer: int, hop: Hop, *sent: Tensor) -> Tensor:
-        """A layer's values for the outputs of `hop`. It reads `sent` only through the hop's operators and `own`."""
+    def layer(self, number: int, hop: Hop, h: Any) -> Tensor:
+        """A layer's values at the hop's outputs, from the features or the previous layer's values at its inputs.
+
+        It reads `h` only through the hop's operators and methods.
+        """
         raise NotImplementedError
 
     def read_out(self, h: Tensor) -> Tensor:
-        """The logits, from the values that `embed` gives."""
+        """The logits, from the last layer's values."""
+        return h
+
+    def embed(self, graph: PreparedGraph) -> Tensor:
+        return self._through(receptive_field(graph, None, self.num_layers))
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        return self.read_out(self._through(receptive_field(graph, None, self.num_layers)))
+
+    def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
+        if self.needs_all_rows:
+            return super().predict(graph, nodes)
+        return self.read_out(self._through(receptive_field(graph, nodes, self.num_layers)))
+
+    def _through(self, hops: list[Hop]) -> Tensor:
+        first = hops[0].in_place if self.only_spreads_x else hops[0]
+        h: Any = first.x
+        for number, hop in enumerate([first, *hops[1:]]):
+            h = self.layer(number, hop, h)
         return h

@@ -37,8 +37,7 @@ class AcceleratedModel(PlainModel):
 
     def __init__(self, module: nn.Module, task: Task) -> None:
         super().__init__(module, task)
-        session = Session(edges=Sizes.of(task.graph).edges)
-        self.accelerator: Accelerator | None = Accelerator(module, session)  # None in half of a comparison
+        self.accelerator: Accelerator | None = Accelerator(module)  # None in half of a comparison
         self._steps = 0
 
     def loss(self, graph: PreparedGraph, nodes: Tensor, labels: Tensor) -> Tensor:
@@ -85,7 +84,6 @@ class AcceleratedModel(PlainModel):
         results = {}
         if session:
             session.scale *= self.task.graph.num_nodes / part.num_nodes
-            session.edges = max(session.edges, Sizes.of(self.task.graph).edges)
         with scratch_state(self, Cut(Sizes.of(self.task.graph), Sizes.of(part))):
             self.task = replace(self.task, graph=graph, train=train, warnings=[])
             self.accelerator = Accelerator(self.module, session) if session else None

@@ -42,13 +42,11 @@ class Session:
     Attributes:
         torch_masks: dropout draws as torch does, which is slower, and keeps the eager model's random stream.
         scale: how many times larger the run's graph is than this one, for rules that apply only from some size.
-        edges: how many the run's graph has, likewise.
         seeds_first: the present call is on a batch of sampled neighbours.
     """
 
     torch_masks: bool = False
     scale: float = 1
-    edges: int = 0
     seeds_first: bool = False
     cache: ContentCache = field(default_factory=ContentCache)
     sped_up: set[str] = field(default_factory=set)
@@ -58,16 +56,17 @@ class Session:
 ACTIVE: ContextVar[Session | None] = ContextVar("acceleration", default=None)
 
 
-def rule(*functions: Callable[..., Any], plain: bool = False) -> Callable[[Rule], Rule]:
+def rule(*functions: Callable[..., Any], plain: bool = False, first: bool = False) -> Callable[[Rule], Rule]:
     """Register a rule for these functions. It takes the session, and then the function's own arguments.
 
     Args:
         plain: it can apply where no argument is deferred.
+        first: it is tried before the rules that are already registered.
     """
 
     def register(replacement: Rule) -> Rule:
         for function in functions:
-            RULES[function].append(replacement)
+            RULES[function].insert(0 if first else len(RULES[function]), replacement)
             if plain:
                 ON_PLAIN_TENSORS.add(function)
         return replacement

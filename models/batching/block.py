@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from nodebench.models.ops import Features, Hop, Linear, PreparedGraph, SparseMatrix, linear
-from nodebench.models.ops.dropout import X, dropout, relu_dropout_
+from nodebench.models.ops.dropout import dropout, relu_dropout_
 from nodebench.models.ops.sparse import Pattern
 
 from .neighbourhoods import Drawn, Neighbourhoods
@@ -71,18 +71,25 @@ class Block(Hop):
         return Block(self.graph, self._drawn) if isinstance(self.graph.x, Tensor) else self
 
     def own(self, h: Features) -> Any:
+        if self.inputs is None:
+            return self.rows_of(h, self._own_columns)
+        return h.part(self._own_columns) if isinstance(h, SparseMatrix) else h[: self._shape[0]]
+
+    def rows_of(self, h: Features, nodes: np.ndarray) -> Features:
+        """Some nodes' rows of the whole graph's features, or of a layer's values, which may be kept in 16 bits."""
         if isinstance(h, SparseMatrix):
-            return h.part(self._own_columns)
-        if self.inputs is not None:
-            return h[: self._shape[0]]
-        return h.index_select(0, self._tensor(self._own_columns)).float()
+            return self.graph.rows_of_x(nodes)
+        return h.index_select(0, self._tensor(nodes)).float()
 
     def spread(self, matrix: SparseMatrix, h: Features, layer: Linear) -> Tensor:
         """A block has far fewer outputs than inputs, so the linear map comes last."""
-        return layer(matrix @ h) if isinstance(h, Tensor) else matrix @ layer(h)
+        return layer(matrix @ h) if isinstance(h, Tensor) else super().spread(matrix, h, layer)
 
-    def dropout(self, h: X, p: float, training: bool) -> X:
+    def dropout(self, h: Any, p: float, training: bool) -> Any:
+        """A batch draws its own masks, and not those of the whole graph."""
         return dropout(h, p, training)
+
+    dropout_x = dropout
 
     def own_and_spread(self, matrix: SparseMatrix, h: Features, own: Linear, others: Linear) -> Tensor:
         """One sparse product puts each node beside its neighbours' sum, and one dense product maps both."""

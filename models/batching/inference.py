@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeGuard
 
 import numpy as np
 import torch
@@ -24,7 +25,7 @@ class Inference:
     """Gives the outputs for some nodes of a graph, or with None for all. The same nodes get the same batches each time.
 
     Attributes:
-        trusted: whether the model is a built-in one, whose layers are sure to add up to its `forward`.
+        trusted: whether the model is a built-in one, whose `layer` is sure to read its input only through the hop.
     """
 
     sampling: Sampling
@@ -45,7 +46,7 @@ class Inference:
         """From batches like those of training."""
         return self._in_batches(forward, graph, _listed(nodes, graph), self.sampling)
 
-    def _is_layered(self, model: GraphModel) -> bool:
+    def _is_layered(self, model: GraphModel) -> TypeGuard[Layered]:
         return self.trusted and isinstance(model, Layered)
 
     def _outputs(self, model: GraphModel, graph: PreparedGraph, nodes: Tensor | None, embed: bool) -> Tensor:
@@ -55,7 +56,7 @@ class Inference:
         wanted = _listed(nodes, graph)
         if model.depth == 0:
             return self._in_batches(forward, graph, wanted, Sampling("node", BLOCK))
-        if self.trusted and isinstance(model, Layered):
+        if self._is_layered(model):
             blocks = layer_by_layer(model, graph, wanted)
             return stacked(blocks if embed else map(model.read_out, blocks), len(wanted))
         return self._in_batches(forward, graph, wanted, self.sampling.up_to(model.depth))

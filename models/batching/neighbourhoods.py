@@ -76,9 +76,9 @@ class Neighbourhoods:
     """Draws from one graph's edges."""
 
     def __init__(self, graph: PreparedGraph) -> None:
-        from . import kernels
+        from nodebench.models.ops import loops
 
-        self._kernels = kernels
+        self._loops = loops
         self._lists = graph.in_neighbours
         self._weights = graph.edge_set.weights
         self._place = np.full(graph.num_nodes, -1, np.int32)  # in the batch that is being drawn
@@ -96,7 +96,7 @@ class Neighbourhoods:
         lists = self._lists
         lengths = self.counts(targets) if fanout else np.zeros_like(targets)
         counts = lengths if fanout == ALL else np.minimum(lengths, fanout)
-        entries = self._kernels.draw(lists.starts[targets].astype(np.int64), lengths, counts, seed)
+        entries = self._loops.draw(lists.starts[targets].astype(np.int64), lengths, counts, seed)
         edges = None if lists.edges is None else lists.edges.take(entries)
         return Drawn(targets, _starts(counts), lists.sources.take(entries), edges)
 
@@ -108,7 +108,7 @@ class Neighbourhoods:
         self._place[seeds] = np.arange(len(seeds))
         for count in [*fanout, 0]:
             parts.append(self.into(frontiers[-1], count, int(rng.integers(2**63))))
-            places, new = self._kernels.number(parts[-1].sources, self._place, sum(map(len, frontiers)))
+            places, new = self._loops.number(parts[-1].sources, self._place, sum(map(len, frontiers)))
             columns.append(places)
             frontiers.append(new)
         drawn = _joined(parts)
@@ -147,4 +147,4 @@ class Neighbourhoods:
     @cached_property
     def lacks_loop(self) -> np.ndarray:
         """A mask of the nodes to which no transform has given a self-loop."""
-        return ~self._kernels.has_loop(self._lists.starts, self._lists.sources)
+        return ~self._loops.has_loop(self._lists.starts, self._lists.sources)

@@ -8,8 +8,7 @@ from torch.nn.functional import leaky_relu_
 
 from .dropout import Subset, dropout
 from .edge_values import EdgeEnds, EdgeMatrix
-from .prepared_graph import PreparedGraph
-from .receptive_field import Hop, whole
+from .receptive_field import Hop
 
 SLOPE = 0.2
 
@@ -21,14 +20,11 @@ class _Edges(NamedTuple):
     draws: Subset | None
 
 
-def attend(
-    graph: PreparedGraph | Hop, h: Tensor, own: Tensor, other: Tensor, p: float, training: bool
-) -> Tensor:
+def attend(hop: Hop, h: Tensor, own: Tensor, other: Tensor, p: float, training: bool) -> Tensor:
     """For each head, Σⱼ dropout(softmaxⱼ LeakyReLU(ownᵢ + otherⱼ)) hⱼ over node i and its neighbours.
 
     Shapes: h (nodes, heads, channels); own and other (nodes, heads); the result as h, for a hop's outputs.
     """
-    hop = graph if isinstance(graph, Hop) else whole(graph)
     _, heads, channels = h.shape
     if heads not in hop.attention:
         hop.attention[heads] = _edges(hop, heads)

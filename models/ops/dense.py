@@ -38,9 +38,9 @@ class Linear(nn.Module):
     def forward(self, x: Features) -> Tensor:
         return linear(x, self.weight, self.bias)
 
-    def widening(self, x: Features) -> int:
-        """How many more columns its output has than `x`. Negative for a sparse `x`, which is best mapped at once."""
-        return self.weight.shape[1] - x.shape[1] if isinstance(x, Tensor) else -1
+    def narrows(self, x: Features) -> bool:
+        """Whether its output is cheaper to propagate than `x`: it has fewer columns, or `x` is sparse."""
+        return isinstance(x, SparseMatrix) or self.weight.shape[1] < x.shape[1]
 
 
 class _Product(torch.autograd.Function):

@@ -1,17 +1,20 @@
 """Computing only the rows that some nodes' outputs depend on. With few labels, those are a small part of the graph."""
 
 import weakref
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .dense import Linear
-from .dropout import Subset, X, dropout
+from .dropout import Subset, dropout
 from .prepared_graph import PreparedGraph
 from .sparse import Features, Pattern, SparseMatrix
+
+T = TypeVar("T", bound=Tensor | tuple[Tensor, ...])
 
 MOST = 0.8  # a share of the nodes from which it is quicker to take them all
 
@@ -50,9 +53,13 @@ class Hop:
         """The same hop for a first layer that reads `x` only through `own` and `spread`. A batch's then copies none."""
         return self
 
+    def at_inputs(self, function: Callable[[Any], T], h: Features) -> T:
+        """function(h), which treats each row by itself. Evaluation in blocks computes it once for them all."""
+        return function(h)
+
     def spread(self, matrix: SparseMatrix, h: Features, layer: Linear) -> Tensor:
         """matrix @ layer(h), for a linear map without a bias."""
-        return matrix @ layer(h)
+        return matrix @ self.at_inputs(layer, h)
 
     def own_and_spread(self, matrix: SparseMatrix, h: Features, own: Linear, others: Linear) -> Tensor:
         """own(h) + matrix @ others(h), for the outputs."""
@@ -75,13 +82,18 @@ class Hop:
             return self._own_x
         return h[self._own] if isinstance(h, SparseMatrix) else h.index_select(0, self._own)
 
-    def dropout(self, h: X, p: float, training: bool) -> X:
-        """For the inputs' rows, the dropout that they would get in the whole graph."""
-        if self.inputs is None or not training or p == 0:
-            return dropout(h, p, training)
-        if isinstance(h, SparseMatrix):
-            return dropout(h, p, training, self._feature_entries)  # type: ignore[return-value]
-        return dropout(h, p, training, Subset(self.inputs, self.graph.num_nodes))
+    def dropout(self, h: Tensor, p: float, training: bool) -> Tensor:
+        """For the outputs' rows, the dropout that they would get in the whole graph."""
+        return dropout(h, p, training, self._subset(self.outputs))
+
+    def dropout_x(self, x: Features, p: float, training: bool) -> Features:
+        """The same for the features of the inputs."""
+        if isinstance(x, SparseMatrix) and self.inputs is not None and training and p:
+            return dropout(x, p, training, self._feature_entries)
+        return dropout(x, p, training, self._subset(self.inputs))
+
+    def _subset(self, nodes: np.ndarray | None) -> Subset | None:
+        return None if nodes is None else Subset(nodes, self.graph.num_nodes)
 
     def _part(self, matrix: SparseMatrix) -> SparseMatrix:
         return matrix if self.outputs is None else matrix.part(self.outputs, self.inputs)

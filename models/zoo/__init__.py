@@ -1,4 +1,4 @@
-"""The built-in models. A model is one file here whose class carries `@register`."""
+"""The built-in models. A model, or a family of them, is one file here, and its class carries `@register`."""
 
 from nodebench.registry import import_modules
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import Count, LocalModel, Rate
+from nodebench.models.base import Count, GraphModel, Rate
 from nodebench.models.ops import Features, Linear, PreparedGraph
 from nodebench.models.registry import register
 
@@ -32,7 +32,7 @@ class ChebLayer(nn.Module):
 
 
 @register("chebnet")
-class ChebNet(LocalModel):
+class ChebNet(GraphModel):
     """Two Chebyshev filters. `terms` is PyG's K: the polynomials T₀ to T_{K−1}."""
 
     def __init__(
@@ -43,9 +43,11 @@ class ChebNet(LocalModel):
         self.second = ChebLayer(hidden, out_channels, terms)
         self.dropout = dropout
 
-    def logits(self, graph: PreparedGraph, nodes: Tensor | None) -> Tensor:
-        if nodes is not None and len(self.first.linears) > 2:  # such a layer looks further than one hop
-            return self(graph).index_select(0, nodes)
+    def forward(self, graph: PreparedGraph, nodes: Tensor | None = None) -> Tensor:
         outer, inner = ops.receptive_field(graph, nodes, 2)
-        h = self.first(outer, outer.x).relu_()
-        return self.second(inner, inner.dropout(h, self.dropout, self.training))
+        h = self.first(outer, outer.x)
+        return self.second(inner, outer.relu_dropout_(h, self.dropout, self.training))
+
+    def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
+        looks_one_hop = len(self.first.linears) <= 2
+        return self(graph, nodes) if looks_one_hop else super().predict(graph, nodes)

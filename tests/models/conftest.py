@@ -19,7 +19,7 @@ def path(request, monkeypatch):
 
 @pytest.fixture
 def one_thread():
-    """As a run has by default. The compiled loops are used only then."""
+    """As a run has by default."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     yield

@@ -13,10 +13,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nodebench.models import ops
-from nodebench.models.acceleration.deferred import RULES, Deferred, Rule, Session, is_deferred, is_dense
+from nodebench.models.acceleration.deferred import Deferred, Session, is_deferred, is_dense, rule
 from nodebench.models.ops.sparse import SparseMatrix
 
 SKIPPED = "rows that no seed depends on are not computed"
+ACTIVATIONS = [F.relu, F.elu, F.leaky_relu, F.gelu, F.silu]
+ACTIVATIONS += [torch.relu, Tensor.relu, torch.tanh, Tensor.tanh, torch.sigmoid, Tensor.sigmoid]
+
+first_rule = partial(rule, first=True)
 
 
 class Formula:
@@ -109,11 +113,6 @@ def gathered(matrix: SparseMatrix, nodes: Tensor) -> Rows:
     return Rows((matrix.shape[0], nodes.shape[1]), Formula(rows))
 
 
-def _before_others(replacement: Rule, *functions: Callable[..., Any]) -> None:
-    for function in functions:
-        RULES[function].insert(0, replacement)
-
-
 def _changed(x: Rows, result: Rows | None) -> Rows | None:
     """`x` after a change in place that gives `result`."""
     if result is None:
@@ -126,6 +125,7 @@ def _can_change(x: Any) -> TypeGuard[Rows]:
     return is_rows(x) and x.is_pending and not x.has_views
 
 
+@first_rule(F.linear)
 def linear(session: Session, input: Any, weight: Any, bias: Any = None) -> Any:
     if not (is_rows(input) or (session.seeds_first and is_dense(input, 2) and len(input))):
         return None
@@ -138,6 +138,7 @@ def linear(session: Session, input: Any, weight: Any, bias: Any = None) -> Any:
     return row_by_row(layer, input, width=len(weight))
 
 
+@first_rule(torch.mm, torch.matmul, Tensor.mm, Tensor.matmul, Tensor.__matmul__)
 def product(session: Session, x: Any, weight: Any) -> Any:
     return linear(session, x, weight.T) if is_rows(x) and is_dense(weight, 2) else None
 
@@ -149,13 +150,13 @@ def activation(function: Callable[..., Tensor], session: Session, x: Any, *args:
     return row_by_row(lambda rows: function(rows, *args, **kwargs), x) if is_rows(x) and numbers else None
 
 
-def over_columns(
-    function: Callable[..., Tensor], session: Session, x: Any, dim: Any = None, **kwargs: Any
-) -> Any:
+@first_rule(F.log_softmax, torch.log_softmax, Tensor.log_softmax)
+def log_softmax(session: Session, x: Any, dim: Any = None, **kwargs: Any) -> Any:
     applies = is_rows(x) and dim in (1, -1) and kwargs.get("dtype") is None
-    return row_by_row(lambda rows: function(rows, dim=1), x) if applies else None
+    return row_by_row(lambda rows: rows.log_softmax(dim=1), x) if applies else None
 
 
+@first_rule(F.dropout)
 def drop(session: Session, input: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Any:
     if not (is_rows(input) and training and 0 < p < 1):
         return None
@@ -166,6 +167,7 @@ def drop(session: Session, input: Any, p: float = 0.5, training: bool = True, in
     return row_by_row(lambda rows: ops.dropout(rows, p, training), input)
 
 
+@first_rule(F.layer_norm)
 def layer_norm(
     session: Session,
     input: Any,
@@ -198,10 +200,12 @@ def arithmetic(function: Callable[[Any, Any], Tensor], session: Session, a: Any,
     return None
 
 
+@first_rule(Tensor.add_, Tensor.__iadd__)
 def add_in_place(session: Session, a: Any, b: Any) -> Any:
     return _changed(a, arithmetic(torch.add, session, a, b)) if _can_change(a) else None
 
 
+@first_rule(torch.cat, torch.concat)
 def concatenate(session: Session, tensors: Sequence[Any], dim: int = 0) -> Any:
     matrices = all(is_rows(each) or is_dense(each, 2) for each in tensors) and any(map(is_rows, tensors))
     if dim not in (1, -1) or not matrices or len({len(each) for each in tensors}) > 1:
@@ -210,40 +214,22 @@ def concatenate(session: Session, tensors: Sequence[Any], dim: int = 0) -> Any:
     return row_by_row(lambda *parts: torch.cat(parts, dim=1), *tensors, width=width)
 
 
+@first_rule(torch.narrow, Tensor.narrow)
 def narrow(session: Session, x: Any, dim: Any, start: Any, length: Any) -> Any:
     from_the_top = all(type(each) is int for each in (dim, start, length)) and dim in (0, -2) and start == 0
     return Head((length, x.sizes[1]), x) if is_rows(x) and from_the_top and 0 < length <= len(x) else None
 
 
+@first_rule(Tensor.__getitem__)
 def top_slice(session: Session, x: Any, index: Any) -> Any:
     is_top = type(index) is slice and index.start is None and index.step is None
     return narrow(session, x, 0, 0, index.stop) if is_top else None
 
 
-_before_others(linear, F.linear)
-_before_others(product, torch.mm, torch.matmul, Tensor.mm, Tensor.matmul, Tensor.__matmul__)
-_before_others(drop, F.dropout)
-_before_others(layer_norm, F.layer_norm)
-_before_others(concatenate, torch.cat, torch.concat)
-_before_others(narrow, torch.narrow, Tensor.narrow)
-_before_others(top_slice, Tensor.__getitem__)
-_before_others(partial(activation, torch.relu), torch.relu, Tensor.relu)
-_before_others(partial(activation, torch.relu, inplace=True), torch.relu_, Tensor.relu_)
-for _function in (
-    F.relu,
-    F.elu,
-    F.leaky_relu,
-    F.gelu,
-    F.silu,
-    torch.tanh,
-    Tensor.tanh,
-    torch.sigmoid,
-    Tensor.sigmoid,
-):
-    _before_others(partial(activation, _function), _function)
-_before_others(partial(over_columns, torch.log_softmax), F.log_softmax, torch.log_softmax, Tensor.log_softmax)
-_before_others(partial(arithmetic, torch.add), torch.add, Tensor.add, Tensor.__add__, Tensor.__radd__)
-_before_others(partial(arithmetic, torch.sub), torch.sub, Tensor.sub, Tensor.__sub__)
-_before_others(partial(arithmetic, torch.mul), torch.mul, Tensor.mul, Tensor.__mul__, Tensor.__rmul__)
-_before_others(partial(arithmetic, torch.div), torch.div, Tensor.div, Tensor.__truediv__)
-_before_others(add_in_place, Tensor.add_, Tensor.__iadd__)
+for _function in ACTIVATIONS:
+    first_rule(_function)(partial(activation, _function))
+first_rule(torch.relu_, Tensor.relu_)(partial(activation, torch.relu, inplace=True))
+first_rule(torch.add, Tensor.add, Tensor.__add__, Tensor.__radd__)(partial(arithmetic, torch.add))
+first_rule(torch.sub, Tensor.sub, Tensor.__sub__)(partial(arithmetic, torch.sub))
+first_rule(torch.mul, Tensor.mul, Tensor.__mul__, Tensor.__rmul__)(partial(arithmetic, torch.mul))
+first_rule(torch.div, Tensor.div, Tensor.__truediv__)(partial(arithmetic, torch.div))

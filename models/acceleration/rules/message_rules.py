@@ -14,7 +14,6 @@ from nodebench.models import ops
 from nodebench.models.acceleration.content_cache import Content
 from nodebench.models.acceleration.deferred import (
     ACTIVE,
-    RULES,
     Deferred,
     Session,
     concrete,
@@ -25,7 +24,6 @@ from nodebench.models.acceleration.deferred import (
     values_of,
 )
 from nodebench.models.acceleration.shared_memory import peek
-from nodebench.models.ops import compiled
 from nodebench.models.ops.edge_values import EdgeEnds, EdgeMatrix
 from nodebench.models.ops.sparse import SparseMatrix
 from nodebench.models.torch_internals import components
@@ -34,7 +32,6 @@ from .feature_rules import RowMap, is_matrix, scale_rows
 from .first_rows import gathered, is_rows
 
 WORTH_TELLING_FROM = 16  # values for each edge
-COMPILED_FROM = 2_000_000  # edges times heads, from which the compiled loops save more memory than they take
 SPARSE_PRODUCT = "message passing is a sparse product"
 
 
@@ -138,15 +135,13 @@ def _as_weights(factor: Any, shape: tuple[int, ...]) -> Tensor | None:
     return None
 
 
+@rule(F.linear, first=True)
 def project_nodes(session: Session, input: Any, weight: Any, bias: Tensor | None = None) -> Any:
     """Apply a linear layer inside `message` once for each node, and not for each edge."""
     if not (is_messages(input) and input.weights is None and input.dim() == 2 and is_dense(weight, 2)):
         return None
     nodes = _linear(input.bypass().nodes, weight.T)
     return Messages((len(input), len(weight)), nodes if bias is None else nodes + bias, input.source)
-
-
-RULES[F.linear].insert(0, project_nodes)
 
 
 def scatter(
@@ -197,17 +192,6 @@ def _aggregate(session: Session, messages: Messages, target: EdgeEnds) -> Tensor
     cache = session.cache
     heads = 1 if weights is None else weights.shape[1]
     session.sped_up.add(SPARSE_PRODUCT)
-    if (
-        weights is not None
-        and not messages.content
-        and is_dense(nodes)
-        and is_compiled(session, heads, nodes)
-    ):
-        from nodebench.models.ops.compiled.attention import weighted_sums
-
-        by_head = nodes.reshape(nodes.shape[0], heads, -1)
-        sums = weighted_sums(weights.reshape(-1, heads), by_head, messages.source, target)
-        return sums.view(target.nodes, *nodes.shape[1:])
     edges = cache.get((target, messages.source, heads), lambda: EdgeMatrix(target, messages.source, heads))
     if weights is None or messages.content:
         matrix = cache.get((edges, messages.content), lambda: edges.weighted(weights))
@@ -216,11 +200,6 @@ def _aggregate(session: Session, messages: Messages, target: EdgeEnds) -> Tensor
     if nodes.dim() == 2:
         return propagated(matrix, nodes)
     return (matrix @ values_of(nodes).reshape(heads * len(nodes), -1)).view(target.nodes, *nodes.shape[1:])
-
-
-def is_compiled(session: Session, heads: int, rows: Tensor) -> bool:
-    """Whether attention with so many heads, over rows like these, takes the compiled loops."""
-    return session.edges * heads >= COMPILED_FROM and compiled.suits(math.prod(rows.shape[1:]))
 
 
 def propagated(matrix: SparseMatrix, nodes: Tensor) -> Tensor:

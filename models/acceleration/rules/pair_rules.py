@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from nodebench.models.acceleration.deferred import Deferred, Session, is_dense, rule, snapshot, values_of
 from nodebench.models.ops.pair_scores import pair_scores
 
-from .message_rules import Messages, is_compiled, is_messages
+from .message_rules import Messages, is_messages
 
 
 class PairSum(Deferred):
@@ -64,10 +64,5 @@ def score(session: Session, x: Any, dim: int) -> Any:
     if not (_is_pair_sum(x) and x.slope and x.weights is not None and dim in (-1, 2)):
         return None
     a, b = x.bypass().ends
-    session.sped_up.add("attention scores are computed in blocks that stay in the cache")
-    arguments = (values_of(a.nodes), a.source, values_of(b.nodes), b.source, x.weights[0], x.slope)
-    if is_compiled(session, x.sizes[1], x):
-        from nodebench.models.ops.compiled import attention
-
-        return attention.pair_scores(*arguments)
-    return pair_scores(*arguments)
+    session.sped_up.add("attention scores are computed in one pass over the edges")
+    return pair_scores(values_of(a.nodes), a.source, values_of(b.nodes), b.source, x.weights[0], x.slope)

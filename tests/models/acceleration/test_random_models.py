@@ -11,7 +11,6 @@ from random_models import EPOCHS, WIDTH, RandomModel
 from nodebench.models import ops
 from nodebench.models.acceleration.accelerator import Accelerator
 from nodebench.models.acceleration.rules.feature_rules import InputFeatures
-from nodebench.models.acceleration.rules.message_rules import COMPILED_FROM
 from nodebench.models.ops import kernels
 
 MODELS = int(os.environ.get("NODEBENCH_RANDOM_MODELS", 48))
@@ -29,7 +28,6 @@ def history(seed, accelerate):
     model = RandomModel(seed)
     accelerator = Accelerator(model)
     accelerator.session.torch_masks = not model.only_recomputed_dropout
-    accelerator.session.edges = COMPILED_FROM if seed % 3 == 0 else 0
     if accelerate:
         matrix = ops.SparseMatrix.from_scipy(sp.csr_array(x.numpy()), x.device) if seed % 4 else x.clone()
         x = InputFeatures(x.shape, matrix, matrix.to_dense)

@@ -14,7 +14,6 @@ from nodebench.models.acceleration import accelerator, deferred
 from nodebench.models.acceleration.accelerator import Accelerator
 from nodebench.models.acceleration.rules import first_rows, pyg_rules
 from nodebench.models.acceleration.rules.feature_rules import InputFeatures
-from nodebench.models.acceleration.rules.message_rules import COMPILED_FROM
 from nodebench.models.ops import kernels
 
 WIDTH, GRAPHS = 10, 6
@@ -140,7 +139,6 @@ def compare(make, seed, weights):
     model, edges = Twice(make), [edge_index, weight.requires_grad_(weights == "learnt")][: 1 + bool(weights)]
     inputs = [*model.parameters(), *[weight] * weight.requires_grad]
     expected, speeder = model(x, *edges), Accelerator(model)
-    speeder.session.edges = COMPILED_FROM if seed % 2 else 0
     for _ in range(2):  # the second time from the caches
         speeder.session.cache.next_call()
         with speeder.active():
@@ -155,9 +153,8 @@ def compare(make, seed, weights):
 
 
 @pytest.fixture(autouse=True)
-def at_any_size(monkeypatch, one_thread):
+def at_any_size(monkeypatch):
     monkeypatch.setattr(kernels, "ONEDNN_FROM", 1)
-    monkeypatch.setattr("nodebench.models.ops.pair_scores.BLOCK_VALUES", 1)
 
 
 @pytest.mark.parametrize("name", [*WEIGHTED, *UNWEIGHTED])
@@ -168,8 +165,7 @@ def test_equal_outputs_and_gradients(name):
 
 
 @pytest.mark.parametrize("name", ["gcn", "gat", "gatv2", "own gate"])
-@pytest.mark.parametrize("edges", [0, COMPILED_FROM])
-def test_equal_second_derivatives(name, edges):
+def test_equal_second_derivatives(name):
     torch.manual_seed(0)
     x, _, edge_index, _ = random_case(2)
     model = Twice((WEIGHTED | UNWEIGHTED)[name])
@@ -179,7 +175,7 @@ def test_equal_second_derivatives(name, edges):
         slopes = torch.autograd.grad(out.sin().sum(), parameters, create_graph=True)
         return torch.autograd.grad(sum(slope.square().sum() for slope in slopes), parameters)
 
-    with Accelerator(model, deferred.Session(edges=edges)).active():
+    with Accelerator(model).active():
         found = model(x, edge_index)
     expected = model(x, edge_index)
     torch.testing.assert_close(second_derivatives(found), second_derivatives(expected), atol=2e-3, rtol=2e-3)

@@ -13,5 +13,6 @@ def test_attention_even_with_huge_scores(scale):
     h, own, other = (torch.randn(shape, requires_grad=True) for shape in [(30, 4, 3), (30, 4), (30, 4)])
     scores = torch.nn.functional.leaky_relu(scale * (own[:, None] + other[None]), 0.2)
     weights = scores.masked_fill(dense_adjacency(source)[:, :, None] == 0, -torch.inf).softmax(dim=1)
-    ours = ops.attend(PreparedGraph.of(source), h, scale * own, scale * other, 0.5, training=False)
+    graph = PreparedGraph.of(source)
+    ours = ops.attend(ops.whole(graph), h, scale * own, scale * other, 0.5, training=False)
     assert_same_function(ours, torch.einsum("ijh,jhc->ihc", weights, h), [h, own, other], 2e-4 * scale**0.5)

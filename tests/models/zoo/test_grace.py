@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_dense_adj
 
-from nodebench.models.zoo.grace import info_nce
+from nodebench.models.zoo.contrastive import info_nce
 
 pytestmark = pytest.mark.usefixtures("path")
 

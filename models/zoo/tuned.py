@@ -1,17 +1,19 @@
 """The tuned classic GNNs: Luo, Shi and Wu 2024, arXiv 2406.08993, as in the authors' code."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
 from torch import Tensor, nn
 
-from nodebench.models import ops
 from nodebench.models.base import Count, Layered, Rate
-from nodebench.models.ops import Features, Linear, PreparedGraph
+from nodebench.models.ops import Features, Hop, Linear, SparseMatrix
 from nodebench.models.registry import register
 
+from .gat import GATLayer
 from .gcn import GCNLayer
+from .sage import SAGELayer
 
 NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
 
@@ -30,6 +32,7 @@ class TunedGNN(Layered):
         },
         {"lr": [0.005], "dropout": [0.2, 0.5, 0.7], "layers": [2, 4], "residual": [False], "norm": ["none"]},
     ]
+    needs_all_rows = True
     convolution: Callable[..., nn.Module]
 
     def __init__(
@@ -42,36 +45,28 @@ class TunedGNN(Layered):
         residual: bool = True,
         dropout: Rate = 0.5,
     ) -> None:
-        super().__init__()
+        super().__init__(layers)
         sizes = list(pairwise([in_channels, *[hidden] * layers]))
-        self.convolutions: Any = nn.ModuleList(self.convolution(*pair) for pair in sizes)
+        self.convolutions = nn.ModuleList(self.convolution(*pair) for pair in sizes)
         self.residuals = nn.ModuleList(Linear(*pair) for pair in sizes if residual)
         self.norms = nn.ModuleList(NORMS[norm](hidden) for _ in sizes)
         self.classifier = Linear(hidden, out_channels)
         self.dropout = dropout
-        self.depth = layers
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        hops = ops.receptive_field(graph, None, len(self.convolutions))
-        h = hops[0].x
-        for layer, (hop, convolution) in enumerate(zip(hops, self.convolutions, strict=True)):
-            z = convolution(hop, h).flatten(1)
-            z = z + self.residuals[layer](hop.own(h)) if self.residuals else z
-            h = ops.dropout(self.norms[layer](z).relu(), self.dropout, self.training)
+    def layer(self, number: int, hop: Hop, h: Features) -> Tensor:
+        z = self.convolutions[number](hop, h).flatten(1)
+        z = z + self.residuals[number](hop.own(h)) if self.residuals else z
+        return hop.dropout(self.norms[number](z).relu(), self.dropout, self.training)
+
+    def read_out(self, h: Tensor) -> Tensor:
         return self.classifier(h)
 
-    def send(self, layer: int, h: Features) -> tuple[Any, ...]:
-        sent = self.convolutions[layer].send(h)
-        return (*sent, self.residuals[layer](h)) if self.residuals else sent
 
-    def gather(self, layer: int, hop: ops.Hop, *sent: Tensor) -> Tensor:
-        convolution = self.convolutions[layer]
-        if self.residuals:
-            z = convolution.gather(hop, *sent[:-1]).flatten(1) + hop.own(sent[-1])
-        else:
-            z = convolution.gather(hop, *sent).flatten(1)
-        h = self.norms[layer](z).relu()
-        return h if layer + 1 < len(self.norms) else self.classifier(h)
+class LoopedSAGELayer(SAGELayer):
+    """A GraphSAGE layer whose mean takes in the node itself, besides its own weight."""
+
+    def mean(self, hop: Hop) -> SparseMatrix:
+        return hop.random_walk
 
 
 @register("gcn-tuned")
@@ -80,3 +75,20 @@ class GCNTuned(TunedGNN):
 
     convolution = GCNLayer
     cost = 6.0
+
+
+@register("sage-tuned")
+class SAGETuned(TunedGNN):
+    """GraphSAGE layers with normalisation and learnt residuals."""
+
+    convolution = LoopedSAGELayer
+    cost = 7.0
+
+
+@register("gat-tuned")
+class GATTuned(TunedGNN):
+    """Attention layers of one head, without bias or attention dropout, with normalisation and learnt residuals."""
+
+    convolution = staticmethod(partial(GATLayer, heads=1, dropout=0.0))
+    ignores = ("weights",)
+    cost = 10.0

@@ -1,10 +1,23 @@
-"""The sampler's loops, compiled by numba. The compiled code is cached on disk for later processes."""
+"""Loops that numba compiles. It takes a second and 100 MB to load, so import this only where a loop is about to run."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numba import njit
 
 
-@njit(cache=True, inline="always")
+def compiled(loop: Callable[..., Any]) -> Any:
+    """The code is kept on disk for later processes, if there is a folder that can be written to."""
+    jit: Any = partial(njit, loop, fastmath={"reassoc", "contract"})
+    try:
+        return jit(cache=True)
+    except RuntimeError:
+        return jit()
+
+
+@njit(inline="always")
 def _splitmix(state: np.uint64) -> np.uint64:
     """64 random bits from a counter: the SplitMix generator of Steele, Lea and Flood."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -12,7 +25,7 @@ def _splitmix(state: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(31))
 
 
-@njit(cache=True)
+@compiled
 def draw(firsts: np.ndarray, lengths: np.ndarray, counts: np.ndarray, seed: int) -> np.ndarray:
     """For each range of `lengths[i]` positions from `firsts[i]`, `counts[i]` different ones, by Floyd's method."""
     drawn = np.empty(counts.sum(), np.int64)
@@ -39,7 +52,7 @@ def draw(firsts: np.ndarray, lengths: np.ndarray, counts: np.ndarray, seed: int)
     return drawn
 
 
-@njit(cache=True)
+@compiled
 def number(nodes: np.ndarray, place: np.ndarray, known: int) -> tuple[np.ndarray, np.ndarray]:
     """Each node's `place`, and the nodes that had none. These get the places from `known` on."""
     places = np.empty(len(nodes), np.int32)
@@ -54,7 +67,7 @@ def number(nodes: np.ndarray, place: np.ndarray, known: int) -> tuple[np.ndarray
     return places, new[:count]
 
 
-@njit(cache=True)
+@compiled
 def has_loop(starts: np.ndarray, sources: np.ndarray) -> np.ndarray:
     """Whether each node is among its own sources, which ascend."""
     found = np.zeros(len(starts) - 1, np.bool_)
@@ -63,3 +76,39 @@ def has_loop(starts: np.ndarray, sources: np.ndarray) -> np.ndarray:
         at = np.searchsorted(own, node)
         found[node] = at < len(own) and own[at] == node
     return found
+
+
+@compiled
+def pair_scores(
+    a: np.ndarray, b: np.ndarray, weights: np.ndarray, first: np.ndarray, second: np.ndarray, slope: float
+) -> np.ndarray:
+    """For each edge and head, weights · LeakyReLU(a[first] + b[second])."""
+    heads, channels = weights.shape
+    scores = np.empty((len(first), heads), np.float32)
+    for edge in range(len(first)):
+        i, j = first[edge], second[edge]
+        for head in range(heads):
+            score = np.float32(0)
+            for channel in range(channels):
+                total = a[i, head, channel] + b[j, head, channel]
+                score += weights[head, channel] * (total if total > 0 else slope * total)
+            scores[edge, head] = score
+    return scores
+
+
+@compiled
+def pair_gradients(
+    a: np.ndarray, b: np.ndarray, grad: np.ndarray, first: np.ndarray, second: np.ndarray, slope: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gradients of `a` and `b` from that of `pair_scores`, but for the factor `weights`."""
+    _, heads, channels = a.shape
+    at_a, at_b = np.zeros_like(a), np.zeros_like(b)
+    for edge in range(len(first)):
+        i, j = first[edge], second[edge]
+        for head in range(heads):
+            whole = grad[edge, head]
+            for channel in range(channels):
+                passed = whole if a[i, head, channel] + b[j, head, channel] > 0 else slope * whole
+                at_a[i, head, channel] += passed
+                at_b[j, head, channel] += passed
+    return at_a, at_b
