@@ -39,9 +39,10 @@ TRIVIAL = {
 }
 TUNE_DEFAULTS = """
 import sys
-from nodebench.orchestrator.execution import allotment, ray_session
+from nodebench.orchestrator.execution import allotment
+from nodebench.orchestrator.execution.ray import session as ray_session
 
-machine = allotment.this_machine("cpu", None)
+machine = allotment.this_machine("cpu", None, ()).nodes[0]
 with ray_session.scratch() as janitor, ray_session.private_ray(machine, janitor):
     from ray import tune
 

@@ -45,7 +45,8 @@ class SupervisedLoss:
 class GraphModel(nn.Module):
     """A model on the sparse operators. It is built as `Model(in_channels, out_channels, **settings)`.
 
-    Only `forward` must be written.
+    Only `forward` must be written. A keyword-only setting enters a run's key only when a suite gives it, so a
+    built-in model can gain one and keep its stored runs.
 
     Attributes:
         revision: raised when a change alters the model's results, so that stored runs are done again.
@@ -59,7 +60,6 @@ class GraphModel(nn.Module):
         batch_kinds: the kinds of `sampling` that it takes. Under another, runs are recorded as skipped.
         depth: how many hops a node's logits depend on, if it takes neighbour sampling. With 0, it reads only the
             nodes' own rows of the features, or of `powers`.
-        later_settings: settings added since the model's release. Unless a suite gives them, they enter no run's key.
         cost: a rough time for an epoch, relative to a GCN's. Used only to order work until it is measured.
         supervised_loss: set for each run. A `loss` of its own should call it for its cross-entropy.
         run_target: set for each run, for a model that reads the labels themselves.
@@ -76,7 +76,6 @@ class GraphModel(nn.Module):
     targets: ClassVar[tuple[str, ...]] = tuple(TARGETS)
     batch_kinds: ClassVar[tuple[str, ...]] = ("partition",)
     depth: int | None = None
-    later_settings: ClassVar[tuple[str, ...]] = ()
     cost: ClassVar[float] = 1.0
     supervised_loss: SupervisedLoss = SupervisedLoss()
     run_target: Target = Classes(())

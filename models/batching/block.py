@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from nodebench.models.ops import Features, Hop, Linear, PreparedGraph, SparseMatrix, linear
-from nodebench.models.ops.dropout import dropout, relu_dropout_
+from nodebench.models.ops.dropout import relu_dropout_
 from nodebench.models.ops.sparse import Pattern
 
 from .neighbourhoods import Drawn, Neighbourhoods
@@ -85,11 +85,8 @@ class Block(Hop):
         """A block has far fewer outputs than inputs, so the linear map comes last."""
         return layer(matrix @ h) if isinstance(h, Tensor) else super().spread(matrix, h, layer)
 
-    def dropout(self, h: Any, p: float, training: bool) -> Any:
-        """A batch draws its own masks, and not those of the whole graph."""
-        return dropout(h, p, training)
-
-    dropout_x = dropout
+    def _subset(self, nodes: np.ndarray | None) -> None:
+        """A batch draws its own masks of dropout, and not those of the whole graph."""
 
     def own_and_spread(self, matrix: SparseMatrix, h: Features, own: Linear, others: Linear) -> Tensor:
         """One sparse product puts each node beside its neighbours' sum, and one dense product maps both."""

@@ -88,9 +88,10 @@ class Hop:
 
     def dropout_x(self, x: Features, p: float, training: bool) -> Features:
         """The same for the features of the inputs."""
-        if isinstance(x, SparseMatrix) and self.inputs is not None and training and p:
-            return dropout(x, p, training, self._feature_entries)
-        return dropout(x, p, training, self._subset(self.inputs))
+        subset = self._subset(self.inputs)
+        if isinstance(x, SparseMatrix) and subset and training and p:
+            subset = self._feature_entries
+        return dropout(x, p, training, subset)
 
     def _subset(self, nodes: np.ndarray | None) -> Subset | None:
         return None if nodes is None else Subset(nodes, self.graph.num_nodes)

@@ -44,7 +44,6 @@ class GeomGCN(GraphModel):
     revision = 2
     max_nodes = 8000
     ignores = ("direction", "weights")
-    later_settings = ("embedding", "latent")
     batch_kinds = ()
     cost = 5.0
 
@@ -54,6 +53,7 @@ class GeomGCN(GraphModel):
         out_channels: int,
         hidden: Count = 16,
         dropout: Rate = 0.5,
+        *,
         embedding: Literal["isomap", "poincare"] = "isomap",
         latent: Share = 1.0,
     ) -> None:

@@ -29,12 +29,17 @@ class SAGELayer(nn.Module):
 class SAGE(Layered):
     """GraphSAGE layers, with a ReLU and dropout between them."""
 
-    later_settings = ("layers",)
     only_spreads_x = True
     cost = 1.5
 
     def __init__(
-        self, in_channels: int, out_channels: int, hidden: Count = 64, dropout: Rate = 0.5, layers: Count = 2
+        self,
+        in_channels: int,
+        out_channels: int,
+        hidden: Count = 64,
+        dropout: Rate = 0.5,
+        *,
+        layers: Count = 2,
     ) -> None:
         super().__init__(layers)
         widths = [in_channels, *[hidden] * (layers - 1), out_channels]

@@ -17,7 +17,7 @@ from nodebench.models.acceleration.deferred import Deferred, Session, is_deferre
 from nodebench.models.ops.sparse import SparseMatrix
 
 SKIPPED = "rows that no seed depends on are not computed"
-ACTIVATIONS = [F.relu, F.elu, F.leaky_relu, F.gelu, F.silu]
+ACTIVATIONS: list[Callable[..., Tensor]] = [F.relu, F.elu, F.leaky_relu, F.gelu, F.silu]
 ACTIVATIONS += [torch.relu, Tensor.relu, torch.tanh, Tensor.tanh, torch.sigmoid, Tensor.sigmoid]
 
 first_rule = partial(rule, first=True)
