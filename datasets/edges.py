@@ -39,6 +39,12 @@ class Edges:
     weights: np.ndarray | None = None
     attributes: dict[str, np.ndarray] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, pairs: np.ndarray, directed: bool, values: dict[str, np.ndarray]) -> "Edges":
+        """The edges with these `values`."""
+        attributes = dict(values)
+        return cls(pairs, directed, attributes.pop("edge_weight", None), attributes)
+
     def __len__(self) -> int:
         return self.pairs.shape[1]
 
@@ -48,35 +54,31 @@ class Edges:
         edge_attr = self.attributes.get("edge_attr")
         return edge_attr is not None and self.weights is not None and np.array_equal(edge_attr, self.weights)
 
+    @property
+    def values(self) -> dict[str, np.ndarray]:
+        """The attributes and any weights, by PyG's names."""
+        return self.attributes if self.weights is None else self.attributes | {"edge_weight": self.weights}
+
     def select(self, which: np.ndarray) -> "Edges":
         """A copy of some edges, by a mask or by positions."""
-        weights = None if self.weights is None else self.weights[which]
-        return Edges(
-            self.pairs[:, which],
-            self.directed,
-            weights,
-            {name: array[which] for name, array in self.attributes.items()},
-        )
+        return self._changed(self.pairs[:, which], lambda array: array[which])
 
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> "Edges":
         """The edges with a function applied to each of their arrays."""
-        weights = None if self.weights is None else change(self.weights)
-        attributes = {name: change(array) for name, array in self.attributes.items()}
-        return Edges(change(self.pairs), self.directed, weights, attributes)
+        return self._changed(change(self.pairs), change)
+
+    def _changed(self, pairs: np.ndarray, change: Callable[[np.ndarray], np.ndarray]) -> "Edges":
+        return Edges.of(pairs, self.directed, {name: change(array) for name, array in self.values.items()})
 
     def with_added(self, pairs: np.ndarray) -> "Edges":
         """These edges and `pairs`, sorted. A new edge has the median weight, and attributes of zero."""
-
-        def extended(array: np.ndarray, value: float) -> np.ndarray:
-            return np.concatenate([array, np.full((pairs.shape[1], *array.shape[1:]), value, array.dtype)])
-
-        weights = (
-            None
-            if self.weights is None
-            else extended(self.weights, float(np.median(self.weights)) if len(self.weights) else 1)
+        room = [(0, pairs.shape[1])]
+        edges = self._changed(
+            np.hstack([self.pairs, pairs]), lambda array: np.pad(array, room + [(0, 0)] * (array.ndim - 1))
         )
-        attributes = {name: extended(array, 0) for name, array in self.attributes.items()}
-        return Edges(np.hstack([self.pairs, pairs]), self.directed, weights, attributes).sorted()
+        if edges.weights is not None:
+            edges.weights[len(self) :] = np.median(edges.weights[: len(self)]) if len(self) else 1
+        return edges.sorted()
 
     def sorted(self) -> "Edges":
         return self.select(
@@ -110,13 +112,12 @@ class Edges:
         return sp.coo_array((values, (targets, sources)), (nodes, nodes))
 
     def in_neighbours(self, nodes: int) -> InNeighbours:
-        has_values = self.weights is not None or bool(self.attributes)
-        numbers = np.arange(len(self), dtype=np.int32) if has_values else np.ones(len(self), bool)
+        numbers = np.arange(len(self), dtype=np.int32) if self.values else np.ones(len(self), bool)
         entries = self._entries(numbers, nodes)
         entries.has_canonical_format = True  # so that repeats stay apart
         matrix = entries.tocsr()
         matrix.sort_indices()
-        return InNeighbours(matrix.indptr, matrix.indices, matrix.data if has_values else None)
+        return InNeighbours(matrix.indptr, matrix.indices, matrix.data if self.values else None)
 
 
 def simplify(
@@ -127,7 +128,7 @@ def simplify(
     The weights of repeats add up. Those of an edge's two directions are averaged, as are attributes that are floats.
     """
     codes = _codes(arcs.pairs, nodes, directed, keep_loops)
-    order = np.argsort(codes, kind="stable") if arcs.weights is not None or arcs.attributes else codes[:0]
+    order = np.argsort(codes, kind="stable") if arcs.values else codes[:0]
     codes.sort()
     loops = int(np.searchsorted(codes, 0))
     codes = codes[loops:]
@@ -184,9 +185,3 @@ def _merged(array: np.ndarray, starts_run: np.ndarray, add: bool = False) -> np.
         sums = np.add.reduceat(array[part[0] : part[-1]], part[:-1] - part[0], dtype=np.float64)
         merged[at : at + BLOCK] = sums if add else (sums.T / np.diff(part)).T
     return merged
-
-
-def distinct(values: np.ndarray) -> np.ndarray:
-    """`np.unique` by sorting, which is many times faster than its hashing on millions of values."""
-    values = np.sort(values)
-    return values[_starts_run(values)]

@@ -38,6 +38,7 @@ class Graph:
         inductive: whether its runs train without the held-out nodes. Its features are then fitted in each run:
             `gaps` has the rows and columns of those that were missing, and `scaling` is a value of `normalize`,
             "degrees" for a graph without features, or "graphland", with the first `quantile_columns` transformed.
+        withheld: the names of the attributes that its source had, but that give away labels.
         cleaned: how many edges of each unwanted kind the source had.
         cache_folder: where the arrays of a large graph are mapped from. A changed copy has none.
     """
@@ -62,6 +63,7 @@ class Graph:
     quantile_columns: int = 0
     cache_folder: Path | None = field(default=None, init=False)
     target_kind: str = "class"
+    withheld: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.metric:
@@ -147,8 +149,7 @@ class Graph:
             content.update(
                 np.ravel(array.astype(np.int64, copy=False) if array.dtype.kind == "i" else array).data
             )
-        weights = {} if self.edge_weights is None else {"edge_weight": self.edge_weights}
-        for name, array in sorted((self.attributes | self.edge_attributes | weights).items()):
+        for name, array in sorted((self.attributes | self.edge_set.values).items()):
             content.update(f"{name} {array.dtype} {array.shape}".encode())
             content.update(np.ravel(array).view(np.uint8).data)
         if self.directed:
@@ -167,11 +168,10 @@ class Graph:
         import torch
         from torch_geometric.data import Data
 
-        x = self.features if isinstance(self.features, np.ndarray) else self.features.toarray()
         arcs = self.edge_set.arcs()
-        data = Data(x=torch.tensor(x), edge_index=torch.tensor(arcs.pairs), y=torch.tensor(self.labels))
-        more = self.attributes | arcs.attributes | {"edge_weight": arcs.weights}
-        data.update({name: torch.tensor(array) for name, array in more.items() if array is not None})
+        arrays = {"x": dense(self.features), "edge_index": arcs.pairs, "y": self.labels}
+        data = Data()
+        data.update({name: torch.tensor(a) for name, a in (arrays | self.attributes | arcs.values).items()})
         if self.masks is not None:
             data.train_mask, data.val_mask, data.test_mask = (
                 torch.tensor(self.masks).permute(1, 2, 0).squeeze(2)
@@ -199,13 +199,15 @@ def make_graph(name: str, features: Any, labels: np.ndarray, edges: np.ndarray, 
     )
 
 
+def dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
 def compact(features: Any) -> FeatureArray:
     """One representation for one matrix, so that equal graphs get equal hashes and equal scores."""
     nonzero = features.count_nonzero() if sp.issparse(features) else np.count_nonzero(features)
     if nonzero >= SPARSE_BELOW * features.shape[0] * features.shape[1]:
-        return np.ascontiguousarray(
-            features.toarray() if sp.issparse(features) else features, dtype=np.float32
-        )
+        return np.ascontiguousarray(dense(features), dtype=np.float32)
     matrix = sp.csr_array(features.astype(np.float32))
     matrix.sum_duplicates()
     matrix.eliminate_zeros()

@@ -1,30 +1,42 @@
-"""Parts of a graph for inductive runs, with features that are fitted on the training nodes alone."""
+"""Parts of a graph, and for inductive runs the features that are fitted on the training nodes alone."""
 
 import warnings
 from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from .cleaning.raw import degree_features
-from .graph import FeatureArray, Graph, compact
-from .normalization import is_bag_of_words, normalized
+from .edges import Edges
+from .graph import FeatureArray, Graph, compact, dense
+from .normalization import normalized
 
 
 def subgraph(graph: Graph, nodes: np.ndarray) -> Graph:
-    """The graph on some sorted nodes, numbered anew. Nothing in it depends on any other node."""
+    """The graph on some sorted nodes, numbered anew. They keep their ids. Nothing in it depends on any other node."""
     position = np.full(graph.num_nodes, -1)
     position[nodes] = np.arange(len(nodes))
-    edges = graph.edge_set.select((position[graph.edges] >= 0).all(axis=0))
+    edges = graph.edge_set.select((position >= 0)[graph.edges].all(axis=0))
+    gaps = graph.gaps
     part = replace(
-        graph,
+        graph.with_edges(replace(edges, pairs=position[edges.pairs])),
         features=compact(graph.features[nodes]),
         labels=graph.labels[nodes],
-        masks=None,
-        ids=None,
+        masks=None if graph.masks is None else graph.masks[:, :, nodes],
+        gaps=None if gaps is None else np.stack([position[gaps[0]], gaps[1]])[:, position[gaps[0]] >= 0],
+        ids=nodes if graph.ids is None else graph.ids[nodes],
         attributes={name: values[nodes] for name, values in graph.attributes.items()},
     )
-    return with_degrees(part.with_edges(replace(edges, pairs=position[edges.pairs])))
+    return with_degrees(part)
+
+
+def largest_component_of(graph: Graph) -> Graph:
+    """The connected component with the most nodes, whatever the edges' direction."""
+    count, component = connected_components(Edges(graph.edges).matrix(graph.num_nodes), directed=False)
+    return (
+        subgraph(graph, np.flatnonzero(component == np.bincount(component).argmax())) if count > 1 else graph
+    )
 
 
 def with_degrees(graph: Graph) -> Graph:
@@ -36,41 +48,30 @@ def with_degrees(graph: Graph) -> Graph:
 
 def fitted(graph: Graph, train: np.ndarray) -> Graph:
     """The graph with the gaps in its features filled, and with those scaled, by what the `train` nodes show."""
-    x = graph.features
     if graph.gaps is not None or graph.scaling == "graphland":
-        x = _filled(graph, train)
-    if graph.scaling == "standard":
-        x = x if isinstance(x, np.ndarray) else x.toarray()
-        mean = x[train].mean(axis=0, dtype=np.float64).astype(np.float32)
-        spread = x[train].std(axis=0, dtype=np.float64).astype(np.float32)
-        x = (x - mean) / np.where(spread > 0, spread, 1)
-    graph = replace(graph, features=x, gaps=None)
-    if graph.scaling == "rows" or (graph.scaling == "auto" and is_bag_of_words(x[train])):
-        return normalized(graph, "rows")
-    return graph
+        graph = replace(graph, features=_filled(graph, train), gaps=None)
+    return graph if graph.scaling in ("degrees", "graphland") else normalized(graph, graph.scaling, train)
 
 
 def _filled(graph: Graph, train: np.ndarray) -> FeatureArray:
-    """Gaps get their column's mean or, as GraphLand's authors have it, its mode after a quantile transform."""
+    rows, columns = np.empty((2, 0), int) if graph.gaps is None else graph.gaps
+    width = max(graph.quantile_columns, columns.max(initial=-1) + 1)  # later one-hot columns stay sparse
+    front = np.array(dense(graph.features[:, :width]))
+    front[rows, columns] = np.nan
+    front = without_gaps(front, train, graph.quantile_columns, by_mode=graph.scaling == "graphland")
+    return compact(sp.hstack([sp.csr_array(front), sp.csr_array(graph.features[:, width:])], format="csr"))
+
+
+def without_gaps(x: np.ndarray, train: np.ndarray, quantile_columns: int, by_mode: bool) -> np.ndarray:
+    """Turn the first columns into normal quantiles, and give each NaN its column's mean or mode over `train`."""
     from scipy.stats import mode
     from sklearn.preprocessing import QuantileTransformer
 
-    rows, columns = np.empty((2, 0), int) if graph.gaps is None else graph.gaps
-    width = max(
-        graph.quantile_columns, columns.max(initial=-1) + 1
-    )  # any one-hot columns after these stay sparse
-    front = sp.csr_array(graph.features[:, :width]).toarray()
-    front[rows, columns] = np.nan
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a column may have no value on any training node
-        if count := graph.quantile_columns:
+    with warnings.catch_warnings(action="ignore"):  # a column may have no value on any training node
+        if count := quantile_columns:
             quantiles = QuantileTransformer(
                 n_quantiles=min(1000, len(train)), output_distribution="normal", subsample=None
             )
-            front[:, :count] = quantiles.fit(front[train, :count]).transform(front[:, :count])
-        if graph.scaling == "graphland":
-            usual = mode(front[train], nan_policy="omit").mode
-        else:
-            usual = np.nanmean(front[train], axis=0)
-    front = np.where(np.isnan(front), np.nan_to_num(usual), front)
-    return compact(sp.hstack([sp.csr_array(front), sp.csr_array(graph.features[:, width:])], format="csr"))
+            x[:, :count] = quantiles.fit(x[train, :count]).transform(x[:, :count])
+        usual = mode(x[train], nan_policy="omit").mode if by_mode else np.nanmean(x[train], axis=0)
+    return np.where(np.isnan(x), np.nan_to_num(usual), x)

@@ -14,13 +14,12 @@ from .builtin.fetch import fetch
 from .cache.graphs import read_once
 from .cache.source_files import files_at
 from .cleaning.feature_checks import warn_of_features
-from .cleaning.raw import RawGraph
-from .components import largest_component as largest_component_of
+from .cleaning.raw import RawGraph, build_graph, warn_at
 from .edges import simplify
 from .graph import Graph
+from .inductive import largest_component_of
 from .normalization import Normalize, is_bag_of_words, normalized
-from .readers import READERS, ReadOptions, build_graph
-from .readers.reader import GRAPH_SUFFIXES, ColumnNames
+from .readers.reader import GRAPH_SUFFIXES, READERS, ColumnNames, ReadOptions
 from .readers.table_folder import with_split
 from .readers.tables.file_roles import only_graph_file, split_beside
 from .targets import TARGETS
@@ -80,23 +79,18 @@ def load(
         largest_component: whether to keep only the largest connected component.
         csbm: for `"csbm"`, its phi, nodes, features, degree, epsilon and graph_seed.
     """
+    kind = target and TARGETS.find(target).kind
     options = ReadOptions(
-        columns or {},
-        files or {},
-        encoding,
-        split_by,
-        normalize,
-        delimiter,
-        decimal,
-        header,
-        inductive=inductive,
-        target=target and TARGETS.find(target).kind,
+        columns or {}, files or {}, encoding, delimiter, decimal, header, split_by, normalize, inductive, kind
     )
 
     def finished(graph: Graph, normalize: Normalize) -> Graph:
         if options.target not in (None, graph.target_kind):
             raise InputError(f"{source} has a {graph.target_kind} target. Remove target: {target}.")
-        return _scaled(largest_component_of(graph) if largest_component else graph, normalize, inductive)
+        graph = largest_component_of(graph) if largest_component else graph
+        if inductive and normalize in get_args(Normalize):
+            return replace(graph, inductive=True, scaling=normalize)
+        return normalized(graph, normalize)
 
     is_built_in = isinstance(source, str) and not is_path(source, Path())
     entry = find_source(source) if is_built_in and source.lower() != "csbm" else None
@@ -119,26 +113,18 @@ def load(
         unlabelled = [unlabelled]
     name, raw = _read_own(source, options)
     graph = build_graph(name, raw, directed, unlabelled, options.target)
-    warn_of_features(
-        graph, raw.feature_names, normalize == "standard", lambda text: warn(f"{raw.place}: {text}")
-    )
+    warn_of_features(graph, raw.feature_names, normalize == "standard", warn_at(raw.place))
     if normalize == "auto" and is_bag_of_words(graph.features) and graph.features.sum(axis=1).max() > 1.5:
         warn(
             f"{raw.place}: the features look like a bag of words, so each row is divided by its sum. "
             "Choose with normalize: rows or none."
         )
     graph = finished(replace(graph, gaps=raw.gaps), normalize)
-    if inductive and raw.features is None:
+    if inductive and raw.features is None and raw.features_from not in raw.edge_values:
         return replace(graph, scaling="degrees")
     if inductive and raw.quantile_columns is not None:
         graph = replace(graph, scaling="graphland", quantile_columns=raw.quantile_columns)
     return graph
-
-
-def _scaled(graph: Graph, normalize: Normalize, inductive: bool) -> Graph:
-    if inductive and normalize in get_args(Normalize):
-        return replace(graph, inductive=True, scaling=normalize)
-    return normalized(graph, normalize)
 
 
 def is_path(name: str, base: Path) -> bool:
@@ -178,12 +164,10 @@ def _read_own(source: Any, options: ReadOptions) -> tuple[str, RawGraph]:
         if not source.exists():
             raise InputError(f"{source}: no such file or folder.")
         name = source.resolve().name if source.is_dir() else source.stem
-        if source.is_dir() and (file := only_graph_file(source, options.files)):
-            split = split_beside(source, options.files)
-            source = file
-            options = replace(options, files={})
-        elif source.is_file() and list(options.files) == ["split"]:
-            split = split_beside(source.parent, options.files)
+        folder = source if source.is_dir() else source.parent
+        file = only_graph_file(source, options.files) if source.is_dir() else None
+        if file or (source.is_file() and list(options.files) == ["split"]):
+            source, split = file or source, split_beside(folder, options.files)
             options = replace(options, files={})
     for reader in READERS.values():
         if reader.accepts and reader.accepts(source, options):
@@ -191,7 +175,9 @@ def _read_own(source: Any, options: ReadOptions) -> tuple[str, RawGraph]:
                 if key not in reader.options:
                     warn(f"{name}: {key} has no effect on this kind of graph.")
             raw = reader.read(source, options)
-            return name, with_split(raw, split, options) if split else raw
+            return name, with_split(
+                raw, split, replace(options, columns={}), raw.ids is None
+            ) if split else raw
     if not isinstance(source, Path):
         raise InputError(
             f"a graph is a name, a path, a PyG Data or a NetworkX graph, not a {type(source).__name__}."

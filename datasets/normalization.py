@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from nodebench.errors import InputError, suggest
 
-from .graph import SPARSE_BELOW, FeatureArray, Graph
+from .graph import SPARSE_BELOW, FeatureArray, Graph, dense
 from .limits import check_size
 
 Normalize = Literal["auto", "rows", "standard", "none"]
@@ -17,18 +17,22 @@ Normalize = Literal["auto", "rows", "standard", "none"]
 NOISE = 1e-3  # a value this near to 0 or 1 counts as that
 
 
-def normalized(graph: Graph, how: Normalize) -> Graph:
-    """Scale the features: by each row's absolute sum (`rows`, and `auto` for bags of words), or to z-scores."""
+def normalized(graph: Graph, how: str, train: np.ndarray | None = None) -> Graph:
+    """Scale the features: by each row's absolute sum (`rows`, and `auto` for bags of words), or to z-scores.
+
+    With `train`, only those nodes decide what is done.
+    """
     x = graph.features
     if how not in get_args(Normalize):
         raise InputError(f'normalize: there is no "{how}". {suggest(how, get_args(Normalize))}')
-    if how == "none" or (how == "auto" and not is_bag_of_words(x)):
+    if how == "none" or (how == "auto" and not is_bag_of_words(x if train is None else x[train])):
         return graph
     if how == "standard":
         check_size(feature_values=math.prod(x.shape))
-        x = x if isinstance(x, np.ndarray) else x.toarray()
-        mean = x.mean(axis=0, dtype=np.float64).astype(np.float32)
-        spread = x.std(axis=0, dtype=np.float64).astype(np.float32)
+        x = dense(x)
+        known = x if train is None else x[train]
+        mean = known.mean(axis=0, dtype=np.float64).astype(np.float32)
+        spread = known.std(axis=0, dtype=np.float64).astype(np.float32)
         return replace(graph, features=(x - mean) / np.where(spread > 0, spread, 1))
     sums: np.ndarray = abs(x).sum(axis=1, dtype=np.float64).astype(np.float32)
     sums[sums <= (0.5 if how == "auto" else 0)] = 1  # a row with no word may still hold noise

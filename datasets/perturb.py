@@ -77,6 +77,10 @@ class Perturbation(NamedTuple):
             labels[flipped] = graph.target.wrong_labels(labels, graph.labels, rng)[flipped]
         return labels
 
+    def changes_derived(self, graph: Graph) -> bool:
+        """Whether it changes something that is derived from the graph's edges."""
+        return False
+
     def added_edges(self, graph: Graph) -> int:
         if self.kind != "corrupt":
             return 0

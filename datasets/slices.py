@@ -13,19 +13,25 @@ MAX_CLASSES = 50
 def node_groups(graph: Graph) -> dict[str, NodeGroups]:
     """The groups of each kind that the graph's target has. Direction does not count."""
     groups = {}
-    edges = graph.edges[:, graph.labelled[graph.edges].all(axis=0)]
-    if (likeness := graph.target.likeness(graph.labels, edges)) is not None:
-        groups["local-homophily"] = _by_homophily(edges, likeness, graph.num_nodes)
+    if (counts := like_neighbours(graph)) is not None:
+        groups["local-homophily"] = _by_homophily(*counts)
     groups["degree"] = _by_degree(np.bincount(graph.edges.ravel(), minlength=graph.num_nodes))
     if graph.num_classes <= MAX_CLASSES and "by: class" not in graph.target.unusable:
         groups["class"] = graph.target.groups(graph.labels)
     return groups
 
 
-def _by_homophily(edges: np.ndarray, likeness: np.ndarray, nodes: int) -> NodeGroups:
+def like_neighbours(graph: Graph) -> tuple[np.ndarray, np.ndarray] | None:
+    """How many of each node's labelled neighbours share its label, and how many it has. None for a regression."""
+    ends = graph.edges[:, graph.labelled[graph.edges].all(axis=0)]
+    if (likeness := graph.target.likeness(graph.labels, ends)) is None:
+        return None
+    alike = np.bincount(ends.ravel(), np.tile(likeness, 2), minlength=graph.num_nodes)
+    return alike, np.bincount(ends.ravel(), minlength=graph.num_nodes)
+
+
+def _by_homophily(alike: np.ndarray, labelled: np.ndarray) -> NodeGroups:
     """A node without a labelled neighbour is in none."""
-    alike = np.bincount(edges.ravel(), np.tile(likeness, 2), minlength=nodes)
-    labelled = np.bincount(edges.ravel(), minlength=nodes)
     fifth = np.minimum(HOMOPHILY_BINS * alike // labelled.clip(min=1), HOMOPHILY_BINS - 1).astype(int)
     names = [f"{k / HOMOPHILY_BINS:g}–{(k + 1) / HOMOPHILY_BINS:g}" for k in range(HOMOPHILY_BINS)]
     return NodeGroups(names, np.where(labelled > 0, fifth, -1))

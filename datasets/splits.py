@@ -114,14 +114,13 @@ def make_split(graph: Graph, rule: SplitRule, seed: int) -> Split:
     order = rng.permutation(np.flatnonzero(graph.labelled))
     by_class = [order[members] for members in graph.target.strata(graph.labels[order])]
     if isinstance(rule, PerClass):
-        quotas = ClassQuotas(rule.train, val=rule.val, test=rule.test)
-        return Split(*_per_class(order, by_class, quotas, rng), seed)
+        rule = ClassQuotas(rule.train, val=rule.val, test=rule.test)
     if isinstance(rule, ClassQuotas):
         return Split(*_per_class(order, by_class, rule, rng), seed)
     if isinstance(rule, Shares):
         train, val = _stratified(by_class, rule)
     elif rule in BALANCED:
-        train, val = _balanced(order, by_class, *BALANCED[rule], rng)
+        train, val = _balanced(order, by_class, Shares(*BALANCED[rule]), rng)
     else:
         raise InputError(f'there is no split "{rule}". {suggest(rule, NAMES)}')
     test = order[~np.isin(order, np.concatenate([train, val]))]
@@ -131,9 +130,7 @@ def make_split(graph: Graph, rule: SplitRule, seed: int) -> Split:
 def check_split(graph: Graph, rule: SplitRule, seed: int, metrics: Sequence[str]) -> Split:
     """The split, unless it cannot give a meaningful score by each of these built-in metrics."""
     split = make_split(graph, rule, seed)
-    way_out = (
-        "Use fixed." if graph.masks is not None else "Use other shares, such as {train: 0.5, val: 0.25}."
-    )
+    way_out = "Use other shares, such as {train: 0.5, val: 0.25}." if graph.masks is None else "Use fixed."
     if isinstance(rule, ByColumn | ByValues):
         way_out = "Use other limits." if isinstance(rule, ByColumn) else "Use other values."
     target = graph.target
@@ -182,18 +179,14 @@ def _given(graph: Graph, rule: str, seed: int) -> Split:
 
 
 def _balanced(
-    order: np.ndarray,
-    by_class: list[np.ndarray],
-    train_share: float,
-    val_share: float,
-    rng: np.random.Generator,
+    order: np.ndarray, by_class: list[np.ndarray], shares: Shares, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """GPR-GNN's rule: the same quota from each class, then validation nodes from whatever is left."""
-    quota = round(train_share * len(order) / len(by_class))
+    quota = round(shares.train * len(order) / len(by_class))
     train = np.concatenate([nodes[:quota] for nodes in by_class])
     # Shuffled again: the quotas leave the large classes over-represented at the front of `order`.
     rest = rng.permutation(order[~np.isin(order, train)])
-    return train, rest[: round(val_share * len(order))]
+    return train, rest[: round(shares.val * len(order))]
 
 
 def _stratified(by_class: list[np.ndarray], shares: Shares) -> tuple[np.ndarray, np.ndarray]:
@@ -233,11 +226,7 @@ def _column(graph: Graph, name: str) -> np.ndarray:
 def _by_values(graph: Graph, rule: ByValues) -> Split:
     values = _column(graph, rule.column)
     names = graph.attribute_names.get(rule.column)
-    codes = (
-        {name: code for code, name in enumerate(names)}
-        if names
-        else {v: v for v in np.unique(values).tolist()}
-    )
+    codes = {name: code for code, name in enumerate(names)} if names else {v: v for v in np.unique(values)}
     parts = []
     for wanted in rule[1:]:
         keys = [str(value) if names else value for value in wanted]

@@ -7,9 +7,9 @@ import numpy as np
 
 from nodebench.errors import InputError
 
-from .cleaning.row_hashes import row_hashes
 from .edges import Edges
-from .graph import Graph, once_per_graph
+from .graph import FeatureArray, Graph, once_per_graph
+from .slices import like_neighbours
 from .splits import NAMES, make_split
 
 
@@ -19,12 +19,10 @@ def homophily(graph: Graph) -> tuple[float | None, float | None]:
 
     Direction and weights do not count: each arc is an edge of both of its ends.
     """
-    ends = graph.edges[:, graph.labelled[graph.edges].all(axis=0)]
-    same = graph.target.likeness(graph.labels, ends)
-    if same is None or not ends.size:
+    if (counts := like_neighbours(graph)) is None or not counts[1].any():
         return None, None
-    degree, alike = np.bincount(ends.ravel()), np.bincount(ends.ravel(), np.tile(same, 2))
-    return float((alike[degree > 0] / degree[degree > 0]).mean()), float(same.mean())
+    alike, degree = counts
+    return float((alike[degree > 0] / degree[degree > 0]).mean()), float(alike.sum() / degree.sum())
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class GraphFacts:
     """A graph's sizes and homophily. `labelled` counts nodes, and in a directed graph `edges` counts arcs.
 
     `classes` counts the classes or labels that occur, and a regression `target` has None.
+    `fixed_splits` counts the splits that came with it.
     """
 
     nodes: int
@@ -95,3 +94,20 @@ def _audit_splits(graph: Graph, classes: list[str]) -> dict[str, Any]:
         found[rule] = {part: len(nodes) for part, nodes in parts.items()}
         found[rule] |= {"absent_classes": {part: lost for part, lost in absent.items() if lost}}
     return found
+
+
+def row_hashes(matrix: FeatureArray) -> np.ndarray:
+    """A 64-bit hash of each row of a float32 matrix."""
+    salts = _mix(np.arange(1, matrix.shape[1] + 1, dtype=np.uint64))
+    if isinstance(matrix, np.ndarray):
+        blocks = np.array_split(matrix, matrix.size // 1_000_000 + 1)
+        return np.concatenate([_mix(block.view(np.uint32) + salts).sum(axis=1) for block in blocks])
+    running = np.cumsum(_mix(matrix.data.view(np.uint32) + salts[matrix.indices]))
+    return np.diff(np.insert(running, 0, 0)[matrix.indptr])
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser."""
+    values = (values ^ (values >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> 27)) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> 31)

@@ -13,6 +13,7 @@ from pathlib import Path
 import platformdirs
 
 from nodebench.datasets.limits import check_size
+from nodebench.datasets.readers.reader import reading
 from nodebench.errors import InputError, located
 
 from .catalogue import CatalogueEntry, Download
@@ -36,7 +37,10 @@ def fetch(entry: CatalogueEntry, data_dir: str | Path | None = None) -> dict[str
 def _file(file: Download, entry: CatalogueEntry, roots: list[Path]) -> Path:
     for root in roots:
         if (path := root / (entry.folder or entry.name) / file.name).exists():
-            _verify(path, file, entry)
+            with reading(path):
+                if not _is_intact(path, file):
+                    again = f"Delete it and run: nodebench data fetch {entry.name}"
+                    raise InputError(f"the file is damaged (its checksum is wrong). {again}")
             return path
     return _download(file, _destination(entry, roots))
 
@@ -94,18 +98,6 @@ def _is_intact(path: Path, file: Download) -> bool:
     hashed = hashlib.sha1(b"blob %d\0" % path.stat().st_size) if is_blob_id else hashlib.sha256()
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, lambda: hashed).hexdigest() == file.checksum
-
-
-def _verify(path: Path, file: Download, entry: CatalogueEntry) -> None:
-    try:
-        intact = _is_intact(path, file)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
-    if not intact:
-        raise InputError(
-            f"{path}: the file is damaged (its checksum is wrong). "
-            f"Delete it and run: nodebench data fetch {entry.name}"
-        )
 
 
 def _download(file: Download, folder: Path) -> Path:

@@ -52,11 +52,8 @@ def warn_of_features(graph: Graph, names: Sequence[str | None], standardized: bo
     if not standardized and sizes.any():
         huge = sizes > DWARFS * max(np.quantile(sizes[sizes > 0], 0.25, method="lower"), 1)
         problem = f"is over {DWARFS} times as large as other features, and drowns them"
-        report(
-            np.setdiff1d(np.flatnonzero(huge), times + ids),
-            problem,
-            ", or scale all with normalize: standard",
-        )
+        huge[times + ids] = False
+        report(np.flatnonzero(huge), problem, ", or scale all with normalize: standard")
 
 
 def _is_time(column: np.ndarray, name: str) -> bool:

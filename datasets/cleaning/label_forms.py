@@ -1,14 +1,19 @@
-"""How the labels of each kind of target are read."""
+"""How the labels of each kind of target are read: as classes, or as rows of flags or of numbers."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from nodebench.registry import Registry
+from nodebench.datasets.limits import MAX_CLASSES
+from nodebench.errors import InputError, some
 
-from .label_rows import label_flags, label_values
-from .labels import Warn, class_numbers
+from .labels import NO_LABEL, NUMBER, Warn, class_numbers
+
+MISSING_NUMBERS = (-1, -99, -999, -9999, 999, 9999, 99999)
+
+NamedLabels = tuple[np.ndarray, tuple[str, ...]]
 
 
 class LabelForm(NamedTuple):
@@ -20,15 +25,114 @@ class LabelForm(NamedTuple):
         wide: whether a file of labels may hold nothing but a column for each.
     """
 
-    read: Callable[[np.ndarray, Sequence[object] | None, Warn], tuple[np.ndarray, tuple[str, ...]]]
+    read: Callable[[np.ndarray, Sequence[object] | None, Warn], NamedLabels]
     numeric: bool = False
     wide: bool = False
 
 
-LABEL_FORMS = Registry[LabelForm]("target")
-LABEL_FORMS.add("class", LabelForm(class_numbers))
-LABEL_FORMS.add("multi-label", LabelForm(label_flags, wide=True))
-LABEL_FORMS.add("regression", LabelForm(label_values, numeric=True, wide=True))
+def label_flags(labels: np.ndarray, unlabelled: Sequence[object] | None, warn: Warn) -> NamedLabels:
+    """Rows of 0 and 1, with NaN where the source has that or -1; and the labels' names, if it lists them by name."""
+    names: tuple[str, ...] = ()
+    if labels.dtype.kind in "SUO" and labels.ndim == 1:
+        labels, names = _from_lists(labels.astype(str), set(map(str, unlabelled or ())), warn)
+        unlabelled = ()
+    rows = _as_rows(labels, unlabelled, np.float32)
+    if (rows == -1).any() and not (rows == 0).any():
+        raise InputError(
+            "the labels are 1 and -1, and -1 means missing. Write 0 for a label that a node lacks."
+        )
+    rows[rows == -1] = np.nan
+    if (odd := np.argwhere((rows != 0) & (rows != 1) & ~np.isnan(rows))).size:
+        raise InputError(
+            f"node {odd[0, 0]} has the label {rows[tuple(odd[0])]:g}, but a multi-label target holds 0 and 1. "
+            "If that value means missing, list it under unlabelled."
+        )
+    if not ((rows == 0).any(axis=0) & (rows == 1).any(axis=0)).any():
+        raise InputError("no label is 1 for some nodes and 0 for others, so there is nothing to learn.")
+    return rows, names
+
+
+def label_values(labels: np.ndarray, unlabelled: Sequence[object] | None, warn: Warn) -> NamedLabels:
+    """Rows of numbers, with NaN for a missing one."""
+    rows = _as_rows(labels, unlabelled, np.float64)
+    if (odd := np.argwhere(np.isinf(rows))).size:
+        raise InputError(
+            f"node {odd[0, 0]} has the label {rows[tuple(odd[0])]}. Write NaN for a missing one."
+        )
+    for number, column in enumerate(rows.T):
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        if len(values) < 2:
+            where = f"column {number + 1} of the target" if rows.shape[1] > 1 else "the target"
+            raise InputError(f"{where} has fewer than two different values, so there is nothing to learn.")
+        if unlabelled is None and (code := _code_for_missing(values, counts)) is not None:
+            warn(
+                f"{code:g} is read as a value, though it lies apart from the others. If it means missing, "
+                f"add unlabelled: [{code:g}] to the dataset's entry; if not, unlabelled: []."
+            )
+    return rows, ()
+
+
+def _code_for_missing(values: np.ndarray, counts: np.ndarray) -> float | None:
+    """A number such as -999 that is repeated, and is the only negative one or far beyond the rest."""
+    for end, rest in [(0, values[1:]), (-1, values[:-1])]:
+        value = values[end]
+        is_apart = value < 0 <= rest.min() or abs(value) > 3 * np.abs(rest).max()
+        if value in MISSING_NUMBERS and counts[end] > 1 and is_apart:
+            return float(value)
+    return None
+
+
+def _as_rows(labels: np.ndarray, unlabelled: Sequence[object] | None, dtype: type) -> np.ndarray:
+    if labels.ndim not in (1, 2) or not labels.size:
+        raise InputError(f"the labels have shape {labels.shape}, not (nodes,) or (nodes, labels).")
+    listed = list(map(str, unlabelled or ()))
+    if labels.dtype.kind in "SUO":
+        labels = np.char.strip(labels.astype(str))
+        labels = np.where(np.isin(labels, ["", *listed]), "nan", labels)
+    try:
+        rows: np.ndarray = labels.reshape(len(labels), -1).astype(dtype, order="C")
+    except ValueError as error:
+        raise InputError(
+            f"the labels must be numbers ({error}). List what means missing under unlabelled."
+        ) from None
+    codes: np.ndarray = np.array([code for code in listed if NUMBER.fullmatch(code)], dtype=dtype)
+    rows[np.isnan(rows) | np.isin(rows, codes)] = np.nan  # one bit pattern, for the graph's hash
+    return rows
+
+
+def _from_lists(texts: np.ndarray, unlabelled: set[str], warn: Warn) -> NamedLabels:
+    """Rows from text such as "a;b", "['a', 'b']" or "0 1 0". Empty text is no row, and "[]" a row of zeros."""
+    distinct, position = np.unique(texts, return_inverse=True)
+    lists = {at: _items(text) for at, text in enumerate(distinct.tolist()) if text not in {"", *unlabelled}}
+    items = {item for listed in lists.values() for item in listed}
+    lengths = set(map(len, lists.values()))
+    if len(lengths) == 1 and all(re.fullmatch(r"(0|-?1)(\.0*)?|nan", item) for item in items):
+        rows = np.full((len(distinct), lengths.pop()), np.nan)
+        rows[list(lists)] = np.array(list(lists.values()), dtype=float)
+        return rows[position], ()
+    if len(items) > MAX_CLASSES:
+        raise InputError(
+            f"the nodes list {len(items):,} different labels, over the limit of {MAX_CLASSES:,}."
+        )
+    names = sorted(items, key=int) if all(map(str.isdecimal, items)) else sorted(items)
+    if not unlabelled and (odd := list(filter(NO_LABEL.fullmatch, names))):
+        warn(
+            f"{some(odd)} is read as a label. If it means that the labels are unknown, list it under unlabelled."
+        )
+    if lengths == {1}:
+        warn('every node has only one label. If a node has several, separate them with ";", "|" or ",".')
+    column = {name: number for number, name in enumerate(names)}
+    rows = np.full((len(distinct), len(names)), np.nan)
+    for at, listed in lists.items():
+        rows[at] = 0
+        rows[at, [column[item] for item in listed]] = 1
+    return rows[position], tuple(names)
+
+
+def _items(text: str) -> list[str]:
+    inner = text[1:-1] if text[0] + text[-1] in ("[]", "{}", "()") else text
+    parts = re.split(r"[,;|]" if re.search(r"[^\d\s.,;|-]", inner.replace("nan", "")) else r"[\s,;|]", inner)
+    return [item for part in parts if (item := part.strip(" '\""))]
 
 
 def lists_several(labels: np.ndarray) -> bool:
@@ -38,3 +142,10 @@ def lists_several(labels: np.ndarray) -> bool:
     ones = labels == 1
     missing = np.isnan(labels)
     return bool((ones | missing | (labels == 0)).all() and (missing.any() or ones.sum(axis=1).max() > 1))
+
+
+LABEL_FORMS = {
+    "class": LabelForm(class_numbers),
+    "multi-label": LabelForm(label_flags, wide=True),
+    "regression": LabelForm(label_values, numeric=True, wide=True),
+}

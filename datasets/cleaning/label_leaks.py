@@ -6,17 +6,15 @@ numbers, so any target is cut into groups first. Each reads a bounded sample.
 """
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import bdtrc
 
 from nodebench.datasets.edges import Edges
-from nodebench.datasets.graph import FeatureArray, Graph
+from nodebench.datasets.graph import FeatureArray, Graph, dense
 from nodebench.datasets.targets.classes import UNLABELLED
-
-from .labels import Warn
 
 SAMPLE = 3000  # nodes
 EDGE_SAMPLE = 2_000_000
@@ -31,36 +29,20 @@ OWN_CLASS_SHARE = 0.2  # of the variance that a node's features and neighbours l
 MISSING = -0.123  # stands for NaN, and is no class's code
 
 
-def without_leaks(graph: Graph, arcs: Edges, warn: Warn) -> tuple[dict[str, np.ndarray], Edges]:
-    """The graph's node attributes, and its arcs as they were listed, without whatever gives away labels."""
+def leaking(graph: Graph, arcs: Edges) -> tuple[str, ...]:
+    """The names of what gives away labels, among the graph's attributes and those of its arcs as they were listed."""
+    of_nodes = [name for name, array in graph.attributes.items() if _node_attribute_leaks(graph, array)]
+    of_edges = [
+        name for name, a in arcs.values.items() if _edge_attribute_leaks(graph.as_classes, arcs.pairs, a)
+    ]
+    return (*of_nodes, *of_edges)
 
-    def withheld(name: str, leaks: bool) -> bool:
-        if leaks:
-            warn(
-                f'"{name}" gives away labels that may be held out, so no model gets it. A model can ask for '
-                "the training labels as y. If it was not made from the labels, make it part of the features."
-            )
-        return leaks
 
-    classes = graph.as_classes
-    attributes = {
-        name: array
-        for name, array in graph.attributes.items()
-        if not withheld(
-            name,
-            copied_labels(graph, _as_matrix(array)).size > 0
-            or _node_attribute_leaks(classes, _as_matrix(array)),
-        )
-    }
-    edge_attributes = {
-        name: array
-        for name, array in arcs.attributes.items()
-        if not withheld(name, _edge_attribute_leaks(classes, arcs.pairs, array))
-    }
-    weights = arcs.weights
-    if weights is not None and withheld("edge_weight", _edge_attribute_leaks(classes, arcs.pairs, weights)):
-        weights = None
-    return attributes, replace(arcs, weights=weights, attributes=edge_attributes)
+def why_withheld(name: str) -> str:
+    return (
+        f'"{name}" gives away labels that may be held out, so no model gets it. A model can ask for '
+        "the training labels as y. If it was not made from the labels, make it part of the features."
+    )
 
 
 def columns_set_by_class(values: FeatureArray, classes: np.ndarray) -> np.ndarray:
@@ -85,8 +67,11 @@ def sample(rows: np.ndarray, size: int = SAMPLE) -> np.ndarray:
     return rows if len(rows) <= size else np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
 
 
-def _node_attribute_leaks(graph: Graph, values: np.ndarray) -> bool:
+def _node_attribute_leaks(graph: Graph, array: np.ndarray) -> bool:
     """Whether it leaks. An exact copy counts even in a graph that is too small for the statistical tests."""
+    if copied_labels(graph, values := _as_matrix(array)).size:
+        return True
+    graph = graph.as_classes
     rows = sample(np.flatnonzero(graph.labels != UNLABELLED))
     classes, first, number = np.unique(graph.labels[rows], return_index=True, return_inverse=True)
     typical = values[rows[first]]
@@ -189,7 +174,7 @@ class _NodeAttribute:
         classes = graph.labels[rows]
         with warnings.catch_warnings(action="ignore"):  # of constant columns
             telling = np.argsort(-np.nan_to_num(f_classif(graph.features[rows], classes)[0]))
-        x = sp.csr_array(graph.features[:, telling[: min(64, len(rows) // 20)]]).toarray()
+        x = dense(graph.features[:, telling[: min(64, len(rows) // 20)]])
         links = Edges(graph.edges).matrix(graph.num_nodes).sign()
         known = [np.ones((len(rows), 1)), x[rows]]
         for hops in (links, links + sp.eye_array(graph.num_nodes)):
@@ -204,10 +189,8 @@ class _NodeAttribute:
 
         own_class = classes[:, None] == np.unique(classes)
         without_class = unexplained(known)
-        if (
-            without_class < unexplained([own_class]) / 2
-        ):  # the graph explains the scores better than the class does
-            return 0
+        if without_class < unexplained([own_class]) / 2:
+            return 0  # the graph explains the scores better than the class does
         return 1 - unexplained([*known, own_class]) / max(without_class, 1e-30)
 
 

@@ -11,10 +11,10 @@ import scipy.sparse as sp
 from nodebench.datasets.edges import Edges, simplify
 from nodebench.datasets.graph import Graph, compact
 from nodebench.datasets.limits import check_size
-from nodebench.errors import InputError, located, warn
+from nodebench.errors import InputError, located, some, warn
 
 from .label_forms import LABEL_FORMS
-from .label_leaks import without_leaks
+from .label_leaks import leaking, why_withheld
 from .labels import Warn
 
 PARTS = ("train", "val", "test")
@@ -28,13 +28,14 @@ class RawGraph:
     """A graph as its source had it, unchecked. Its nodes keep this order.
 
     Attributes:
-        features: (nodes, features), dense or sparse. Without them, a node's features are a code of its degree.
+        features: (nodes, features), dense or sparse. Without them, they are made from the edges.
+        features_from: "degrees", or "edge_attr" for the mean of that over a node's edges.
         labels: (nodes,) numbers or text, or (nodes, columns) numbers.
         edges: (2, edges) sources and targets as node positions, with any repeats and self-loops.
         masks: for training, validation and test; each (nodes,), (splits, nodes) or (nodes, splits).
         ids: what the source calls each node, if not its position.
         place: where a message about these arrays should point. One about the edges goes to `edge_place`, if given.
-        attributes, edge_attributes: further arrays with a row for each node or edge, by name.
+        attributes, edge_values: further arrays with a row for each node or edge, by name, such as `edge_weight`.
         undirected: whether the source itself says that its edges have no direction.
         feature_names: the name of the table's column behind each feature, where there is one.
         gaps, quantile_columns: for an inductive graph, as `Graph` has them. The second is GraphLand's alone.
@@ -49,8 +50,7 @@ class RawGraph:
     ids: np.ndarray | None = None
     place: str = "graph"
     attributes: dict[str, np.ndarray] = field(default_factory=dict)
-    weights: np.ndarray | None = None
-    edge_attributes: dict[str, np.ndarray] = field(default_factory=dict)
+    edge_values: dict[str, np.ndarray] = field(default_factory=dict)
     undirected: bool = False
     metric: str = ""
     feature_names: Sequence[str | None] = ()
@@ -59,6 +59,7 @@ class RawGraph:
     target: str = "class"
     label_names: tuple[str, ...] = ()
     edge_place: str = ""
+    features_from: str = "degrees"
 
 
 def build_graph(
@@ -69,13 +70,7 @@ def build_graph(
     target: str | None = None,
 ) -> Graph:
     """Check the arrays and make a Graph, with a warning for each change. `datasets.load` describes the options."""
-
-    def warn_here(message: str) -> None:
-        warn(f"{raw.place}: {message}")
-
-    def warn_at_edges(message: str) -> None:
-        warn(f"{raw.edge_place or raw.place}: {message}")
-
+    warn_here = warn_at(raw.place)
     target = target or raw.target
     with located(raw.place):
         labels, class_names = LABEL_FORMS[target].read(raw.labels, unlabelled, warn_here)
@@ -85,7 +80,12 @@ def build_graph(
             raise InputError("its edges have no direction. Remove directed: true.")
         arcs = _arcs(raw, nodes)
         edges, cleaned = simplify(arcs, nodes, bool(directed))
-        features = degree_features(edges, nodes) if raw.features is None else _features(raw.features, nodes)
+        features = raw.features
+        if features is None and raw.features_from in arcs.attributes:
+            features = _edge_means(arcs, nodes)
+        if features is None and (matrices := [name for name, a in raw.attributes.items() if a.ndim == 2]):
+            warn_here(f"the features are a code of the degree. If they are in {some(matrices)}, call that x.")
+        features = degree_features(edges, nodes) if features is None else _features(features, nodes)
         texts = {name: _coded(values) for name, values in raw.attributes.items() if values.dtype == object}
         graph = Graph(
             name,
@@ -101,13 +101,23 @@ def build_graph(
             attribute_names={name: names for name, (names, _) in texts.items()},
             target_kind=target,
         )
-    attributes, kept = without_leaks(graph, arcs, warn_here)
-    if _edge_values(kept).keys() != _edge_values(arcs).keys():
-        edges = simplify(kept, nodes, bool(directed))[0]
+    withheld = leaking(graph, arcs)
+    for leak in withheld:
+        warn_here(why_withheld(leak))
+    if arcs.values.keys() & withheld:
+        kept = {name: array for name, array in arcs.values.items() if name not in withheld}
+        arcs = Edges.of(arcs.pairs, True, kept)
+        edges = simplify(arcs, nodes, bool(directed))[0]
+    warn_at_edges = warn_at(raw.edge_place or raw.place)
     _warn_of_edges(cleaned, edges, warn_at_edges)
     if directed is None and not raw.undirected:
-        _warn_of_direction(kept, edges, cleaned, nodes, warn_at_edges)
-    return replace(graph, attributes=attributes).with_edges(edges)
+        _warn_of_direction(arcs, edges, graph, warn_at_edges)
+    attributes = {name: array for name, array in graph.attributes.items() if name not in withheld}
+    return replace(graph, attributes=attributes, withheld=withheld).with_edges(edges)
+
+
+def warn_at(place: str) -> Warn:
+    return lambda message: warn(f"{place}: {message}")
 
 
 def with_gaps_noted(raw: RawGraph) -> RawGraph:
@@ -146,42 +156,35 @@ def _warn_of_edges(cleaned: dict[str, int], edges: Edges, warn_here: Warn) -> No
         )
 
 
-def _warn_of_direction(
-    arcs: Edges, edges: Edges, cleaned: dict[str, int], nodes: int, warn_here: Warn
-) -> None:
+def _warn_of_direction(arcs: Edges, edges: Edges, graph: Graph, warn_here: Warn) -> None:
     choice = "Add directed: true to keep direction, or directed: false if there is none."
-    if one_way := len(edges) - cleaned["reversed"]:
+    if one_way := len(edges) - graph.cleaned["reversed"]:
         warn_here(
             f"the graph is made undirected: {one_way:,} of its {len(edges):,} edges are listed in one "
             f"direction only. {choice}"
         )
-    elif arcs.weights is not None or arcs.attributes:
-        given = simplify(arcs, nodes, directed=True)[0]
+    elif arcs.values:
+        given = simplify(arcs, graph.num_nodes, directed=True)[0]
         merged = edges.arcs().sorted()
-        if not all(map(np.allclose, _edge_values(given).values(), _edge_values(merged).values())):
+        if not all(map(np.allclose, given.values.values(), merged.values.values())):
             warn_here(
                 f"the graph is made undirected, so the values of an edge's two directions are merged. {choice}"
             )
 
 
-def _edge_values(edges: Edges) -> dict[str, np.ndarray]:
-    return edges.attributes if edges.weights is None else edges.attributes | {"edge_weight": edges.weights}
-
-
 def _arcs(raw: RawGraph, nodes: int) -> Edges:
     pairs = _edges(raw.edges, nodes)
-    weights = None if raw.weights is None else raw.weights.astype(np.float32).ravel()
-    attributes = {
-        name: array.astype(np.float32, copy=False) if array.dtype.kind == "f" else array
-        for name, array in raw.edge_attributes.items()
-    }
-    arcs = Edges(pairs, True, weights, attributes)
-    for name, array in _edge_values(arcs).items():
+    values = {}
+    for name, array in raw.edge_values.items():
+        if name == "edge_weight":
+            array = array.ravel().astype(np.float32)
+        values[name] = array = array.astype(np.float32, copy=False) if array.dtype.kind == "f" else array
         if len(array) != pairs.shape[1]:
             raise InputError(f"{name} has {len(array):,} values for {pairs.shape[1]:,} edges.")
         if (bad := np.argwhere(~np.isfinite(array))).size:
             raise InputError(f"{name} of edge {bad[0, 0]} is {array[tuple(bad[0])]}. Fill it in.")
-    return replace(arcs, weights=None) if weights is not None and (weights == 1).all() else arcs
+    arcs = Edges.of(pairs, True, values)
+    return replace(arcs, weights=None) if np.all(arcs.weights == 1) else arcs
 
 
 def degree_features(edges: Edges, nodes: int) -> sp.csr_array:
@@ -190,6 +193,13 @@ def degree_features(edges: Edges, nodes: int) -> sp.csr_array:
     for ends in edges.pairs[::-1] if edges.directed else [edges.pairs.ravel()]:
         codes.append(one_hot(np.minimum(np.bincount(ends, minlength=nodes), DEGREE_CAP), DEGREE_CAP + 1))
     return sp.hstack(codes, format="csr")
+
+
+def _edge_means(edges: Edges, nodes: int) -> np.ndarray:
+    """Each node's mean of its edges' features, which OGB's baselines use on ogbn-proteins."""
+    columns = edges.attributes["edge_attr"].T
+    sums = [sum(np.bincount(ends, column, nodes) for ends in edges.pairs) for column in columns]
+    return np.stack(sums, axis=1) / np.bincount(edges.pairs.ravel(), minlength=nodes).clip(min=1)[:, None]
 
 
 def one_hot(codes: np.ndarray, width: int) -> sp.csr_array:

@@ -3,11 +3,6 @@
 The readers are asked in the order of their files' names, and the first that accepts a source reads it.
 """
 
-from nodebench.datasets.cleaning.raw import RawGraph, build_graph
 from nodebench.registry import import_modules
 
-from .reader import READERS, ReadOptions
-
 import_modules(__name__)
-
-__all__ = ["READERS", "RawGraph", "ReadOptions", "build_graph"]

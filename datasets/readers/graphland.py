@@ -8,9 +8,10 @@ import numpy as np
 from ruamel.yaml import YAML, YAMLError
 
 from nodebench.datasets.cleaning.raw import PARTS, Matrix, RawGraph, with_gaps_noted
+from nodebench.datasets.inductive import without_gaps
 from nodebench.errors import InputError, some, warn
 
-from .reader import READERS, Reader, ReadOptions, only_file, reading
+from .reader import READERS, Reader, ReadOptions, check_keys, reading
 from .tables.feature_columns import side_by_side
 
 MARKS = ("info.yaml", "edgelist.csv")
@@ -22,8 +23,10 @@ def is_graphland(source: object, options: ReadOptions) -> bool:
 
 
 def read_graphland(folder: Path, options: ReadOptions) -> RawGraph:
-    info = _info(folder / "info.yaml")
-    if (split := only_file(options, "split")) is None:
+    with reading(folder / "info.yaml", YAMLError, TypeError):
+        info = dict(YAML(typ="safe").load(folder / "info.yaml"))
+    check_keys("files, for a GraphLand folder,", options.files, ["split"])
+    if (split := options.files.get("split")) is None:
         split = USUAL_SPLIT
         warn(
             f"{folder}: the fixed split is read from {split}. For another, add files: {{split: split_masks_TH.csv}}."
@@ -61,7 +64,7 @@ def _features(folder: Path, info: Mapping[str, Any], options: ReadOptions) -> tu
 
     Also how many of the first are numerical. For an inductive graph, each run fits the quantiles and fills the gaps.
     """
-    from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
+    from sklearn.preprocessing import OneHotEncoder
 
     table = _csv(folder / "features.csv")
     with reading(folder / "info.yaml"):
@@ -75,25 +78,14 @@ def _features(folder: Path, info: Mapping[str, Any], options: ReadOptions) -> tu
         warn(f"{folder / 'features.csv'}: not used, since info.yaml does not list them: {some(unused)}.")
     if empty := [name for name in numbers if numbers[name].isna().all()]:
         raise InputError(f"{folder / 'features.csv'}: {some(empty)} has no values. Remove it from info.yaml.")
-    if options.normalize == "auto" and numerical and not options.inductive:
-        quantiles = QuantileTransformer(
-            n_quantiles=min(1000, len(table)), output_distribution="normal", subsample=None
-        )
-        numbers[numerical] = quantiles.fit_transform(numbers[numerical])
-    if numbers.shape[1] and not options.inductive:
-        numbers = numbers.fillna(numbers.mode().iloc[0])
-    blocks = [numbers.to_numpy(np.float32)] if numbers.shape[1] else []
+    values = numbers.to_numpy(copy=True)
+    if values.size and not options.inductive:
+        quantile_columns = len(numerical) if options.normalize == "auto" else 0
+        values = without_gaps(values, np.arange(len(values)), quantile_columns, by_mode=True)
+    blocks = [values.astype(np.float32)] if values.size else []
     if categorical:
         blocks.append(OneHotEncoder(drop="if_binary", dtype=np.float32).fit_transform(categories))
     return side_by_side(blocks), len(numerical)
-
-
-def _info(path: Path) -> Mapping[str, Any]:
-    with reading(path):
-        try:
-            return dict(YAML(typ="safe").load(path))
-        except (YAMLError, TypeError) as error:
-            raise ValueError(error) from error
 
 
 def _csv(path: Path) -> Any:

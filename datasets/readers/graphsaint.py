@@ -8,11 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.label_forms import lists_several
+from nodebench.datasets.cleaning.named_arrays import from_adjacency
 from nodebench.datasets.cleaning.raw import RawGraph
-from nodebench.errors import InputError, located, suggest
+from nodebench.errors import InputError, located
 
-from .named_arrays import from_adjacency
-from .reader import READERS, Reader, ReadOptions, reading
+from .reader import READERS, Reader, ReadOptions, check_keys, reading
 
 FILES = {"edges": "adj_full.npz", "labels": "class_map.json", "features": "feats.npy", "split": "role.json"}
 SPLIT_KEYS = {"train_idx": "tr", "val_idx": "va", "test_idx": "te"}
@@ -20,20 +20,15 @@ SPLIT_KEYS = {"train_idx": "tr", "val_idx": "va", "test_idx": "te"}
 
 def is_graphsaint(source: object, options: ReadOptions) -> bool:
     files = FILES | dict(options.files)
-    if (
-        not isinstance(source, Path)
-        or not files["edges"].endswith(".npz")
-        or not files["labels"].endswith(".json")
-    ):
-        return False
-    return (source / Path(files["edges"]).expanduser()).is_file()
+    has_its_kinds = files["edges"].endswith(".npz") and files["labels"].endswith(".json")
+    return (
+        has_its_kinds and isinstance(source, Path) and (source / Path(files["edges"]).expanduser()).is_file()
+    )
 
 
 def read_graphsaint(folder: Path, options: ReadOptions) -> RawGraph:
     """Read the graph. Files that `files` does not name are looked for beside the edges."""
-    for role in options.files:
-        if role not in FILES:
-            raise InputError(f'files: a GraphSAINT folder has no "{role}". {suggest(role, FILES)}')
+    check_keys("files, for a GraphSAINT folder,", options.files, FILES)
     named = {role: folder / Path(name).expanduser() for role, name in options.files.items()}
     home = named["edges"].parent if "edges" in named else folder
     paths = {role: home / name for role, name in FILES.items()} | named

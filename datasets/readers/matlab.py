@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from nodebench.datasets.cleaning.named_arrays import from_adjacency
 from nodebench.datasets.cleaning.raw import Matrix, RawGraph, one_hot
+from nodebench.datasets.graph import dense
 from nodebench.datasets.targets.classes import UNLABELLED
 from nodebench.errors import InputError, some, suggest, warn
 
-from .named_arrays import from_adjacency
-from .reader import READERS, Reader, ReadOptions, reading
+from .reader import READERS, Reader, ReadOptions, check_keys, file_ending_in, reading
 
 USUAL_NAMES = {  # by the key of `columns` that overrules them
     "source": ("a", "adj", "adjacency", "network", "w"),
@@ -21,16 +22,11 @@ MEANINGS = {"source": "adjacency matrix", "label": "labels", "features": "featur
 GENDER = 1  # the column of Facebook100's local_info that is the label
 
 
-def is_matlab(source: object, options: ReadOptions) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() == ".mat" and not source.is_dir()
-
-
 def read_matlab(path: Path, options: ReadOptions) -> RawGraph:
-    with reading(path):
-        if others := [role for role in options.columns if role not in USUAL_NAMES]:
-            raise InputError(
-                f'columns has no key "{others[0]}" for a .mat file. {suggest(others[0], USUAL_NAMES)}'
-            )
+    from scipy.io.matlab import MatReadError
+
+    with reading(path, MatReadError, TypeError):
+        check_keys("columns, for a .mat file,", options.columns, USUAL_NAMES)
         variables = _variables(path)
         if "local_info" in variables and not options.columns.keys() & {"label", "features"}:
             variables |= _facebook100(variables.pop("local_info"))
@@ -43,14 +39,11 @@ def read_matlab(path: Path, options: ReadOptions) -> RawGraph:
         if variables:
             advice = " If one holds the features, add columns: {features: NAME}." if features is None else ""
             warn(f"{path}: not used: {some(variables)}.{advice}")
-        return from_adjacency(
-            matrix, features, labels.toarray() if sp.issparse(labels) else labels, masks, str(path)
-        )
+        return from_adjacency(matrix, features, dense(labels), masks, str(path))
 
 
 def _variables(path: Path) -> dict[str, Matrix]:
     from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
 
     try:
         content = loadmat(path, simplify_cells=True)
@@ -58,8 +51,6 @@ def _variables(path: Path) -> dict[str, Matrix]:
         raise InputError(
             "it is in MATLAB's format 7.3. Save it again there, with save(FILE, '-v7')."
         ) from error
-    except (MatReadError, TypeError) as error:
-        raise ValueError(error) from error
     arrays = {name: value for name, value in content.items() if not name.startswith("__")}
     return {
         name: sp.csr_array(value) if sp.issparse(value) else np.atleast_1d(value)
@@ -99,4 +90,4 @@ def _facebook100(local_info: np.ndarray) -> dict[str, Matrix]:
     }
 
 
-READERS.add("matlab", Reader(read_matlab, is_matlab, "a .mat file", ["columns"]))
+READERS.add("matlab", Reader(read_matlab, file_ending_in(".mat"), "a .mat file", ["columns"]))

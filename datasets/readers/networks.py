@@ -14,11 +14,10 @@ from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.errors import InputError, warn
 
 from .pajek import parse_pajek
-from .reader import READERS, Reader, ReadOptions, read_text, reading
+from .reader import READERS, Reader, ReadOptions, derives_from, read_text, reading
 from .tables.columns import Columns
 from .tables.data_table import DataTable
 from .tables.edge_list import edge_values
-from .tables.feature_columns import feature_names, side_by_side
 from .tables.node_table import read_nodes
 from .tables.values import text
 
@@ -26,9 +25,7 @@ SUFFIXES = (".graphml", ".gml", ".gexf", ".net")
 
 
 def is_networkx(value: object) -> bool:
-    return any(
-        base.__module__.startswith("networkx.") and base.__name__ == "Graph" for base in type(value).__mro__
-    )
+    return derives_from(type(value), "networkx.", "Graph")
 
 
 def is_network(source: object, options: ReadOptions) -> bool:
@@ -53,39 +50,23 @@ def read_network(source: Any, options: ReadOptions) -> RawGraph:
     links = list(network.edges(data=True))
     position = {node: n for n, node in enumerate(network)}
     edges = _table(place, [values for _, _, values in links], lambda row: f"edge {links[row][:2]}")
-    weights, attributes = edge_values(edges, columns, taken=[])
+    values = edge_values(edges, columns, taken=[])
     columns.check_all_found(place)
-    return RawGraph(
-        side_by_side([block.values for block in found.features]),
-        found.labels,
-        np.array([[position[u], position[v]] for u, v, _ in links], dtype=np.int64).T,
-        found.masks,
-        np.array(ids, dtype=object),
-        str(place),
-        found.attributes,
-        weights,
-        attributes,
-        undirected=not network.is_directed(),
-        feature_names=feature_names(found.features),
-        label_names=found.label_names,
-    )
+    pairs = np.array([[position[u], position[v]] for u, v, _ in links], dtype=np.int64).T
+    is_undirected = not network.is_directed()
+    return found.as_graph(np.array(ids, object), pairs, place, edge_values=values, undirected=is_undirected)
 
 
 def _parse(path: Path, options: ReadOptions) -> Any:
     import networkx as nx
 
     suffix = path.suffix.lower()
-    with reading(path):
-        try:
-            if suffix == ".net":
-                return parse_pajek(path, options.encoding)
-            if suffix == ".gml":
-                return nx.parse_gml(
-                    _strict_gml(read_text(path.read_bytes(), options.encoding, path)), label=None
-                )
-            network = nx.read_gexf(path) if suffix == ".gexf" else nx.read_graphml(path)
-        except (nx.NetworkXError, TypeError) as error:
-            raise ValueError(error) from error
+    with reading(path, nx.NetworkXError, TypeError):
+        if suffix == ".net":
+            return parse_pajek(path, options.encoding)
+        if suffix == ".gml":
+            return nx.parse_gml(_strict_gml(read_text(path.read_bytes(), options.encoding, path)), label=None)
+        network = nx.read_gexf(path) if suffix == ".gexf" else nx.read_graphml(path)
         _check_whole(path, network)
     for values in network.nodes.values():
         values.update(network.graph.get("node_default", {}) | values)

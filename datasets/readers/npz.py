@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from nodebench.datasets.cleaning.named_arrays import from_adjacency, from_named_arrays
 from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.datasets.limits import check_size
 from nodebench.errors import InputError, some
 
-from .named_arrays import from_adjacency, from_named_arrays
-from .reader import READERS, Reader, ReadOptions, reading
+from .reader import READERS, Reader, ReadOptions, file_ending_in, reading
 
 LAYOUTS = (
     "node_features, node_labels, edges; or x, y, edge_index; "
@@ -58,16 +58,12 @@ def _graph(arrays: dict[str, np.ndarray | None], path: Path) -> RawGraph:
             features = _csr(take, "attr")
         labels = _csr(take, "labels").toarray() if "labels_indptr" in arrays else take("labels")
         return from_adjacency(_csr(take, "adj"), features, labels, arrays, str(path))
-    if "edge_index" in arrays:
-        features = take("x") if "x" in arrays else None
-        labels = take("y")
-        edges = take("edge_index")
-    else:
-        features = take("node_features") if "node_features" in arrays else None
-        labels = take("node_labels")
-        edges = take("edges")
-        if edges.shape[-1:] == (2,):
-            edges = edges.T
+    is_pyg = "edge_index" in arrays
+    x, y = ("x", "y") if is_pyg else ("node_features", "node_labels")
+    features = take(x) if x in arrays else None
+    labels, edges = take(y), take("edge_index" if is_pyg else "edges")
+    if not is_pyg and edges.shape[-1:] == (2,):
+        edges = edges.T
     return from_named_arrays(features, labels, edges, arrays, str(path))
 
 
@@ -81,8 +77,4 @@ def _csr(take: Callable[[str], np.ndarray], prefix: str) -> sp.csr_array:
     return matrix
 
 
-def is_npz(source: object, options: ReadOptions) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() == ".npz" and not source.is_dir()
-
-
-READERS.add("npz", Reader(read_npz, is_npz, "an .npz file"))
+READERS.add("npz", Reader(read_npz, file_ending_in(".npz"), "an .npz file"))

@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow.csv
 
 from nodebench.datasets.cleaning.label_forms import lists_several
+from nodebench.datasets.cleaning.named_arrays import from_named_arrays
 from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.errors import InputError, located, some, warn
 
-from .named_arrays import from_named_arrays
 from .npz import npz_arrays
-from .reader import READERS, Reader, ReadOptions, only_file, reading
+from .reader import READERS, Reader, ReadOptions, check_keys, reading
 
 UNDIRECTED = ("products", "proteins")  # OGB keeps this outside the folder
 
@@ -49,35 +50,18 @@ def read_ogb(folder: Path, options: ReadOptions) -> RawGraph:
                 )
         if "edge_feat" in arrays:
             arrays["edge_attr"] = arrays.pop("edge_feat")
-        features = arrays.pop("node_feat", None)
-        undirected = folder.resolve().name.endswith(UNDIRECTED)
-        several = lists_several(labels)
-        if several and features is None and "edge_attr" in arrays:
-            features = _mean_over_edges(arrays["edge_attr"], edges, len(labels))
     arrays |= _split(folder, options)
     with located(str(folder)):
-        graph = from_named_arrays(features, labels, edges, arrays, str(folder))
-    graph = replace(graph, undirected=undirected)
-    return replace(graph, target="multi-label", metric="roc_auc") if several else graph
-
-
-def _mean_over_edges(values: np.ndarray, edges: np.ndarray, nodes: int) -> np.ndarray:
-    """Each node's mean of its edges' features, which OGB's baselines use on ogbn-proteins."""
-    if (
-        len(values) != edges.shape[1]
-        or edges.dtype.kind not in "iu"
-        or edges.min() < 0
-        or edges.max() >= nodes
-    ):
-        raise InputError(
-            f"each edge should join two of the nodes 0 to {nodes - 1}, and have one row of features."
-        )
-    sums = [sum(np.bincount(ends, column, nodes) for ends in edges) for column in values.T]
-    return np.stack(sums, axis=1) / np.bincount(edges.ravel(), minlength=nodes).clip(min=1)[:, None]
+        graph = from_named_arrays(arrays.pop("node_feat", None), labels, edges, arrays, str(folder))
+    graph = replace(graph, undirected=folder.resolve().name.endswith(UNDIRECTED))
+    if lists_several(labels):
+        return replace(graph, target="multi-label", metric="roc_auc", features_from="edge_attr")
+    return graph
 
 
 def _split(folder: Path, options: ReadOptions) -> dict[str, np.ndarray]:
-    found = [folder / name] if (name := only_file(options, "split")) else sorted(folder.glob("split/*/"))
+    check_keys("files, for an OGB folder,", options.files, ["split"])
+    found = [folder / name] if (name := options.files.get("split")) else sorted(folder.glob("split/*/"))
     if not found:
         return {}
     split = found[0]
@@ -108,13 +92,12 @@ def _csv(path: Path) -> np.ndarray:
         return np.concatenate(blocks)
 
 
-def _npz(path: Path) -> dict[str, np.ndarray]:
+def _npz(path: Path) -> dict[str, Any]:
     with reading(path):
         arrays = npz_arrays(path)
-        plain = {name: array for name, array in arrays.items() if array is not None}
-        if pickled := arrays.keys() - plain.keys():
-            raise InputError(f"{some(sorted(pickled))} is damaged or pickled. Save plain arrays.")
-    return plain
+        if pickled := [name for name, array in arrays.items() if array is None]:
+            raise InputError(f"{some(pickled)} is damaged or pickled. Save plain arrays.")
+    return arrays
 
 
 READERS.add("ogb", Reader(read_ogb, is_ogb, "an OGB folder", ["files"]))

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from nodebench.datasets.cleaning.named_arrays import from_named_arrays
 from nodebench.datasets.cleaning.raw import RawGraph
+from nodebench.datasets.graph import dense
 from nodebench.errors import InputError, located, warn
 
-from .named_arrays import from_named_arrays
-from .reader import READERS, Reader, ReadOptions
+from .reader import READERS, Reader, ReadOptions, derives_from
+
+PYG = "torch_geometric.data"
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class DatasetClass:
     def make(self) -> Any:
         try:
             kind = pkgutil.resolve_name(self.path)
-            if isinstance(kind, type) and _has_base(kind, "Dataset"):
+            if isinstance(kind, type) and derives_from(kind, PYG, "Dataset"):
                 return kind(**self.arguments)
         except Exception as error:
             raise InputError(f"{self.path}: {type(error).__name__}: {error}") from error
@@ -34,22 +37,15 @@ class DatasetClass:
 
 def is_pyg(value: object) -> bool:
     if isinstance(value, list):
-        return bool(value) and all(_has_base(type(item), "BaseData") for item in value)
-    return isinstance(value, DatasetClass) or _has_base(type(value), "BaseData", "Dataset")
-
-
-def _has_base(kind: type, *names: str) -> bool:
-    """Whether the class derives from one of PyG's, judged by name so that PyG need not be imported."""
-    return any(
-        base.__module__.startswith("torch_geometric.data") and base.__name__ in names for base in kind.__mro__
-    )
+        return bool(value) and all(derives_from(type(item), PYG, "BaseData") for item in value)
+    return isinstance(value, DatasetClass) or derives_from(type(value), PYG, "BaseData", "Dataset")
 
 
 def read_pyg(source: Any, options: ReadOptions) -> RawGraph:
     data = source.make() if isinstance(source, DatasetClass) else source
     split = {}
     with located("graph"):
-        if isinstance(data, list) or _has_base(type(data), "Dataset"):
+        if isinstance(data, list) or derives_from(type(data), PYG, "Dataset"):
             if len(data) == 1 and hasattr(type(data), "get_idx_split"):
                 split = data.get_idx_split()
             data = data[0] if len(data) == 1 else _joined(data)
@@ -75,8 +71,7 @@ def read_pyg(source: Any, options: ReadOptions) -> RawGraph:
         features = arrays.pop("x", None)
         if features is not None and not sp.issparse(features):
             features = np.asarray(features)
-        labels = arrays.pop("y")
-        labels = labels.toarray() if sp.issparse(labels) else np.atleast_1d(labels)
+        labels = np.atleast_1d(dense(arrays.pop("y")))
         if len(labels) != (nodes := data.num_nodes if features is None else features.shape[0]):
             raise InputError(f"y has {len(labels)} entries for {nodes} nodes. Give one for each node.")
         edges = np.asarray(arrays.pop("edge_index"))

@@ -4,7 +4,7 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,10 +18,9 @@ from nodebench.registry import Registry
 
 READ_ERRORS = (OSError, ValueError, LookupError, EOFError, SyntaxError, zlib.error, zipfile.BadZipFile)
 ColumnNames: TypeAlias = Mapping[str, str | int | Sequence[str | int]]  # by role
-
-
 GRAPH_SUFFIXES = (".npz", ".mat", ".graphml", ".gml", ".gexf", ".net")  # of files that hold a whole graph
 TABLE_ROLES = ("nodes", "edges", "labels", "features", "split")
+FORMAT_KEYS = ("columns", "files", "encoding", "delimiter", "decimal", "header")
 STAND_INS = {  # how a file starts that was fetched in place of the data
     rb"version https://git-lfs": "this is a Git LFS pointer, not the data. Run git lfs pull in its repository.",
     rb"/annex/objects/": "this is a git-annex pointer, not the data. Run git annex get in its repository.",
@@ -46,26 +45,24 @@ class ReadOptions:
     columns: ColumnNames = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     encoding: str | None = None
-    split_by: Sequence[str] = ()
-    inductive: bool = field(default=False, kw_only=True)
-    normalize: str = "auto"
     delimiter: str | Mapping[str, str] | None = None
     decimal: str | Mapping[str, str] | None = None
     header: bool | Mapping[str, bool] | None = None
-    target: str | None = field(default=None, kw_only=True)
+    split_by: Sequence[str] = ()
+    normalize: str = "auto"
+    inductive: bool = False
+    target: str | None = None
 
     def given(self) -> list[str]:
         """The keys that are set, of those that only some formats heed."""
-        keys = ("columns", "files", "encoding", "delimiter", "decimal", "header")
-        return [key for key in keys if getattr(self, key) not in (None, {})]
+        return [key for key in FORMAT_KEYS if getattr(self, key) not in (None, {})]
 
     def form(self, role: str) -> TextForm:
         """The form of the table with that role. A key has one value for all tables, or one for each."""
         values: dict[str, Any] = {"delimiter": self.delimiter, "decimal": self.decimal, "header": self.header}
         for key, value in values.items():
             if isinstance(value, Mapping):
-                if unknown := [name for name in value if name not in TABLE_ROLES]:
-                    raise InputError(f'{key} has no key "{unknown[0]}". {suggest(unknown[0], TABLE_ROLES)}')
+                check_keys(key, value, TABLE_ROLES)
                 twin = {"nodes": "labels", "labels": "nodes"}.get(role)  # a graph has only one of the two
                 values[key] = value.get(role, value.get(twin))
         if values["delimiter"] == "\\t":
@@ -96,32 +93,42 @@ class Reader:
     options: Collection[str] = ()
 
 
-def only_file(options: ReadOptions, role: str) -> str | None:
-    """The file that `files` names for the role, in a format that has no other."""
-    if others := [other for other in options.files if other != role]:
-        raise InputError(f'files: this format has no "{others[0]}". It takes only {role}.')
-    return options.files.get(role)
+def file_ending_in(*suffixes: str) -> Callable[[object, ReadOptions], bool]:
+    """An `accepts` for the files of a format."""
+    return lambda source, _: (
+        isinstance(source, Path) and source.suffix.lower() in suffixes and not source.is_dir()
+    )
+
+
+def derives_from(kind: type, package: str, *names: str) -> bool:
+    """Whether a class derives from one of a package's, judged by name so that the package need not be imported."""
+    return any(base.__module__.startswith(package) and base.__name__ in names for base in kind.__mro__)
+
+
+def check_keys(what: str, given: Iterable[str], known: Collection[str]) -> None:
+    for key in given:
+        if key not in known:
+            raise InputError(f'{what} has no key "{key}". {suggest(key, known)}')
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, *own_errors: type[Exception]) -> Iterator[None]:
     """Refuse a file that is too large or is not the data, and turn a library's error into one that names the file."""
     with located(str(path)):
         try:
             check_size(file_bytes=path.stat().st_size)
             if path.is_file():
-                _refuse_stand_in(path)
+                with path.open("rb") as stream:
+                    refuse_by_start(stream.read(100), STAND_INS)
             yield
         except InputError:
             raise
-        except READ_ERRORS as error:
+        except READ_ERRORS + own_errors as error:
             raise InputError(f"cannot be read ({getattr(error, 'strerror', None) or error}).") from error
 
 
-def _refuse_stand_in(path: Path) -> None:
-    with path.open("rb") as stream:
-        start = stream.read(100)
-    for pattern, problem in STAND_INS.items():
+def refuse_by_start(start: bytes, problems: dict[bytes, str]) -> None:
+    for pattern, problem in problems.items():
         if re.match(pattern, start, re.I):
             raise InputError(problem)
 

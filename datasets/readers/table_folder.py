@@ -1,6 +1,5 @@
 """A user's graph as tables: one of edges, one of nodes or labels, and perhaps a file of features."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +11,14 @@ from nodebench.datasets.cleaning.raw import RawGraph, with_gaps_noted
 from nodebench.datasets.limits import check_size
 from nodebench.errors import InputError, located, warn
 
-from .reader import READERS, Reader, ReadOptions, TextForm
+from .reader import FORMAT_KEYS, READERS, Reader, ReadOptions, TextForm
 from .tables.columns import Columns, is_index, looks_like_header
 from .tables.data_table import DataTable, read_table
-from .tables.edge_list import edge_values, positions, read_edge_table
-from .tables.feature_columns import Block, feature_names, side_by_side
+from .tables.edge_list import edge_values, read_edge_table
+from .tables.feature_columns import Block
 from .tables.feature_file import read_feature_file
-from .tables.file_roles import find_files, split_beside
-from .tables.node_ids import BY_ROW, read_ids, row_numbers
+from .tables.file_roles import find_files
+from .tables.node_ids import BY_ROW, positions, read_ids, row_numbers
 from .tables.node_table import NodeValues, check_totals, label_matrix, read_masks, read_nodes, split_columns
 from .tables.values import text, where
 
@@ -31,11 +30,7 @@ def is_folder(source: object, options: ReadOptions) -> bool:
 def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
     """Read the tables. The nodes come in order of id, so that the order of the rows does not matter."""
     columns = Columns(options)
-    named = dict(options.files)
-    # Beside classes, a split.csv must be named: reading it unasked would change graphs that have stored runs.
-    if columns.label_form.wide and (split := split_beside(folder, named)):
-        named["split"] = str(split.absolute())
-    files = find_files(folder, named)
+    files = find_files(folder, options.files)
     path = files.get("nodes") or files["labels"]
     if "split" in files:
         columns.named.pop("split", None)  # it names a column of that file
@@ -62,7 +57,7 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
             f"{path}: row i is taken as node i, from 0, but then the first or the last node has no edge. "
             "If its first line is a header, add header: {labels: true}. If not, add header: {labels: false}."
         )
-    weights, edge_attributes = edge_values(table, columns, ends)
+    values = edge_values(table, columns, ends)
     columns.check_all_found(path)
     del table
 
@@ -77,41 +72,14 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
             )
         features += [Block(name, values[extra_row]) for name, values in extra.features]
         attributes |= _rows(extra.attributes, extra_row)
-    masks = _masks_of(nodes.masks, row)
-    if "split" in files:
-        _refuse_second_split(masks, str(path), files["split"])
-        masks = _read_split(files["split"], options.form("split"), Columns(options), ids, by_row)
     labels = nodes.labels[row]
     labels[row < 0] = np.nan if labels.ndim == 2 else ""
-    raw = RawGraph(
-        side_by_side([block.values for block in features]),
-        labels,
-        edges,
-        masks,
-        ids.to_numpy(zero_copy_only=False),
-        str(path),
-        attributes,
-        weights,
-        edge_attributes,
-        feature_names=feature_names(features),
-        label_names=nodes.label_names,
-        edge_place=str(files["edges"]),
-    )
+    nodes = NodeValues(labels, _masks_of(nodes.masks, row), features, attributes, nodes.label_names)
+    names = ids.to_numpy(zero_copy_only=False)
+    raw = nodes.as_graph(names, edges, path, edge_values=values, edge_place=str(files["edges"]))
+    if "split" in files:
+        raw = with_split(raw, files["split"], options, by_row)
     return with_gaps_noted(raw) if options.inductive else raw
-
-
-def with_split(raw: RawGraph, path: Path, options: ReadOptions) -> RawGraph:
-    """A graph that came in one file, with the split in a table."""
-    _refuse_second_split(raw.masks, raw.place, path)
-    ids = row_numbers(len(raw.labels)) if raw.ids is None else pa.array(raw.ids).cast(pa.string())
-    return replace(
-        raw, masks=_read_split(path, options.form("split"), Columns(ReadOptions()), ids, raw.ids is None)
-    )
-
-
-def _refuse_second_split(masks: Sequence[np.ndarray | None], place: str, path: Path) -> None:
-    if any(mask is not None for mask in masks):
-        raise InputError(f"{place}: it holds a split, and so does {path.name}. Keep one.")
 
 
 def _read_nodes(
@@ -155,15 +123,17 @@ def _read_nodes(
     return ids.values, nodes, by_row
 
 
-def _read_split(
-    path: Path, form: TextForm, columns: Columns, ids: pa.Array, by_row: bool
-) -> list[np.ndarray | None]:
-    """The masks from a table of their own."""
+def with_split(raw: RawGraph, path: Path, options: ReadOptions, by_row: bool) -> RawGraph:
+    """The graph with the split that is in a table of its own. With `by_row`, that table needs no ids."""
+    if any(mask is not None for mask in raw.masks):
+        raise InputError(f"{raw.place}: it holds a split, and so does {path.name}. Keep one.")
+    ids = row_numbers(len(raw.labels)) if raw.ids is None else pa.array(raw.ids).cast(pa.string())
+    columns = Columns(options)
 
     def is_header(fields: list[str]) -> bool:
         return columns.names_all(fields, "split") or columns.names_all(fields, "train_mask")
 
-    table = read_table(path, form, is_header)
+    table = read_table(path, options.form("split"), is_header)
     at = split_columns(table, columns) or {"split": len(table.header) - 1}
     others = [column for column in range(len(table.header)) if column not in at.values()]
     has_named_id = table.has_header and columns.names_all(table.header, "id")
@@ -175,7 +145,7 @@ def _read_split(
         )
     if (unknown := np.flatnonzero(positions(listed.values, ids) < 0)).size:
         raise table.error(unknown, f'node "{listed.values[int(unknown[0])]}" is not in the graph')
-    return _masks_of(read_masks(table, at), positions(ids, listed.values))
+    return replace(raw, masks=_masks_of(read_masks(table, at), positions(ids, listed.values)))
 
 
 def _masks_of(masks: list[np.ndarray | None], row: np.ndarray) -> list[np.ndarray | None]:
@@ -228,12 +198,4 @@ def _rows(arrays: dict[str, np.ndarray], row: np.ndarray) -> dict[str, np.ndarra
     }
 
 
-READERS.add(
-    "tables",
-    Reader(
-        read_folder,
-        is_folder,
-        "a folder with nodes.csv and edges.csv",
-        ["columns", "files", "encoding", "delimiter", "decimal", "header"],
-    ),
-)
+READERS.add("tables", Reader(read_folder, is_folder, "a folder with nodes.csv and edges.csv", FORMAT_KEYS))

@@ -14,7 +14,7 @@ from nodebench.datasets.builtin.csbm import CSBM
 from nodebench.datasets.cache.graphs import read_only
 from nodebench.datasets.loading import is_path
 from nodebench.datasets.readers.pyg import DatasetClass
-from nodebench.datasets.readers.reader import GRAPH_SUFFIXES
+from nodebench.datasets.readers.reader import FORMAT_KEYS, GRAPH_SUFFIXES
 from nodebench.datasets.splits import Shares, SplitRule
 from nodebench.errors import recording_warnings, suggest
 from nodebench.orchestrator.config.schema import DatasetEntry, Settings
@@ -23,18 +23,8 @@ from nodebench.orchestrator.config.validation_errors import explain
 
 from .keys import digest, hashed_fields
 
-READING_KEYS = {
-    "columns",
-    "files",
-    "encoding",
-    "delimiter",
-    "decimal",
-    "header",
-    "directed",
-    "unlabelled",
-    "target",
-    "largest_component",
-}
+READING_KEYS = {*FORMAT_KEYS, "directed", "unlabelled", "target", "largest_component"}
+OWN_SPLITS: dict[str, SplitRule] = {"planetoid": "public", "npz": "fixed", "ogb": "fixed"}  # by format
 
 
 @dataclass(eq=False)
@@ -79,10 +69,7 @@ class GraphSource:
     def default_split(self) -> SplitRule:
         """The split that came with the graph, or else 60/20/20."""
         if isinstance(self.origin, str):
-            layout = None if self.generated else catalogue()[self.origin].format
-            return {"planetoid": "public", "npz": "fixed", "ogb": "fixed"}.get(layout or "") or Shares(
-                0.6, 0.2
-            )
+            return OWN_SPLITS.get("" if self.generated else catalogue()[self.origin].format, Shares(0.6, 0.2))
         return Shares(0.6, 0.2) if self.graph.masks is None else "fixed"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -98,16 +85,12 @@ def dataset_label(entry: DatasetEntry, folder: Path) -> str:
 
 def graph_sources(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> list[GraphSource]:
     """An entry's graphs: one for each combination of its axes. Being inductive is one, so that tables show it."""
+    more = {"inductive": True}
     return [
-        _inductive(source) if inductive else source
-        for source in _transductive_sources(entry, suite, data_dir)
+        replace(each, options=each.options | more, axes=each.axes | more, warnings=[]) if inductive else each
+        for each in _transductive_sources(entry, suite, data_dir)
         for inductive in dict.fromkeys(entry.inductive or suite.inductive)
     ]
-
-
-def _inductive(source: GraphSource) -> GraphSource:
-    more = {"inductive": True}
-    return replace(source, options=source.options | more, axes=source.axes | more, warnings=[])
 
 
 def _transductive_sources(
@@ -118,19 +101,15 @@ def _transductive_sources(
     given = entry.model_extra or {}
     built_in = isinstance(origin, str)
     generated = built_in and origin == "csbm"
+    parameters = list(CSBM.model_fields) if generated else []
     for key in given:
-        if not generated or key not in CSBM.model_fields:
-            known = [
-                *(item.alias or key for key, item in DatasetEntry.model_fields.items()),
-                *(CSBM.model_fields if generated else ()),
-            ]
-            raise InputError(f'{name} has no key "{key}". {suggest(key, known)}')
+        if key not in parameters:
+            known = [item.alias or key for key, item in DatasetEntry.model_fields.items()]
+            raise InputError(f'{name} has no key "{key}". {suggest(key, known + parameters)}')
         if given[key] == []:
             raise InputError(f'"{key}" is an empty list.')
     reading = entry.model_dump(include=READING_KEYS, exclude_defaults=True)
-    if built_in and (
-        wrong := [key for key in reading if key not in ("directed", "target", "largest_component")]
-    ):
+    if built_in and (wrong := [key for key in reading if key in (*FORMAT_KEYS, "unlabelled")]):
         raise InputError(f"{wrong[0]} applies only to a graph of your own.")
     options: Settings = {"normalize": entry.normalize, **reading}
     split_by = dict.fromkeys(split.by for split in entry.splits or suite.splits or () if split.by)
@@ -145,11 +124,11 @@ def _transductive_sources(
     sources = []
     for values in itertools.product(*axes.values()):
         try:
-            parameters = CSBM(**given | dict(zip(axes, values, strict=True)))
+            csbm = CSBM(**given | dict(zip(axes, values, strict=True)))
         except ValidationError as error:
             raise InputError(explain(error, "csbm")) from None
-        point = {key: getattr(parameters, key) for key in axes}
-        sources.append(GraphSource(name, label, "csbm", options | hashed_fields(parameters), point))
+        point = {key: getattr(csbm, key) for key in axes}
+        sources.append(GraphSource(name, label, "csbm", options | hashed_fields(csbm), point))
     return sources
 
 

@@ -24,13 +24,13 @@ class InductiveData(RunData):
     Each of the three graphs is transformed by itself. `train` is numbered as the first of them is.
     """
 
-    def __init__(self, run: Run, loaded: LoadedGraph) -> None:
-        super().__init__(run, loaded)
+    def __init__(self, run: Run, loaded: LoadedGraph, standardize: bool = True) -> None:
+        super().__init__(run, loaded, standardize)
         self.train = Labelled(self.tensor(np.arange(len(self.split.train))), self.train.labels)
 
     @cached_property
     def seen(self) -> LoadedGraph:
-        graph, seconds = self._transformed(self._before_transforms)
+        graph, seconds = transformed(self._before_transforms, self.run.recipe.transforms)
         return LoadedGraph("training nodes", graph, self.loaded.device, seconds)
 
     @cached_property
@@ -48,9 +48,6 @@ class InductiveData(RunData):
     def for_testing(self, task: Task, change: Perturbation | None = None) -> PreparedGraph:
         return self._prepared(self._graph_on(None, change), np.arange(self.graph.num_nodes))
 
-    def _for_training(self, prepared: PreparedGraph) -> PreparedGraph:
-        return prepared  # `seen` has any perturbation in it
-
     @cached_property
     def _fitted(self) -> Graph:
         return fitted(self.graph, self.split.train)
@@ -64,18 +61,14 @@ class InductiveData(RunData):
             return change.changed(graph, self.run.seed)  # its features have just been made anew
         return graph
 
-    def _transformed(self, graph: Graph) -> tuple[Graph, float]:
-        steps = self.run.recipe.transforms
-        return transformed(graph, steps) if steps else (graph, 0.0)
-
     def _prepared(self, graph: Graph, nodes: np.ndarray) -> PreparedGraph:
         """A larger graph than that of training. `nodes` are its nodes' numbers in the whole graph."""
-        prepared = PreparedGraph.of(self._transformed(graph)[0], self.loaded.device)
+        prepared = PreparedGraph.of(transformed(graph, self.run.recipe.transforms).graph, self.loaded.device)
         in_training = np.full(self.graph.num_nodes, -1)
         in_training[self.split.train] = np.arange(len(self.split.train))
         prepared.origin = self.tensor(in_training[nodes])
         return prepared
 
 
-def data_of(run: Run, loaded: LoadedGraph) -> RunData:
-    return InductiveData(run, loaded) if loaded.graph.inductive else RunData(run, loaded)
+def data_of(run: Run, loaded: LoadedGraph, standardize: bool = True) -> RunData:
+    return (InductiveData if loaded.graph.inductive else RunData)(run, loaded, standardize)

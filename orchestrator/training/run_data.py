@@ -1,5 +1,6 @@
 """A run's graph, split and labels, on its device."""
 
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -24,17 +25,15 @@ from nodebench.orchestrator.planning.runs import Run
 from .batches import Batches, FullBatch, Sampled
 
 
+@dataclass(eq=False)
 class LoadedGraph:
     """A graph with what consecutive runs on it can share. `transform_seconds` went into making it."""
 
-    def __init__(
-        self, identity: str, graph: Graph, device: torch.device, transform_seconds: float = 0.0
-    ) -> None:
-        self.identity = identity
-        self.graph = graph
-        self.device = device
-        self.transform_seconds = transform_seconds
-        self._transformed: dict[str, LoadedGraph] = {}
+    identity: str
+    graph: Graph
+    device: torch.device
+    transform_seconds: float = 0.0
+    _transformed: dict[str, "LoadedGraph"] = field(default_factory=dict)
 
     @cached_property
     def shared(self) -> PreparedGraph:
@@ -69,10 +68,10 @@ class RunData:
         graph: as it was loaded. The splits, labels and slices go by it.
         train: the labels that the model is told, which a perturbation may have flipped.
         val: with its labels in the target's own units. Those of `train` are in the model's.
-        target: fitted to `train`.
+        target: with `standardize`, fitted to `train`.
     """
 
-    def __init__(self, run: Run, loaded: LoadedGraph) -> None:
+    def __init__(self, run: Run, loaded: LoadedGraph, standardize: bool = True) -> None:
         self.run = run
         self.loaded = loaded
         self.graph = graph = loaded.graph
@@ -81,26 +80,25 @@ class RunData:
         train_labels = (
             change.training_labels(graph, split.train, run.seed) if change else graph.labels[split.train]
         )
-        self.target = graph.target.fitted(train_labels)
+        self.target = graph.target.fitted(train_labels) if standardize else graph.target
         self.train = Labelled(self.tensor(split.train), self.tensor(self.target.in_model_units(train_labels)))
         self.val = Labelled(self.tensor(split.val), self.tensor(graph.labels[split.val]))
         self._metric_errors: dict[str, Exception] = {}
 
     @cached_property
     def seen(self) -> LoadedGraph:
-        """What the model's graph is prepared from. With transforms, any perturbation in training is part of it."""
-        recipe = self.run.recipe
-        if not recipe.transforms:
-            return self.loaded
-        return self.loaded.transformed(recipe.transforms, recipe.perturbation, self.run.seed)
+        """What the model's graph is prepared from. Any perturbation in training and any transforms are part of it."""
+        steps, change = self.run.recipe.transforms, self.run.recipe.perturbation
+        if change and change.kind == "flip-labels":
+            change = None
+        return self.loaded.transformed(steps, change, self.run.seed) if steps or change else self.loaded
 
     def task(self, code: Code, accelerate: bool) -> Task:
         """What one model of this run is built for."""
         run, recipe = self.run, self.run.recipe
-        prepared = self._for_training(self.seen.prepared_for(code))
         asked = (recipe.settings, recipe.inputs, dict(recipe.train))
         return Task(
-            prepared,
+            self.seen.prepared_for(code),
             self.train,
             self.target,
             *asked,
@@ -125,25 +123,17 @@ class RunData:
         return task.graph, self.val.nodes
 
     def for_testing(self, task: Task, change: Perturbation | None = None) -> PreparedGraph:
-        """The graph with every node, after any change at test time."""
-        return self.perturbed(task.graph, change)
-
-    def unchanged(self) -> PreparedGraph:
-        """The graph of `task`, as no user's model can have changed it."""
-        return self._for_training(self.seen.shared)
-
-    def _for_training(self, prepared: PreparedGraph) -> PreparedGraph:
-        recipe = self.run.recipe
-        return prepared if recipe.transforms else self.perturbed(prepared, recipe.perturbation)
-
-    def perturbed(self, prepared: PreparedGraph, change: Perturbation | None) -> PreparedGraph:
-        """The clean graph `prepared` after a change. Transforms are applied again, to the changed graph."""
+        """The graph with every node, after any change at test time. Transforms are applied again, to the result."""
         if not change:
-            return prepared
+            return task.graph
         if steps := self.run.recipe.transforms:
             graph = transformed(change.changed(self.graph, self.run.seed), steps).graph
             return PreparedGraph.of(graph, self.loaded.device)
-        return prepared.perturbed(change, self.graph, self.run.seed)
+        return task.graph.perturbed(change, self.graph, self.run.seed)
+
+    def unchanged(self) -> PreparedGraph:
+        """The graph of `task`, as no user's model can have changed it."""
+        return self.seen.shared
 
     def warnings(self, code: Code, task: Task) -> list[str]:
         """About the attributes that the model of `task` has read or has not, and the metrics that gave no score."""

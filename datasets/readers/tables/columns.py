@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from nodebench.datasets.cleaning.label_forms import LABEL_FORMS
-from nodebench.datasets.readers.reader import ReadOptions
+from nodebench.datasets.readers.reader import ReadOptions, check_keys
 from nodebench.errors import InputError, some, suggest
 
 from .data_table import DataTable
@@ -57,9 +57,7 @@ class Columns:
     """Finds each role's column, by the name that the suite gives or else by the usual ones."""
 
     def __init__(self, options: ReadOptions) -> None:
-        for role in options.columns:
-            if role not in ROLES:
-                raise InputError(f'columns has no key "{role}". {suggest(role, ROLES)}')
+        check_keys("columns", options.columns, ROLES)
         self.named = {role: str(name) for role, name in options.columns.items() if role not in LISTS}
         self.labels = _names(options.columns.get("label", ()))
         if self.labels:
@@ -86,9 +84,7 @@ class Columns:
                 f"Remove one, or say which in the suite: columns: {{{role}: NAME}}."
             )
         if not found and role in self.named:
-            raise InputError(
-                f'{table.path}: there is no column "{self.named[role]}". {suggest(self.named[role], header[:200])}'
-            )
+            raise _no_column(table.path, self.named[role], header[:200])
         return found[0] if found else None
 
     def need(self, table: DataTable, role: str, taken: Collection[int] = ()) -> int:
@@ -108,9 +104,7 @@ class Columns:
         found = _positions(table, self.labels)
         for name, at in zip(self.labels, found, strict=True):
             if at < 0:
-                raise InputError(
-                    f'{table.path}: there is no column "{name}". {suggest(name, table.header[:200])}'
-                )
+                raise _no_column(table.path, name, table.header[:200])
             if found.count(at) > 1:
                 raise InputError(f'{table.path}: "{name}" is listed twice under label.')
         return found
@@ -135,9 +129,7 @@ class Columns:
                 raise InputError(
                     f'{place}: "{name}" is a column of the edges, but is listed as one of the nodes.'
                 )
-            raise InputError(
-                f'{place}: there is no column "{name}". {suggest(name, dict.fromkeys(self._seen))}'
-            )
+            raise _no_column(place, name, self._seen)
 
     def _matches(self, header: list[str], role: str) -> list[int]:
         if role in self.named:
@@ -149,6 +141,10 @@ class Columns:
             if found := [at for at, name in enumerate(names) if name in group and name not in others]:
                 return found
         return []
+
+
+def _no_column(place: Path, name: str, header: list[str]) -> InputError:
+    return InputError(f'{place}: there is no column "{name}". {suggest(name, dict.fromkeys(header))}')
 
 
 def _positions(table: DataTable, names: list[str]) -> list[int]:

@@ -18,11 +18,15 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from nodebench.datasets.limits import MAX_FILE_BYTES, check_size
-from nodebench.datasets.readers.reader import GRAPH_SUFFIXES, TextForm, read_text, reading
+from nodebench.datasets.readers.reader import GRAPH_SUFFIXES, TextForm, read_text, reading, refuse_by_start
 from nodebench.errors import InputError, some, warn
 
 DELIMITERS = "\t;,| "
 NO_TABLES = (*GRAPH_SUFFIXES, ".npy", ".json", ".pt", ".pkl")
+OTHER_FORMATS = {  # by how such a file starts
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "this is a spreadsheet or an archive, not text. Export it as CSV.",
+    rb"%%MatrixMarket": "this is Matrix Market, not a table. Save the rows and columns of scipy.io.mmread as CSV.",
+}
 COMMENTS = ("#", "%")
 LINES_TO_SNIFF = 200
 MAX_TITLE_LINES = 3
@@ -52,14 +56,8 @@ class DataTable:
         return [column[number].as_py() for column in self.columns]
 
     def with_first_row_as_header(self) -> "DataTable":
-        columns = [column[1:] for column in self.columns]
-        return replace(
-            self,
-            header=self.row(0),
-            columns=columns,
-            locate=lambda row: self.locate(row + 1),
-            has_header=True,
-        )
+        below = replace(self, columns=[column[1:] for column in self.columns], has_header=True)
+        return replace(below, header=self.row(0), locate=lambda row: self.locate(row + 1))
 
     def error(self, rows: np.ndarray, problem: str, advice: str = "") -> InputError:
         """An error about the first of `rows` that counts the others."""
@@ -141,13 +139,7 @@ def _utf8(path: Path, encoding: str | None) -> bytes:
         with gzip.open(path) as stream:
             data = b"".join(islice(iter(lambda: stream.read(1 << 24), b""), (MAX_FILE_BYTES >> 24) + 1))
         check_size(file_bytes=len(data))
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError("this is a spreadsheet or an archive, not text. Export it as CSV.")
-    if data.startswith(b"%%MatrixMarket"):
-        raise InputError(
-            "this is a Matrix Market file, not a table. Read it with scipy.io.mmread, "
-            "and save its rows and columns as CSV."
-        )
+    refuse_by_start(data, OTHER_FORMATS)
     if path.suffix.lower() in NO_TABLES:
         raise InputError(
             "this is not a table. A file with a whole graph is named alone, as the dataset's path; "

@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse as sp
 
+from nodebench.datasets.graph import dense
 from nodebench.datasets.limits import check_size
 from nodebench.datasets.readers.reader import TextForm
-from nodebench.datasets.text import as_integers
 from nodebench.errors import InputError, located, some
 
 from .columns import Columns, is_index, looks_like_header
@@ -84,13 +83,11 @@ def _end_columns(table: DataTable, columns: Columns) -> list[int]:
     return first_two
 
 
-def edge_values(
-    table: DataTable, columns: Columns, taken: list[int]
-) -> tuple[np.ndarray | None, dict[str, np.ndarray]]:
-    """The weights; and `edge_attr`, which holds the other numeric columns and those listed as categorical."""
-    weights = None
+def edge_values(table: DataTable, columns: Columns, taken: list[int]) -> dict[str, np.ndarray]:
+    """`edge_weight`; and `edge_attr`, which holds the other numeric columns and those listed as categorical."""
+    values = {}
     if (at := columns.find(table, "weight", taken)) is not None and len(table):
-        weights = numbers(table, [at]).get(at, np.full((len(table), 1), np.nan))
+        values["edge_weight"] = weights = numbers(table, [at]).get(at, np.full((len(table), 1), np.nan))
         if (bad := np.flatnonzero(np.isnan(weights[:, 0]) | (weights.shape[1] > 1))).size:
             problem = f'the weight, "{table.header[at]}", is not a number'
             raise table.error(bad, problem, "Correct it, or ignore the column.")
@@ -99,7 +96,7 @@ def edge_values(
         filled = [at for at, column in enumerate(table.columns) if pc.any(pc.not_equal(column, "")).as_py()]
         if extra := [table.header[at] for at in filled if at not in taken]:
             table.warn(f"not used: column {some(extra)}. For weights, add columns: {{weight: {extra[0]}}}.")
-        return weights, {}
+        return values
     others = columns.remaining(table, taken)
     categorical = columns.listed(table, "categorical")
     blocks = feature_blocks(table, others, categorical, skip_text=True) if len(table) else {}
@@ -109,14 +106,4 @@ def edge_values(
         )
     if guessed := [table.header[at] for at in blocks if at not in categorical]:
         table.warn(f"read as edge_attr: {some(guessed)}. For weights, add columns: {{weight: NAME}}.")
-    if (matrix := side_by_side(list(blocks.values()))) is None:
-        return weights, {}
-    return weights, {"edge_attr": matrix.toarray() if sp.issparse(matrix) else matrix}
-
-
-def positions(names: pa.Array | pa.ChunkedArray, known: pa.Array) -> np.ndarray:
-    """Each name's place among the ids, or -1. An integer may have been written as a float."""
-    found = pc.index_in(names, known)
-    if found.null_count:
-        found = pc.coalesce(found, pc.index_in(as_integers(names), as_integers(known)))
-    return pc.fill_null(found, -1).to_numpy()
+    return values | {"edge_attr": dense(side_by_side(list(blocks.values())))} if blocks else values

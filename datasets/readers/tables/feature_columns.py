@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.labels import near_duplicates
 from nodebench.datasets.cleaning.raw import Matrix, one_hot
+from nodebench.datasets.graph import dense
 from nodebench.datasets.limits import check_size
 from nodebench.datasets.text import as_integers
 from nodebench.errors import some
@@ -26,10 +27,6 @@ class Block(NamedTuple):
 
     name: str | None
     values: Matrix
-
-
-def feature_names(blocks: list[Block]) -> list[str | None]:
-    return [block.name for block in blocks for _ in range(block.values.shape[1])]
 
 
 def feature_blocks(
@@ -83,4 +80,4 @@ def side_by_side(blocks: list[Matrix]) -> Matrix | None:
         return blocks[0] if blocks else None
     if sum(block.shape[1] for block in blocks if sp.issparse(block)) > DENSE_UP_TO:
         return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
-    return np.concatenate([block.toarray() if sp.issparse(block) else block for block in blocks], axis=1)
+    return np.concatenate(list(map(dense, blocks)), axis=1)

@@ -16,9 +16,8 @@ from nodebench.errors import InputError, warn
 
 from .columns import Columns, looks_like_header
 from .data_table import DataTable, read_table
-from .edge_list import positions
 from .feature_columns import Block
-from .node_ids import read_ids, row_numbers
+from .node_ids import positions, read_ids, row_numbers
 from .node_table import read_features
 from .values import is_number
 
@@ -43,11 +42,8 @@ def read_feature_file(
             )
             if matrix.ndim != 2:
                 raise InputError(f"it has shape {matrix.shape}, not (nodes, features).")
-        return FeatureFile(
-            pa.array(names) if names else _ids_by_position(path, matrix.shape[0], listed),
-            [Block(None, matrix)],
-            {},
-        )
+        given = pa.array(names) if names else _ids_by_position(path, matrix.shape[0], listed)
+        return FeatureFile(given, [Block(None, matrix)], {})
 
     def is_header(fields: list[str]) -> bool:
         has_id = columns.names_all(fields, "id") and not is_number(columns.named.get("id", ""))

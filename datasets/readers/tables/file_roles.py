@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from nodebench.datasets.readers.reader import GRAPH_SUFFIXES, TABLE_ROLES, reading
-from nodebench.errors import InputError, some, suggest, warn
+from nodebench.datasets.readers.reader import GRAPH_SUFFIXES, TABLE_ROLES, check_keys, reading
+from nodebench.errors import InputError, some, warn
 
 TABLE = r"(csv|tsv|txt|tab|edgelist|edges|cites|content|labels|edge|label|feature)(\.gz)?|parquet"
 NO_DATA = re.compile(
@@ -23,18 +23,18 @@ LAST_RESORT = {"edges": r"graph|edges?[_-]\w+"}
 
 def find_files(folder: Path, named: Mapping[str, str]) -> dict[str, Path]:
     """The files by role: the edges, either nodes or labels, and perhaps features and a split."""
-    for role in named:
-        if role not in TABLE_ROLES:
-            raise InputError(f'files has no key "{role}". {suggest(role, TABLE_ROLES)}')
+    check_keys("files", named, TABLE_ROLES)
     found = {role: folder / Path(name).expanduser() for role, name in named.items()}
+    if split := split_beside(folder, named):
+        found["split"] = split
     if "edges" not in found:
         found = _by_name(folder, found)
     if "edges" not in found or ("nodes" in found) == ("labels" in found):
         advice = "Name them in the suite, as in files: {edges: links.txt, labels: target.csv}."
-        if whole := _graph_files(folder):
-            advice = (
-                f"To read a file with a whole graph ({some(path.name for path in whole)}), give its own path."
-            )
+        if whole := sorted(
+            path.name for path in folder.glob("[!.]*") if path.suffix.lower() in GRAPH_SUFFIXES
+        ):
+            advice = f"To read a file with a whole graph ({some(whole)}), give its own path."
         raise InputError(
             f"{folder}: a graph needs edges.csv, and one of nodes.csv and labels.csv (or .tsv, .txt, "
             f".csv.gz, .parquet). {advice}"
@@ -49,7 +49,7 @@ def find_files(folder: Path, named: Mapping[str, str]) -> dict[str, Path]:
 
 
 def split_beside(folder: Path, named: Mapping[str, str]) -> Path | None:
-    """The table with the split of a graph that is otherwise in one file."""
+    """The table with the split: the one that is named, or if no file is, the one called so."""
     if "split" in named:
         return folder / Path(named["split"]).expanduser()
     if named:
@@ -68,10 +68,6 @@ def only_graph_file(folder: Path, named: Mapping[str, str]) -> Path | None:
         }
     paths -= {split_beside(folder, named)}
     return paths.pop() if len(paths) == 1 and next(iter(paths)).suffix.lower() in GRAPH_SUFFIXES else None
-
-
-def _graph_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in GRAPH_SUFFIXES)
 
 
 def _by_name(folder: Path, named: dict[str, Path]) -> dict[str, Path]:

@@ -62,3 +62,11 @@ def _by_row(table: DataTable) -> NodeIds:
     if could_be_ids and as_integers(text(table, 0)).combine_chunks().equals(ids):
         return NodeIds(ids, [0])
     return NodeIds(ids, [])
+
+
+def positions(names: pa.Array | pa.ChunkedArray, known: pa.Array) -> np.ndarray:
+    """Each name's place among the ids, or -1. An integer may have been written as a float."""
+    found = pc.index_in(names, known)
+    if found.null_count:
+        found = pc.coalesce(found, pc.index_in(as_integers(names), as_integers(known)))
+    return pc.fill_null(found, -1).to_numpy()

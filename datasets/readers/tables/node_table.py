@@ -1,22 +1,22 @@
 """What a table says of its nodes: labels, split, features and attributes, all in the order of its rows."""
 
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nodebench.datasets.cleaning.labels import one_column
-from nodebench.datasets.cleaning.raw import PARTS
-from nodebench.datasets.targets.classes import UNLABELLED
+from nodebench.datasets.cleaning.raw import PARTS, RawGraph
 from nodebench.datasets.text import as_integers
-from nodebench.errors import InputError, located, some
+from nodebench.errors import InputError, some
 
 from .columns import GUESSED_LABELS, SYNONYMS, Columns, plain
 from .data_table import DataTable
-from .feature_columns import Block, feature_blocks
+from .feature_columns import Block, feature_blocks, side_by_side
 from .values import MISSING, numbers, text, where
 
 SPLIT_WORDS = {
@@ -35,6 +35,12 @@ class NodeValues(NamedTuple):
     attributes: dict[str, np.ndarray]
     label_names: tuple[str, ...] = ()
 
+    def as_graph(self, ids: np.ndarray, edges: np.ndarray, place: Path, **rest: Any) -> RawGraph:
+        features = side_by_side([block.values for block in self.features])
+        names = [block.name for block in self.features for _ in range(block.values.shape[1])]
+        raw = RawGraph(features, self.labels, edges, self.masks, ids, str(place), self.attributes, **rest)
+        return replace(raw, feature_names=names, label_names=self.label_names)
+
 
 def check_totals(table: DataTable, ids: pa.Array, labels: np.ndarray) -> None:
     is_plain_node = labels.dtype.kind != "f" and labels[-1]  # a total of numbers is a number too
@@ -47,18 +53,10 @@ def label_matrix(table: DataTable, columns: Columns) -> np.ndarray | None:
     """The labels of a table that has no ids, and only a column of 0 or 1 for each class or label; else None."""
     if table.has_header or "label" in columns.named or len(table) < 3 or len(table.header) < 2:
         return None
-    wide = columns.label_form.wide
-    allowed = pa.array(["0", "1", "-1", *MISSING.to_pylist()] if wide else ["0", "1"])
-    flags = []
-    for column in map(as_integers, table.columns):
-        if not pc.all(pc.is_in(pc.utf8_lower(column), allowed)).as_py():
-            return None
-        flags.append(pc.equal(column, "1").to_numpy())
-    if wide:
+    allowed = pa.array(["0", "1", "-1", *MISSING.to_pylist()] if columns.label_form.wide else ["0", "1"])
+    if all(pc.all(pc.is_in(pc.utf8_lower(as_integers(column)), allowed)).as_py() for column in table.columns):
         return _label_numbers(table, list(range(len(table.header))))
-    with located(str(table.path)):
-        classes = one_column(np.stack(flags, axis=1))
-    return np.where(classes == UNLABELLED, "", classes.astype(str))
+    return None
 
 
 def read_nodes(table: DataTable, columns: Columns, taken: list[int], only_labels: bool = False) -> NodeValues:

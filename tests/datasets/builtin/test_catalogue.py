@@ -43,7 +43,7 @@ def test_real_graphs_have_their_known_counts(real_data, name):
     facts = [
         value
         for key, value in vars(describe(graph)).items()
-        if key not in ("labelled", "directed", "weighted", "target")
+        if key not in ("labelled", "directed", "weighted", "target", "fixed_splits")
     ]
     assert facts == pytest.approx(FACTS[name], abs=6e-4)
     assert set(np.round(graph.features.sum(axis=1), 3)) <= {0, 1}

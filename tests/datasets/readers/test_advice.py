@@ -112,9 +112,11 @@ def test_a_header_that_passes_for_a_label_is_noticed():
 
 def test_a_split_in_a_file_of_its_own():
     split = rows("id,part", lambda n: f"{N - 1 - n},{['train', 'val', 'test'][n // 8]}")
-    assert "not read: split.csv. To choose the files, use files:" in complaint(nodes() | {"split.csv": split})
-    graph, said = read("g", files={"split": "split.csv"}, columns={"split": "part"})
+    assert "not read: parts.csv. To choose the files, use files:" in complaint(nodes() | {"parts.csv": split})
+    graph, said = read("g", files={"split": "parts.csv"}, columns={"split": "part"})
     assert graph.masks[0].argmax(axis=0).tolist() == [2] * 8 + [1] * 8 + [0] * 8 and said == ""
+    Path("g/parts.csv").rename("g/split.csv")
+    assert read("g", columns={"split": "part"})[0].digest == graph.digest
 
 
 def test_a_folder_of_several_graph_files_asks_for_one():

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import scipy.sparse as sp
 
-from nodebench.datasets.cleaning.raw import PARTS, Matrix, RawGraph
 from nodebench.errors import InputError, some, warn
+
+from .raw import PARTS, Matrix, RawGraph
 
 SPLIT_NAMES = {"train": ["train"], "val": ["val", "valid"], "test": ["test"]}
 SPLIT_FORMS = ("{}_masks", "{}_mask", "{}_idx", "idx_{}", "{}_index", "{}_indices", "{}_ids")
@@ -21,8 +22,7 @@ def from_named_arrays(
     nodes = len(labels)
     rest = dict(others)
     masks = [_mask(rest, part, nodes) for part in PARTS]
-    weights = _weights(rest, edges.size // 2, nodes)
-    of_nodes, of_edges = {}, {}
+    of_nodes, of_edges = {}, _weights(rest, edges.size // 2, nodes)
     for key, array in rest.items():
         if not isinstance(array, np.ndarray) or not array.ndim or array.dtype.kind not in "biuf":
             continue
@@ -34,12 +34,7 @@ def from_named_arrays(
         of_edges["edge_attr"] = of_edges["edge_attr"][:, None]
     if unused := [key for key in rest if key not in {*of_edges, *of_nodes, *NOT_DATA}]:
         warn(f"{place}: not used: {some(unused)}. Only numbers for each node or each edge reach a model.")
-    if features is None and (matrices := [key for key, a in of_nodes.items() if a.ndim == 2]):
-        warn(
-            f"{place}: there is no x, so the features are a code of the degree. "
-            f"If they are in {some(matrices)}, call that x."
-        )
-    return RawGraph(features, labels, edges, masks, None, place, of_nodes, weights, of_edges)
+    return RawGraph(features, labels, edges, masks, None, place, of_nodes, of_edges)
 
 
 def from_adjacency(
@@ -57,14 +52,14 @@ def from_adjacency(
     )
 
 
-def _weights(arrays: dict[str, object], edges: int, nodes: int) -> np.ndarray | None:
+def _weights(arrays: dict[str, object], edges: int, nodes: int) -> dict[str, np.ndarray]:
     """Take the edge weights out of `arrays`. NetworkX's name, `weight`, counts if it cannot be the nodes'."""
     for name in ("edge_weight", "edge_weights", "weight", "weights"):
         values = np.asarray(arrays.get(name))
         if values.dtype.kind in "biuf" and ("edge" in name or values.size == edges != nodes):
             del arrays[name]
-            return values
-    return None
+            return {"edge_weight": values}
+    return {}
 
 
 def _mask(arrays: dict[str, object], part: str, nodes: int) -> np.ndarray | None:
