@@ -31,11 +31,11 @@ class StoreWarning(UserWarning):
 def suggest(name: object, options: Iterable[str]) -> str:
     """The nearest option as a question, or else all of them."""
     choices = list(options)
+    by_lower_case = {choice.lower(): choice for choice in choices}
     typed = str(name).lower()
-    swapped = [choice for choice in choices if sorted(choice) == sorted(typed)]
-    nearest = swapped or difflib.get_close_matches(typed, choices, n=1)
-    if nearest:
-        return f'Did you mean "{nearest[0]}"?'
+    swapped = [choice for choice in by_lower_case if sorted(choice) == sorted(typed)]
+    if nearest := swapped or difflib.get_close_matches(typed, by_lower_case, n=1):
+        return f'Did you mean "{by_lower_case[nearest[0]]}"?'
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
 
 

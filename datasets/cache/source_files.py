@@ -3,17 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-NEVER_DATA = (
-    ".py",
-    ".ipynb",
-    ".yaml",
-    ".yml",
-    ".md",
-    ".log",
-    ".out",
-    ".err",
-    ".sh",
-)  # a suite's folder has such
+# A suite's folder has such files.
+NEVER_DATA = (".py", ".ipynb", ".yaml", ".yml", ".md", ".log", ".out", ".err", ".sh")
 
 
 def files_at(source: Path, named: Mapping[str, str]) -> list[Path]:

@@ -3,20 +3,18 @@
 import importlib
 import importlib.metadata
 import inspect
-import pickle
-import pkgutil
 import traceback
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from nodebench.datasets.metrics import METRICS
 from nodebench.errors import InputError, located, suggest, warn
-from nodebench.models.registry import MODELS, ModelSpec, add, importing, preserved_registry
+from nodebench.models.registry import MODELS, ModelSpec, add, importing
 
-from .revision import files_digest
+from .revision import revision_of
 from .shipping import Code, code_of
 from .sources import PLUGIN_PACKAGE, Sources
 
@@ -24,7 +22,14 @@ ENTRY_POINT_GROUP = "nodebench.models"
 
 _from_files: dict[str, ModelSpec | None] = {}  # by name, each with the built-in model that it hides
 _metrics_from_files: set[str] = set()
-_files_by_plugin: dict[Path, list[Path]] = {}
+_plugins: dict[Path, "_Plugin"] = {}
+
+
+class _Plugin(NamedTuple):
+    """What importing a plugin has shown: its code, and the functions and classes that it has by name."""
+
+    code: Code
+    callables: dict[str, object]
 
 
 def load_plugins(paths: Sequence[Path], with_transforms: Collection[str] = ()) -> list[list[ModelSpec]]:
@@ -51,7 +56,16 @@ def load_plugins(paths: Sequence[Path], with_transforms: Collection[str] = ()) -
 
 def files_of_plugin(path: Path) -> list[Path]:
     """A loaded plugin's file, and those of the user's that it imports."""
-    return _files_by_plugin[path.expanduser().resolve()]
+    return list(_plugins[path.expanduser().resolve()].code.sources.own_files().values())
+
+
+def code_in_plugin(path: Path, name: str) -> Code:
+    """The code of a function or class in a plugin that has been loaded."""
+    code, callables = _plugins[path.expanduser().resolve()]
+    if name not in callables:
+        functions = [key for key, value in callables.items() if inspect.isfunction(value)]
+        raise InputError(f'{path.name} has no function "{name}". {suggest(name, functions)}')
+    return replace(code, name=name, path=f"{code.name}:{name}")
 
 
 def _load_file(path: Path, needs_model: bool) -> None:
@@ -60,17 +74,8 @@ def _load_file(path: Path, needs_model: bool) -> None:
         raise InputError(f"{path}: {problem}.")
     before = dict(MODELS)
     metrics_before = dict(METRICS)
-    name = f"{PLUGIN_PACKAGE}.{path.stem}"
-    files = Sources(folder=path.parent)
     try:
-        files.add(name, [path.parent])
-        with Sources(folder=path.parent).imported_anew(also=files.modules) as finder:
-            with importing():
-                importlib.import_module(name)
-            for spec in set(MODELS.values()) - set(before.values()):
-                code_of(spec, finder)  # taken now, while its modules are there
-            reached = finder.sources_of(name).own_files().values()
-            _files_by_plugin[path] = list(dict.fromkeys([path, *reached]))
+        _plugins[path] = _imported_plugin(path)
     except (Exception, SystemExit) as error:
         raise InputError(_describe(error, path)) from error
     finally:
@@ -78,44 +83,23 @@ def _load_file(path: Path, needs_model: bool) -> None:
         _from_files.update({key: old for key, old in added.items() if old is None or old.built_in})
         metrics = {key for key, metric in METRICS.items() if metrics_before.get(key) is not metric}
         _metrics_from_files.update(metrics)
-    if (
-        needs_model
-        and not metrics
-        and MODELS.keys() == before.keys()
-        and not any(
-            spec.origin[0] in {source.path for source in files.modules.values()} for spec in MODELS.values()
-        )
-    ):
+    if needs_model and not added and not metrics:
         raise InputError(f'{path}: it registers no model. Put @register("a-name") above the class.')
 
 
-def code_in_plugin(path: Path, name: str) -> Code:
-    """The code of a function or class in a plugin that has been loaded."""
-    path = path.expanduser().resolve()
-    module = f"{PLUGIN_PACKAGE}.{path.stem}"
-    files = Sources(folder=path.parent)
-    files.add(module, [path.parent])
-    with preserved_registry(), Sources(folder=path.parent).imported_anew(also=files.modules) as finder:
+def _imported_plugin(path: Path) -> _Plugin:
+    name = f"{PLUGIN_PACKAGE}.{path.stem}"
+    before = set(MODELS.values())
+    named = Sources(folder=path.parent)
+    named.add(name, [path.parent])
+    with Sources(folder=path.parent).imported_anew(also=named.modules) as finder:
         with importing() as import_settings:
-            contents = vars(importlib.import_module(module))
-        if not callable(contents.get(name)):
-            functions = [key for key, value in contents.items() if inspect.isfunction(value)]
-            raise InputError(f'{path.name} has no function "{name}". {suggest(name, functions)}')
-        sources = finder.sources_of(module)
-    pickled = pickle.dumps(_Reference(f"{module}:{name}"))
-    return Code(
-        name, files_digest(sources, main=module), sources, pickled=pickled, import_settings=import_settings
-    )
-
-
-@dataclass(frozen=True)
-class _Reference:
-    """Unpickles as the object at an import path."""
-
-    path: str
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pkgutil.resolve_name, (self.path,)
+            contents = vars(importlib.import_module(name))
+        for spec in set(MODELS.values()) - before:
+            code_of(spec, finder)  # taken now, while its modules are there
+        sources = finder.sources_of(name)
+    code = Code(name, revision_of(sources, main=name), sources, import_settings=import_settings)
+    return _Plugin(code, {key: value for key, value in contents.items() if callable(value)})
 
 
 def _describe(error: BaseException, path: Path) -> str:
@@ -146,11 +130,5 @@ def load_entry_points() -> None:
                 continue
             registered = MODELS.get(entry.name.lower())
             if callable(loaded) and (registered is None or registered.factory is not loaded):
-                add(
-                    ModelSpec(
-                        entry.name.lower(),
-                        loaded,
-                        origin=(entry.module, entry.attr),
-                        import_settings=import_settings,
-                    )
-                )
+                origin = (entry.module, entry.attr)
+                add(ModelSpec(entry.name.lower(), loaded, origin=origin, import_settings=import_settings))

@@ -1,56 +1,48 @@
 """A hash of a class that has no file, such as a notebook's: its code, and every value that the code can reach.
 
 It is the hash of a pickle that is never loaded, from which positions, docstrings and addresses are left out.
+A function counts by its syntax, which is the same on every Python. Only one without source counts by its bytecode.
 """
 
 import ast
-import bisect
 import dis
 import hashlib
 import io
+import linecache
 import pickle
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterator
-from enum import EnumType
-from functools import cached_property
-from pathlib import Path
+import warnings
+from collections import defaultdict
+from contextlib import suppress
+from functools import cache, cached_property
+from itertools import chain
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 import torch
 
+from .revision import syntax
 from .sources import COMPILED_BY_PYG
 
-NO_EFFECT = {
-    "__module__",
-    "__doc__",
-    "__dict__",
-    "__weakref__",
-    "__slotnames__",
-    "__firstlineno__",
-    "_abc_impl",
-}
-SET_BY_PYG = re.compile(
-    r"_(orig|jinja)_(propagate|edge_updater)"
-)  # on a layer's class, when it is first built
+# The attributes of a class that say nothing of what it does. PyG sets the last when a layer is first built.
+NO_EFFECT = re.compile(
+    r"__(module|doc|dict|weakref|slotnames|firstlineno|static_attributes)__|_abc_impl"
+    r"|_(orig|jinja)_(propagate|edge_updater)"
+)
 
 
 class ContentHash(NamedTuple):
-    """A value's hash, the modules from which it takes something by name, and the code of its functions."""
+    """A value's hash, and the modules from which it takes something by name."""
 
     digest: str
     modules: list[ModuleType]
-    functions: list[CodeType]
 
 
 def content_hash(value: Any) -> ContentHash:
     hasher = _Hasher(content := io.BytesIO())
     hasher.dump(value)
-    return ContentHash(
-        hashlib.sha256(content.getvalue()).hexdigest(), list(hasher.modules.values()), hasher.functions
-    )
+    return ContentHash(hashlib.sha256(content.getvalue()).hexdigest(), list(hasher.modules.values()))
 
 
 def home_of(value: Any) -> ModuleType | None:
@@ -60,37 +52,12 @@ def home_of(value: Any) -> ModuleType | None:
     return None if local or module is None or module.__name__ == "__main__" else module
 
 
-def edited_constants(module: ModuleType) -> Iterator[tuple[str, Any, Any]]:
-    """The constants of a module and its classes that differ from its file's, as after `config.WIDTH = 64`.
-
-    Each comes as its name, its value here, and its value in the file.
-    """
-    if not (path := Path(module.__file__ or "")).is_file() or path.suffix != ".py":
-        return
-    tree = ast.parse(path.read_bytes())
-    targets = (node for node in ast.walk(tree) if isinstance(getattr(node, "ctx", None), ast.Store))
-    stores = Counter(getattr(node, "id", getattr(node, "attr", None)) for node in targets)
-    classes = [
-        (vars(module).get(node.name), node.body) for node in tree.body if isinstance(node, ast.ClassDef)
-    ]
-    for owner, body in [(module, tree.body), *classes]:
-        for statement in body if not isinstance(owner, EnumType) else ():
-            match statement:
-                case ast.Assign([ast.Name(name)], ast.Constant(written)) | ast.AnnAssign(
-                    ast.Name(name), _, ast.Constant(written)
-                ):
-                    here = getattr(owner, name, written)
-                    if stores[name] == 1 and isinstance(here, int | float | str) and here != written:
-                        yield f"{getattr(owner, '__name__', '')}.{name}", here, written
-
-
 class _Hasher(pickle._Pickler):
     """Writes the pickle that is hashed. It is pickle's Python implementation, whose hooks see every object."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=4)
         self.modules: dict[str, ModuleType] = {}
-        self.functions: list[CodeType] = []
 
     def memoize(self, value: Any) -> None:
         if not isinstance(value, str | bytes | tuple):  # whether two equal ones are one object is chance
@@ -108,25 +75,24 @@ class _Hasher(pickle._Pickler):
         if isinstance(value, type | FunctionType) and (module := home_of(value)):
             return [module, value.__qualname__]
         if isinstance(value, type):
-            return [
-                value.__qualname__,
-                value.__bases__,
-                {k: v for k, v in vars(value).items() if _matters(k, v)},
-            ]
+            attributes = {name: part for name, part in vars(value).items() if _matters(name, part)}
+            return [value.__qualname__, value.__bases__, attributes]
         if isinstance(value, FunctionType):
-            self.functions.append(value.__code__)
-            named = {
-                name: value.__globals__.get(name)
-                for name in _names(value.__code__, "LOAD_GLOBAL", "LOAD_NAME")
-            }
-            imported = [
-                sys.modules[name] for name in _names(value.__code__, "IMPORT_NAME") if name in sys.modules
-            ]
+            code = value.__code__
+            named = {name: value.__globals__.get(name) for name in _names(code, "LOAD_GLOBAL", "LOAD_NAME")}
+            imported = filter(None, map(sys.modules.get, _names(code, "IMPORT_NAME")))
             self.modules |= {module.__name__: module for module in imported}
             enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-            return [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), named, enclosed]
+            return [
+                _source_of(code) or code,
+                value.__defaults__,
+                value.__kwdefaults__,
+                vars(value),
+                named,
+                enclosed,
+            ]
         if isinstance(value, CodeType):
-            return [value.co_varnames[: value.co_argcount + value.co_kwonlyargcount], _steps(value)]
+            return [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_argcount]
         if hasattr(type(value), "cache_clear"):
             return [value.__wrapped__]
         if isinstance(value, staticmethod | classmethod):
@@ -139,35 +105,42 @@ class _Hasher(pickle._Pickler):
             return [dict(value)]
         if isinstance(value, torch.Tensor):
             content = value.detach().cpu().to_dense().contiguous().flatten().view(torch.uint8).numpy()
-            return [
-                str(value.dtype),
-                tuple(value.shape),
-                value.requires_grad,
-                hashlib.sha256(content.data).hexdigest(),
-            ]
+            digest = hashlib.sha256(content.data).hexdigest()
+            return [str(value.dtype), tuple(value.shape), value.requires_grad, digest]
         return None
 
 
-def _steps(code: CodeType) -> list[tuple[str, Any]]:
-    """Its instructions. A line break can leave a NOP, so those go, and a jump's target is counted without them."""
-    steps = [step for step in dis.get_instructions(code) if step.opname not in ("NOP", "EXTENDED_ARG")]
-    offsets = [step.offset for step in steps]
+def _source_of(code: CodeType) -> str | None:
+    """A function's syntax, if its source is at hand and has not been edited since it was compiled."""
+    linecache.checkcache(code.co_filename)
+    return _functions_in("".join(linecache.getlines(code.co_filename))).get(code)
 
-    def argument(step: dis.Instruction) -> Any:
-        if step.opcode in dis.hasjrel:
-            return bisect.bisect_left(offsets, step.argval)
-        return code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
 
-    return [(step.opname, argument(step)) for step in steps]
+@cache
+def _functions_in(text: str) -> dict[CodeType, str]:
+    """The syntax of each function by its code. IPython compiles each statement alone, which can give other code."""
+    by_line = defaultdict(list)
+    codes = []
+    with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(text)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef | ast.Lambda):
+                by_line[[*getattr(node, "decorator_list", ()), node][0].lineno].append(ascii(syntax(node)))
+        for unit in [tree, *(ast.Module([statement], []) for statement in tree.body)]:
+            codes += _with_inner(compile(unit, "", "exec", dont_inherit=True))
+    return {code: found[0] for code in codes if len(found := by_line[code.co_firstlineno]) == 1}
+
+
+def _with_inner(code: CodeType) -> list[CodeType]:
+    inner = [value for value in code.co_consts if isinstance(value, CodeType)]
+    return [code, *chain.from_iterable(map(_with_inner, inner))]
 
 
 def _matters(name: str, value: Any) -> bool:
     compiled = str(getattr(value, "__module__", "")).endswith(COMPILED_BY_PYG)
-    return name not in NO_EFFECT and not SET_BY_PYG.fullmatch(name) and not compiled
+    return not NO_EFFECT.fullmatch(name) and not compiled
 
 
 def _names(code: CodeType, *operations: str) -> list[str]:
-    own = [step.argval for step in dis.get_instructions(code) if step.opname in operations]
-    return own + [
-        name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner, *operations)
-    ]
+    steps = chain.from_iterable(map(dis.get_instructions, _with_inner(code)))
+    return sorted({step.argval for step in steps if step.opname in operations})

@@ -1,10 +1,10 @@
 """A model's code in a form that can travel to a worker, and the revision that tells when it changed."""
 
-import hashlib
 import importlib
 import importlib.metadata
 import io
 import pickle
+import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,14 +17,14 @@ from weakref import WeakKeyDictionary
 
 import cloudpickle
 
-from nodebench.errors import InputError, warn
+from nodebench.errors import InputError
 from nodebench.models.base import GraphModel
 from nodebench.models.process_state import preserved_settings
 from nodebench.models.randomness import own_randomness, seed_everything
 from nodebench.models.registry import MODELS, ModelSpec, preserved_registry
 
-from .identity import content_hash, edited_constants, home_of
-from .revision import files_digest
+from .identity import content_hash, home_of
+from .revision import revision_of
 from .sources import (
     COMPILED_BY_PYG,
     PLUGIN_PACKAGE,
@@ -39,7 +39,7 @@ from .sources import (
 
 @dataclass(frozen=True)
 class Code:
-    """A model's code: a `built_in` class, a `module` that registers it when imported, or the `pickled` class.
+    """A model's code: a `built_in` class, a `module` that registers it, its import `path`, or the `pickled` class.
 
     Attributes:
         revision: a hash of all that can change its results.
@@ -54,6 +54,7 @@ class Code:
     sources: Sources = field(default_factory=Sources)
     built_in: type[GraphModel] | None = None
     module: str | None = None
+    path: str | None = None
     pickled: bytes = b""
     plain: bool = False
     method: bool = False
@@ -79,7 +80,7 @@ def code_of(spec: ModelSpec, finder: Finder | None = None) -> Code:
         return _registered.setdefault(spec, code) if finder else code  # a notebook's globals may still change
     sources = finder.sources_of(spec.module) if finder else Sources()
     version = "" if spec.module in sources.modules else _add_module(sources, sys.modules[spec.module])
-    revision = version + files_digest(sources, main=spec.module)
+    revision = version + revision_of(sources, main=spec.module)
     _registered[spec] = _code(spec, revision, sources, module=spec.module)
     return _registered[spec]
 
@@ -98,16 +99,15 @@ def imported(code: Code, keep: bool = False) -> Iterator[ModelSpec]:
         own_randomness(),
         preserved_settings(code.import_settings),
         preserved_registry(),
-        code.sources.imported_anew(code.pickled, keep) as finder,
+        code.sources.imported_anew(code.pickled, keep),
     ):
         seed_everything(0)
         if code.module:
             importlib.import_module(code.module)
-            spec = MODELS[code.name]
+            yield MODELS[code.name]
         else:
-            spec = ModelSpec(code.name, pickle.loads(code.pickled), method=code.method)
-        spec.unshipped = finder.found.keys()
-        yield spec
+            factory = pkgutil.resolve_name(code.path) if code.path else pickle.loads(code.pickled)
+            yield ModelSpec(code.name, factory, method=code.method)
 
 
 @contextmanager
@@ -144,28 +144,17 @@ def _code_of_object(spec: ModelSpec) -> Code:
     factory = spec.factory
     try:
         _Pickler(pickled := io.BytesIO()).dump(factory)
-        content, modules, functions = content_hash(factory)
+        content, modules = content_hash(factory)
     except (TypeError, pickle.PicklingError) as error:
         raise InputError(f"the model names a global that cannot be sent to a worker ({error}).") from error
     needed = list(filter(is_user_module, modules))
-    for module in needed:
-        _tell_of_edits(module)
     if home := home_of(factory):
         content = factory.__qualname__
         needed = [home] if getattr(home, "__file__", None) else []
     sources = Sources()
     versions = "".join(sorted({_add_module(sources, module) for module in needed}))
-    files = files_digest(sources, home.__name__ if home else "", functions)
-    digest = hashlib.sha256(repr([[content], files]).encode()).hexdigest()[:16]
-    return _code(spec, versions + digest, sources, pickled=pickled.getvalue())
-
-
-def _tell_of_edits(module: ModuleType) -> None:
-    for name, here, in_file in edited_constants(module):
-        warn(
-            f"{name} is {here!r} here, but {in_file!r} in {module.__file__}. Workers and stored runs go by the file: "
-            "change it there, or make it a setting of the model."
-        )
+    revision = versions + revision_of(sources, home.__name__ if home else "", content)
+    return _code(spec, revision, sources, pickled=pickled.getvalue())
 
 
 class _Pickler(cloudpickle.Pickler):

@@ -16,10 +16,7 @@ from types import CodeType, ModuleType
 from typing import NamedTuple
 
 PLUGIN_PACKAGE = "_nodebench_plugin"  # stands for a plugin's folder, so that relative imports work too
-COMPILED_BY_PYG = (
-    "_propagate",
-    "_edge_updater",
-)  # the ends of the names of modules that it makes for a layer
+COMPILED_BY_PYG = ("_propagate", "_edge_updater")  # how it ends the names of the modules made for a layer
 EVERYWHERE = ("nodebench", "torch", "torch_geometric")  # every worker has these
 
 
@@ -43,11 +40,8 @@ class Sources:
 
     def add(self, name: str, roots: Sequence[Path], within: str = "") -> None:
         """Add a module under `roots` and, if their names start with `within`, those that it imports from there."""
-        if (
-            name in self.modules
-            or not name.startswith(within)
-            or not (source := _read(name, roots, self.folder))
-        ):
+        is_wanted = name not in self.modules and name.startswith(within)
+        if not is_wanted or not (source := _read(name, roots, self.folder)):
             return
         self.modules[name] = source
         package = name if source.path.endswith("__init__.py") else name.rpartition(".")[0]
@@ -113,9 +107,8 @@ class Finder(importlib.abc.MetaPathFinder):
     def sources_of(self, module: str) -> Sources:
         """The files that a module needs: those that it names, and those that were imported without being named."""
         named = Sources(folder=self._sources.folder)
-        named.add(
-            next(name for name in self.found if name != PLUGIN_PACKAGE), self.roots
-        )  # the plugin's file
+        plugin = next(name for name in self.found if name != PLUGIN_PACKAGE)
+        named.add(plugin, self.roots)
         sources = Sources(folder=self._sources.folder)
         if module in self.found:
             sources.add(module, self.roots)

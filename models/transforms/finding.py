@@ -27,12 +27,6 @@ def find_transforms(given: Any, plugins: Sequence[Path]) -> Transforms:
     return tuple(steps)
 
 
-def names_a_transform(given: Any) -> bool:
-    """Whether a value is meant as transforms, mistaken or not, and not as a setting such as `log` or `true`."""
-    names = map(_name_of, _items(given))
-    return any(callable(n) or (isinstance(n, str) and (n[:1].isupper() or "." in n)) for n in names)
-
-
 def modules_named(given: Any) -> set[str]:
     """The modules from which `transform:` takes a function, such as `my_model`."""
     return {name.partition(".")[0] for name in map(_name_of, _items(given)) if isinstance(name, str)}
@@ -65,23 +59,15 @@ def _step(item: Any, plugins: Sequence[Path]) -> Transform:
         raise InputError(f"a transform is a name, or a mapping of its name and arguments, {FORMS}.")
     elif "." in name:
         step = Transform(name, arguments, _code_at(name, plugins))
-    else:
-        _check_pyg_name(name)
+    elif name in pyg_transforms():
         step = Transform(name, arguments)
+    else:
+        raise InputError(
+            f'torch_geometric.transforms has no "{name}". {suggest(name, pyg_transforms())} '
+            "Your own is named with its plugin, as in my_model.rewire."
+        )
     _check_arguments(step)
     return step
-
-
-def _check_pyg_name(name: str) -> None:
-    if name in pyg_transforms():
-        return
-    known = {each.lower(): each for each in pyg_transforms()}
-    typed = name.lower().replace("_", "")
-    nearest = difflib.get_close_matches(typed, known, n=1) or [each for each in known if typed in each]
-    hint = f' Did you mean "{known[nearest[0]]}"?' if nearest else ""
-    raise InputError(
-        f'torch_geometric.transforms has no "{name}".{hint} Your own is named with its plugin, as in my_model.rewire.'
-    )
 
 
 def _code_at(name: str, plugins: Sequence[Path]) -> Code:
@@ -114,9 +100,7 @@ def _check_arguments(step: Transform) -> None:
         for key in sorted(step.arguments.keys() - names):
             # PyG hands further arguments to a solver, which a small graph never calls.
             if not takes_any or (step.code is None and difflib.get_close_matches(key, names, cutoff=0.8)):
-                by_case = [name for name in names if name.lower() == key.lower()]
-                hint = f'Did you mean "{by_case[0]}"?' if by_case else suggest(key, names)
-                raise InputError(f'{step.name} has no argument "{key}". {hint}')
+                raise InputError(f'{step.name} has no argument "{key}". {suggest(key, names)}')
         try:
             signature.bind(*data, **step.arguments)
         except TypeError as error:

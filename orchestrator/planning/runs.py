@@ -9,12 +9,11 @@ from typing import NamedTuple
 from nodebench.datasets.metrics import METRICS, MetricStyle
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import SplitRule
-from nodebench.models.batching import Sampling
 from nodebench.models.code.own_metrics import OwnMetric
-from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import Settings, Train
 from nodebench.orchestrator.study import keys
 from nodebench.orchestrator.study.keys import digest, hashed_fields, newer_options
+from nodebench.orchestrator.study.model_options import ModelOptions
 from nodebench.results.store.records import Outcome, RunRecord, Status
 
 
@@ -33,14 +32,17 @@ class Needs(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class Recipe(ModelOptions):
     """What the runs of one cell, or of one tuning candidate, share: everything but the seed.
 
-    The fields up to `sampling` decide the result, and so make the key. The others only describe and schedule it.
+    Its options and the fields up to `follows_edges` decide the result, and so make the key. The others only
+    describe and schedule it.
 
     Attributes:
         graph: the graph's hash.
         revision: the model's, which changes when its code does.
+        follows_edges: a perturbation of its runs changes features that are made from the edges.
+        unused_train: the keys of `train` that its model does not use.
         seconds: a first guess at one run's duration.
         skip: why the runs cannot be done, if they cannot.
         wanted_metrics: those that the tables need. Of `own_metrics`, the others are recorded if they can be.
@@ -54,12 +56,11 @@ class Recipe:
     settings: Settings
     train: Train
     metric: str
-    inputs: dict[str, str] = field(default_factory=dict)
-    accelerate: bool = True
-    transforms: Transforms = ()
-    sampling: Sampling | None = None
+    follows_edges: bool = False
 
     dataset: str = ""
+    built_in: bool = True
+    unused_train: frozenset[str] = frozenset()
     needs: Needs = field(default_factory=Needs)
     seconds: float = 1.0
     skip: str | None = None
@@ -75,6 +76,19 @@ class Recipe:
     def metric_revisions(self) -> dict[str, str]:
         return {name: own.revision for name, own in self.own_metrics.items()}
 
+    @property
+    def used_train(self) -> Settings:
+        """The keys of `train` for its record."""
+        return {
+            key: value for key, value in hashed_fields(self.train).items() if key not in self.unused_train
+        }
+
+    @property
+    def own_code(self) -> tuple[str, ...]:
+        """The revisions of all users' code that its runs use."""
+        transforms = [step.code.revision for step in self.transforms if step.code]
+        return (*([] if self.built_in else [self.revision]), *transforms, *self.metric_revisions.values())
+
     @cached_property
     def digest(self) -> str:
         # Every metric is recorded, so the choice matters only if it selects the epoch.
@@ -84,12 +98,7 @@ class Recipe:
         return digest(
             [keys.ENGINE_REVISION, self.graph, self.split, self.perturbation, self.model, self.revision]
             + [self.settings, hashed_fields(self.train), selected_by]
-            + newer_options(
-                inputs=self.inputs,
-                unaccelerated=not self.accelerate,
-                transform=[step.key for step in self.transforms],
-                sampling=self.sampling and self.sampling.key,
-            )
+            + newer_options(**self.hashed_options, follows_edges=self.follows_edges)
         )
 
     def run(self, seed: int, repeat: int) -> "Run":
@@ -129,12 +138,13 @@ class Run(NamedTuple):
             model=recipe.model,
             revision=f"{keys.ENGINE_REVISION}/{recipe.revision}",
             settings=recipe.settings,
-            train=hashed_fields(recipe.train),
+            train=recipe.used_train,
             sampling=recipe.sampling.key if recipe.sampling else None,
             seed=self.seed,
             repeat=self.repeat,
             status=status,
             reason=reason,
+            files={} if recipe.own_code else None,
             metric_revisions=recipe.metric_revisions or None,
         )
         return Outcome(record, {})

@@ -1,15 +1,15 @@
+import ast
+import linecache
 import pickle
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import torch
 from helpers import TINY, clean_environment, records, run_here, suite
 from notebook_cells import CELL, PLUGIN, missing_with
 from plugin_files import with_helper
 
-from nodebench.errors import InputWarning
 from nodebench.models.code.identity import content_hash
 from nodebench.models.code.shipping import code_of
 from nodebench.models.registry import ModelSpec
@@ -18,7 +18,12 @@ from nodebench.results import load
 
 
 def notebook(cell):
-    exec(cell, namespace := {"__name__": "__main__"})
+    """Runs a cell as IPython does: statement by statement, with its source in linecache."""
+    name = f"<cell {hash(cell)}>"
+    linecache.cache[name] = (len(cell), None, cell.splitlines(keepends=True), name)
+    namespace = {"__name__": "__main__"}
+    for statement in ast.parse(cell).body:
+        exec(compile(ast.Module([statement], []), name, "exec"), namespace)
     return namespace["Net"]
 
 
@@ -64,7 +69,6 @@ def test_comments_docstrings_and_layout_do_not():
 
 def test_a_scripts_class_keeps_its_revision_across_processes_and_after_use_and_travels():
     script = """
-from nodebench.errors import InputWarning
 from nodebench.models.code.identity import content_hash
 from nodebench.models.code.shipping import code_of; from nodebench.models.registry import ModelSpec
 before = code_of(ModelSpec("net", Net)).revision
@@ -109,12 +113,25 @@ def test_a_cached_helper_counts_by_its_code():
     assert revision(16) == revision(16) != revision(64)
 
 
-def test_a_constant_that_was_changed_outside_its_file_is_told(monkeypatch):
-    Path("my_constants.py").write_text("WIDTH = 16\nclass Sizes:\n    depth: int = 2\n")
-    monkeypatch.syspath_prepend(Path.cwd())
-    scope = {"__name__": "__main__"}
-    exec("import my_constants as c\nc.WIDTH, c.Sizes.depth = 64, 3\ndef make(): return c.WIDTH", scope)
-    with pytest.warns(InputWarning) as caught:
-        code_of(ModelSpec("net", scope["make"]))
-    told = [str(warning.message).partition(" in ")[0] for warning in caught]
-    assert told == ["my_constants.WIDTH is 64 here, but 16", "Sizes.depth is 3 here, but 2"]
+def test_a_function_whose_file_was_edited_since_does_not_count_by_the_new_text():
+    def compiled(text):
+        Path("script.py").write_text(text)
+        exec(compile(text, "script.py", "exec"), scope := {"__name__": "__main__"})
+        return scope["act"]
+
+    old = compiled("def act(x): return x + x")
+    new = compiled("def act(x): return x ** x")
+    assert content_hash(old).digest != content_hash(new).digest
+
+
+def test_two_functions_on_one_line_are_two():
+    first, second = notebook("Net = [lambda x: x + x, lambda x: x * x]")
+    assert content_hash(first).digest != content_hash(second).digest
+
+
+def test_a_function_has_one_hash_on_every_python():
+    """It was taken on Python 3.11, 3.12 and 3.13."""
+    text = (
+        "import math\nK = 2\nclass Net:\n    def f(self, x):\n        self.y = [math.sin(K * i) for i in x]"
+    )
+    assert content_hash(notebook(text)).digest[:16] == "8e567460d3c662c8"

@@ -174,11 +174,6 @@ def test_modules_that_a_plugin_reaches_through_sys_path_are_its_own(way):
     assert sorted(record["output"] for record in records("out")) == ["a\n", "b\n", "c\n"]
 
 
-def test_a_module_that_planning_cannot_find_is_told_of():
-    path = repository("a", top="", inside="net = importlib.import_module('net')")
-    assert "it imports net only as it runs" in run_here(plugins=[path], models=["a"], figures=[]).notes[0]
-
-
 @pytest.mark.parametrize(
     "muting", ["warnings.filterwarnings('ignore')", "warnings.warn = lambda *a, **k: None"]
 )

@@ -121,7 +121,7 @@ def test_it_is_seeded_apart_from_the_run():
 
 def test_the_cache_goes_by_content_and_mends_itself(tmp_path, monkeypatch):
     def files():
-        return list((tmp_path / "cache" / "transforms").glob("*.npz"))
+        return list((tmp_path / "cache" / "transforms").glob("*/outline.pickle"))
 
     graph, steps = small_graph(), find_transforms({"name": "SIGN", "K": 1}, [])
     first = transformed(graph, steps)

@@ -1,0 +1,127 @@
+"""The cache's folders. Each holds one value, which is computed once and from then on mapped into memory."""
+
+import hashlib
+import os
+import pickle
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+from warnings import catch_warnings
+
+import platformdirs
+from filelock import FileLock
+
+from nodebench.datasets.graph import Graph
+from nodebench.errors import InputWarning, recording_warnings, warn
+
+from .mapped import MapMode, load_mapped, save_mapped
+
+FORMAT = 2  # raise it when the same files or transforms would give another Graph
+OTHER_CACHE = "NODEBENCH_CACHE"  # an environment variable, so that workers inherit it
+DAMAGE = (OSError, ValueError, EOFError, AttributeError, ImportError, pickle.UnpicklingError)
+
+
+class Entry(NamedTuple):
+    """A value, the warnings that computing it gave, and its folder if it has one."""
+
+    value: Any
+    warnings: list[str]
+    folder: Path | None = None
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get(OTHER_CACHE) or platformdirs.user_cache_path("nodebench"))
+
+
+@contextmanager
+def no_cache() -> Iterator[None]:
+    """Inside, the cache starts empty, here and in any process that starts meanwhile."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, {OTHER_CACHE: folder}):
+        yield
+
+
+def folder_for(kind: str, name: str, identity: object, state: object = None) -> Path:
+    """A value's folder. It replaces those of the same `identity` in another `state`."""
+    layout = [FORMAT, version("nodebench"), [field.name for field in fields(Graph)]]
+    hashes = [hashlib.sha256(repr(part).encode()).hexdigest()[:20] for part in (identity, [state, layout])]
+    return cache_root() / kind / "-".join([name[:40], *hashes])
+
+
+def cached(folder: Path, compute: Callable[[], Any], may_keep: Callable[[], bool] = lambda: True) -> Entry:
+    """The folder's value, or else a new one. Of several processes, one computes it and the others wait."""
+    entry = opened(folder) or _computed_once(folder, compute, may_keep)
+    for message in entry.warnings:
+        warn(message)
+    return entry
+
+
+def opened(folder: Path, mode: MapMode = "c") -> Entry | None:
+    """What a folder holds, unless that is missing or damaged."""
+    try:
+        value, warnings = load_mapped(folder, mode)
+    except DAMAGE:
+        return None
+    with suppress(OSError):
+        os.utime(folder)  # for `prune`
+    return Entry(value, warnings, folder)
+
+
+def prune(kind: str, max_bytes: float) -> None:
+    """Keep the folder that was used last, and of the others as many as fit."""
+    size = 0
+    with suppress(OSError):  # another worker is at it
+        for folder in sorted(cache_root().glob(f"{kind}/*/"), key=os.path.getmtime, reverse=True)[1:]:
+            size += sum(map(os.path.getsize, folder.iterdir()))
+            if size > max_bytes:
+                shutil.rmtree(folder)
+
+
+def _computed_once(folder: Path, compute: Callable[[], Any], may_keep: Callable[[], bool]) -> Entry:
+    slot = folder.name.rpartition("-")[0]
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder.with_name(f"{slot}.lock")).acquire()
+    except OSError as error:
+        return Entry(compute(), [_uncached(folder, error)])
+    with lock:
+        if entry := opened(folder):
+            return entry
+        entry = _computed(compute)
+        if not may_keep():
+            return entry
+        partial = folder.with_name(f"{slot}-partial")
+        try:
+            for outdated in folder.parent.iterdir():
+                if outdated.name.startswith(f"{slot}-"):
+                    shutil.rmtree(outdated)
+            save_mapped((entry.value, entry.warnings), partial)
+            partial.rename(folder)
+        except OSError as error:
+            shutil.rmtree(partial, ignore_errors=True)
+            entry.warnings.append(_uncached(folder, error))
+        return opened(folder) or entry
+
+
+def _computed(compute: Callable[[], Any]) -> Entry:
+    """Its warnings are held back, so that they reach the caller as those of a cached value do."""
+    warnings: list[str] = []
+    try:
+        with recording_warnings(warnings), catch_warnings(action="ignore", category=InputWarning):
+            return Entry(compute(), warnings)
+    except Exception:
+        for message in warnings:
+            warn(message)
+        raise
+
+
+def _uncached(folder: Path, error: OSError) -> str:
+    return (
+        f"{folder.parent}: {folder.parent.name} cannot be cached there ({error.strerror or error}), so every "
+        "command makes them anew. Set XDG_CACHE_HOME to a folder that has room."
+    )
