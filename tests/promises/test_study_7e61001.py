@@ -29,13 +29,9 @@ def copied(tmp_path):
     shutil.copytree(STUDY, tmp_path, dirs_exist_ok=True)
 
 
-def assert_the_stored_runs_are_reported():
-    pd.testing.assert_frame_equal(pd.read_csv("out/runs.csv")[RUNS.columns], RUNS)
-
-
 def test_it_opens_whole_and_reports_the_stored_scores():
     tables = report("out").tables
-    assert_the_stored_runs_are_reported()
+    pd.testing.assert_frame_equal(pd.read_csv("out/runs.csv")[RUNS.columns], RUNS)
     means = tables["comparison"].set_index("label")["mean"].to_dict()
     assert means == pytest.approx(RUNS.groupby("label")["test_score"].mean().to_dict())
     assert tables["tuning"]["tuning_runs"].tolist() == ["4/4", "4/4"]
@@ -43,13 +39,13 @@ def test_it_opens_whole_and_reports_the_stored_scores():
     assert all(results.saved(key, "weights") for key in RUNS["key"])
 
 
-def test_running_its_suite_again_trains_nothing():
+def test_running_its_suite_again_trains_only_the_users_model():
     before = records("out")
     planned = plan("study.yaml", out="out")
-    assert (planned.stored, planned.missing) == (12, 0)
+    assert (planned.stored, planned.missing) == (6, 6)
     run("study.yaml", out="out", debug=True, device="cpu")
-    assert records("out") == before
-    assert_the_stored_runs_are_reported()
+    assert [record["model"] for record in records("out") if record not in before] == ["my-gcn"] * 6
+    assert all(record in records("out") for record in before)
 
 
 def test_load_model_gives_the_plugins_class_with_the_stored_weights():
