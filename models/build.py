@@ -4,7 +4,6 @@ import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import torch
 from torch.nn.parameter import is_lazy
@@ -16,12 +15,11 @@ from .base import GraphModel
 from .checks.findings import own_seed
 from .code.discovery import load_entry_points
 from .code.shipping import for_its_user
-from .code.sources import is_everywhere
 from .randomness import seed_everything
 from .registry import ModelSpec, find
 from .settings import SUPPLIED
 from .task import Task
-from .user.adapter import PlainModel
+from .user.adapter import PlainModel, initialised
 from .user.namespace import Args
 
 
@@ -64,30 +62,5 @@ def create(name: str, in_channels: int, out_channels: int, **settings: Any) -> A
 def _construct(spec: ModelSpec, settings: dict[str, Any], supply: Callable[[str], Any]) -> Any:
     signature = spec.signature
     supplied = {name: supply(what) for name, what in signature.supplied.items() if name not in settings}
-    return _initialised(spec.factory, supplied | copy.deepcopy(signature.by_keyword(settings)))
-
-
-def _initialised(factory: Any, arguments: dict[str, Any]) -> Any:
-    """A new model, on which its author's `reset_parameters` has been called, by its constructor or else by us.
-
-    Authors' training loops call it before each run, so some classes set their initial values nowhere else.
-    """
-    reset = getattr(factory, "reset_parameters", None)
-    if not inspect.isfunction(reset) or is_everywhere(reset.__module__ or "") or _needs_arguments(reset):
-        return factory(**arguments)
-    were_reset = []
-
-    def note_and_reset(model: Any, *args: Any, **kwargs: Any) -> Any:
-        were_reset.append(id(model))
-        return reset(model, *args, **kwargs)
-
-    with mock.patch.object(factory, "reset_parameters", note_and_reset):
-        model = factory(**arguments)
-    if id(model) not in were_reset:
-        reset(model)
-    return model
-
-
-def _needs_arguments(method: Callable[..., Any]) -> bool:
-    _, *others = inspect.signature(method).parameters.values()
-    return any(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in others)
+    arguments = supplied | copy.deepcopy(signature.by_keyword(settings))
+    return spec.factory(**arguments) if spec.built_in else initialised(spec.factory, arguments)

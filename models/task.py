@@ -13,6 +13,7 @@ from torch import Tensor
 
 from nodebench.datasets.sampling import seed_for, stream
 from nodebench.datasets.targets import Target
+from nodebench.datasets.targets.target import OutputKind
 from nodebench.errors import InputError
 
 from .base import Labelled
@@ -43,6 +44,7 @@ class Task:
         around_calls: entered for each call of a plain module, inside any acceleration.
         seed, repeat: the run's. The defaults are those of no run.
         sampling: how its batches are drawn; None for full-batch training.
+        output: what its entry says that a bare tensor is.
         on_step: is told the number of each batch of an epoch, and how many there are.
         warnings: what has been noticed of the model so far.
         read: what it has asked for so far, as an argument or from its `data`.
@@ -61,6 +63,7 @@ class Task:
     warnings: list[Finding] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
     sampling: Sampling | None = None
+    output: OutputKind | None = None
     on_step: Callable[[int, int], None] = lambda step, steps: None
 
     def seed_for(self, purpose: str) -> int:

@@ -54,9 +54,6 @@ class Regression(ColumnTarget):
     grouping = "value"
     one_value = "one value"
 
-    def sizes(self, labels: np.ndarray) -> dict[str, int]:
-        return {}
-
     def groups(self, labels: np.ndarray) -> NodeGroups:
         """Fifths of the first column, named with enough digits to tell them apart."""
         values = labels[:, 0]
@@ -66,9 +63,6 @@ class Regression(ColumnTarget):
         names = [f"{low} to {high}" for low, high in pairwise(shown)]
         member = np.where(np.isnan(values), GROUPS, limits[1:-1].searchsorted(values))
         return NodeGroups([*names, "unknown"], np.where(self.labelled(labels), member, -1))
-
-    def likeness(self, labels: np.ndarray, pairs: np.ndarray) -> None:
-        return None
 
     def made_up(self, count: int) -> np.ndarray:
         return np.sin(np.arange(count * self.width, dtype=np.float32)).reshape(count, self.width)
@@ -93,9 +87,6 @@ class Regression(ColumnTarget):
     def loss(self, train_labels: "Tensor", smoothing: float = 0.0, balanced: bool = False) -> Loss:
         """The mean squared error."""
         return lambda outputs, labels: mean_of_known((outputs - labels.nan_to_num()).square(), labels)
-
-    def are_probabilities(self, outputs: "Tensor") -> bool:
-        return False
 
     def from_probabilities(self, probabilities: "Tensor") -> "Tensor":
         raise InputError("a regression target has no probabilities. Leave out probabilities=True")

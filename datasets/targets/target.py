@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 SMALLEST_PROBABILITY = 1e-12  # so that a confident mistake leaves the loss finite
 
+OutputKind = Literal["logits", "probabilities", "log_probabilities"]
 Loss = Callable[["Tensor", "Tensor"], "Tensor"]  # of some nodes' outputs and labels
 
 
@@ -26,16 +27,8 @@ class Answers:
     """
 
     def __init__(self, outputs: np.ndarray, labels: np.ndarray) -> None:
-        self._outputs = outputs
-        self._labels = labels
-
-    @property
-    def outputs(self) -> np.ndarray:
-        return self._outputs
-
-    @property
-    def labels(self) -> np.ndarray:
-        return self._labels
+        self.outputs = outputs
+        self.labels = labels
 
     def score(self, metric: Metric) -> float:
         return metric.score(*(getattr(self, name) for name in metric.reads))
@@ -98,17 +91,17 @@ class Target(ABC):
     def strata(self, labels: np.ndarray) -> list[np.ndarray]:
         """A mask for each group of these labelled nodes that a random split draws from by itself."""
 
-    @abstractmethod
     def sizes(self, labels: np.ndarray) -> dict[str, int]:
         """How many of these labelled nodes have each class or label that occurs."""
+        return {}
 
     @abstractmethod
     def groups(self, labels: np.ndarray) -> NodeGroups:
         """One group for each labelled node: the nearest thing to its class, for figures and the search for leaks."""
 
-    @abstractmethod
     def likeness(self, labels: np.ndarray, pairs: np.ndarray) -> np.ndarray | None:
         """From 0 to 1, how far the labels of each pair of labelled nodes agree. None if homophily is undefined."""
+        return None
 
     def copies(self, columns: np.ndarray | sp.csr_array, labels: np.ndarray) -> np.ndarray:
         """The columns of these labelled nodes' values that repeat a label in a way that `groups` would not show."""
@@ -151,9 +144,9 @@ class Target(ABC):
         """The outputs, or probabilities, that (nodes, 1) values stand for. None if one a node is too few."""
         return column if self.width == 1 else None
 
-    @abstractmethod
     def are_probabilities(self, outputs: "Tensor") -> bool:
         """Whether every node's outputs show that they are probabilities, and not logits."""
+        return False
 
     @abstractmethod
     def from_probabilities(self, probabilities: "Tensor") -> "Tensor":
@@ -179,7 +172,7 @@ class Target(ABC):
 
     def gives(self, reads: Iterable[str]) -> bool:
         """Whether a metric that reads these applies."""
-        return all(hasattr(self.answers, name) for name in reads)
+        return all(name in ("outputs", "labels") or hasattr(self.answers, name) for name in reads)
 
     @property
     def metrics(self) -> list[str]:

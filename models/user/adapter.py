@@ -1,31 +1,24 @@
 """Wraps an ordinary PyG module as a `GraphModel`. docs/own.md describes what it is given and what it can offer."""
 
+import inspect
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor, nn
 
 from nodebench.models.base import GraphModel
 from nodebench.models.batching import KINDS, BatchGraph
+from nodebench.models.code.sources import is_everywhere
 from nodebench.models.ops.prepared_graph import PreparedGraph
-from nodebench.models.task import Finding, Task
+from nodebench.models.task import Task
 from nodebench.models.torch_internals import version
 
 from .arguments import OUTPUT, Call, bind_forward, bind_loss, names_a_matrix, own_loss, parameters_of
-from .outputs import (
-    NAME_THEM,
-    ambiguity,
-    auxiliary_losses,
-    embedding_in,
-    has_unnamed_embedding,
-    logged_number,
-    logit_candidates,
-    rows_in,
-    unreduced_loss,
-)
+from .outputs import AUXILIARY_LOSS, Output, refuse_rivals
 
 
 class PlainModel(GraphModel):
@@ -57,26 +50,18 @@ class PlainModel(GraphModel):
     def loss(self, graph: PreparedGraph, nodes: Tensor, labels: Tensor) -> Tensor:
         if self.loss_call is not None:
             return self._own_loss(self.loss_call, graph, nodes)
-        output = self.output(graph)
-        auxiliary = auxiliary_losses(output)
-        if auxiliary and not self.has_auxiliary_loss:
-            self.has_auxiliary_loss = True
-            if warning := logged_number(output):
-                self.task.warnings.append(Finding("gradients", warning))
-        return sum(
-            auxiliary, self.supervised_loss(self._logits(output, graph).index_select(0, nodes), labels)
-        )
+        returned = self.output(graph)
+        loss = self.supervised_loss(self._logits(returned, graph).index_select(0, nodes), labels)
+        output = Output(returned)
+        output.refuse_stray_losses()
+        if AUXILIARY_LOSS not in output.named:
+            return loss
+        self.has_auxiliary_loss = True
+        return _one_number(loss + output.named[AUXILIARY_LOSS], AUXILIARY_LOSS)
 
     def embed(self, graph: PreparedGraph) -> Tensor:
-        output = self.output(graph)
-        if (embedding := embedding_in(output)) is not None:
-            return embedding
-        logits = self._logits(output, graph)
-        if has_unnamed_embedding(output, logits):
-            self.task.warnings.append(
-                Finding("shapes", f"its logits are saved as its embeddings. {NAME_THEM}")
-            )
-        return logits
+        embedding = Output(self.output(graph)).named.get("embedding")
+        return self(graph) if embedding is None else embedding
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         own = getattr(self.module, "parameter_groups", None)
@@ -102,27 +87,24 @@ class PlainModel(GraphModel):
         return nullcontext()
 
     def _logits(self, output: Any, graph: PreparedGraph) -> Tensor:
-        logits, *others = logit_candidates(output, graph.row_counts, self.task.target)
+        logits, *others = Output(output).candidates(graph.row_counts, self.task.target, "forward returned")
         if self._first_output:
             self._first_output = False
-            if warning := ambiguity(logits, others) or (None if self.loss_call else unreduced_loss(output)):
-                self.task.warnings.append(Finding("shapes", warning))
+            refuse_rivals(logits.detach(), others)
         return logits
 
     def _own_loss(self, call: Call, graph: PreparedGraph, nodes: Tensor) -> Tensor:
         """The module's own `loss`. One that takes `data` and no output calls `forward` itself."""
         output = self.output(graph) if OUTPUT in call.supplies or "data" not in call.supplies else None
         supply = (
-            self._for_seeds(nodes, rows_in(output, graph.row_counts))
+            self._for_seeds(nodes, Output(output).rows(graph.row_counts))
             if isinstance(graph, BatchGraph)
             else self.supply
         )
         loss = self._call(
             self.module.loss, call, lambda what: output if what == OUTPUT else supply(what, graph)
         )
-        if not isinstance(loss, Tensor) or loss.numel() != 1:
-            raise TypeError("loss must return one number, as a tensor")
-        return loss.reshape(())
+        return _one_number(loss, "what loss returns")
 
     def _for_seeds(self, seeds: Tensor, rows: int) -> Callable[[str, PreparedGraph], Any]:
         """Supplies `loss` on a batch, where only the seeds count. `y` and the mask have as many rows as the output."""
@@ -173,6 +155,38 @@ class PlainModel(GraphModel):
         return None
 
 
+def _one_number(value: Any, what: str) -> Tensor:
+    if not isinstance(value, Tensor) or value.numel() != 1:
+        raise TypeError(f"{what} must be one number, as a tensor. Take its mean or its sum")
+    return value.reshape(())
+
+
 def unwrapped(model: GraphModel) -> nn.Module:
     """The model as its author wrote it."""
     return model.module if isinstance(model, PlainModel) else model
+
+
+def initialised(factory: Any, arguments: dict[str, Any]) -> Any:
+    """A new model, on which its author's `reset_parameters` has been called, by its constructor or else by us.
+
+    Authors' training loops call it before each run, so some classes set their initial values nowhere else.
+    """
+    reset = getattr(factory, "reset_parameters", None)
+    if not inspect.isfunction(reset) or is_everywhere(reset.__module__ or "") or _needs_arguments(reset):
+        return factory(**arguments)
+    were_reset = []
+
+    def note_and_reset(model: Any, *args: Any, **kwargs: Any) -> Any:
+        were_reset.append(id(model))
+        return reset(model, *args, **kwargs)
+
+    with mock.patch.object(factory, "reset_parameters", note_and_reset):
+        model = factory(**arguments)
+    if id(model) not in were_reset:
+        reset(model)
+    return model
+
+
+def _needs_arguments(method: Callable[..., Any]) -> bool:
+    _, *others = inspect.signature(method).parameters.values()
+    return any(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in others)

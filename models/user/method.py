@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from nodebench.errors import InputError
-from nodebench.models.batching import Inference
+from nodebench.models.batching import Inference, count_steps
 from nodebench.models.ops.prepared_graph import PreparedGraph
 from nodebench.models.randomness import seed_everything
 from nodebench.models.registry import ModelSpec
@@ -21,8 +21,7 @@ from nodebench.models.task import Finding, Task
 from nodebench.models.torch_internals import version
 
 from .arguments import bind_method, extra_inputs
-from .loader import Loader
-from .outputs import embedding_in, logit_candidates
+from .outputs import Output
 
 NEEDS_A_FUNCTION = (
     "it gives its predictions as an array, so they cannot be made again on another graph. "
@@ -31,10 +30,10 @@ NEEDS_A_FUNCTION = (
 
 
 class Evaluation(NamedTuple):
-    """What `evaluate` returns.
+    """How an epoch, or a method's call of `evaluate`, has gone.
 
     Attributes:
-        score, loss: on the validation nodes.
+        score, loss: on the validation nodes. An epoch's score is NaN unless it selects the best one.
         best: whether this evaluation is the best so far.
         stop: whether the suite's stopping rule, or its `epochs`, says to end training.
     """
@@ -91,7 +90,7 @@ class Predictor:
         if not self.is_function and graph is not self.task.graph:
             raise InputError(NEEDS_A_FUNCTION)
         output = self.given(self.task.data(graph, self.task.supply)) if self.is_function else self.given
-        embedding = embedding_in(output)
+        embedding = Output(output).named.get("embedding")
         if embedding is not None:
             embedding = torch.as_tensor(embedding).detach().clone()
         return MethodOutput(self._logits(output, graph).to(graph.device, torch.float32, copy=True), embedding)
@@ -106,7 +105,7 @@ class Predictor:
                 raise ValueError(
                     "evaluate needs a score for each class, such as predict_proba gives, and not the classes"
                 )
-        found = logit_candidates(output, graph.row_counts, target, "evaluate was given", self.probabilities)
+        found = Output(output).candidates(graph.row_counts, target, "evaluate was given", self.probabilities)
         logits = found[0].detach().double()
         is_probable = self.probabilities or target.are_probabilities(logits)
         outputs = target.from_probabilities(logits) if is_probable else logits
@@ -164,13 +163,10 @@ def call_method(spec: ModelSpec, task: Task, judge: Judge) -> None:
 
 def _are_predictions(returned: Any, task: Task) -> bool:
     """Whether a method has returned predictions, and not something else such as its model or a score."""
-    if inspect.isfunction(returned):
-        return True
     values = returned.get("logits") if isinstance(returned, dict) else returned
-    shape = tuple(getattr(values, "shape", ()))
-    nodes = task.graph.num_nodes
-    width = task.target.width
-    return shape == (nodes, width) or (width == 1 and shape == (nodes,))
+    nodes, width = task.graph.num_nodes, task.target.width
+    shapes = [(nodes, width), (nodes,)] if width == 1 else [(nodes, width)]
+    return inspect.isfunction(returned) or getattr(values, "shape", None) in shapes
 
 
 class _Enough(BaseException):
@@ -191,6 +187,23 @@ def first_evaluation(spec: ModelSpec, task: Task) -> tuple[Tensor, bool]:
     except _Enough as enough:
         return enough.args
     raise RuntimeError("the method catches every exception, so it cannot be stopped")
+
+
+class Loader:
+    """The training batches, each a PyG `Data` as `NeighborLoader` makes it. Every pass over it is a new epoch."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._epoch = 0
+
+    def __len__(self) -> int:
+        sampling = self._task.sampling
+        return count_steps(sampling, len(self._task.train.nodes)) if sampling else 1
+
+    def __iter__(self) -> Iterator[Any]:
+        self._epoch += 1
+        task = self._task
+        return (task.data(batch, task.supply) for batch, _ in task.batches(self._epoch))
 
 
 def _arguments(spec: ModelSpec, task: Task) -> dict[str, Any]:

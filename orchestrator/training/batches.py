@@ -1,6 +1,5 @@
 """What an epoch trains on, and how a model then makes its predictions."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,18 +24,28 @@ class Batch(NamedTuple):
     labels: Tensor
 
 
-class Batches(ABC):
-    @abstractmethod
+@dataclass
+class FullBatch:
+    """One step an epoch, on the whole graph."""
+
+    graph: PreparedGraph
+    train: Labelled
+    val_nodes: Tensor
+
     def steps(self, epoch: int) -> Iterator[Batch]:
         """The training steps of an epoch, which counts from 1."""
+        yield Batch(self.graph, *self.train)
 
-    @abstractmethod
     def validate(self, model: GraphModel) -> Predictions:
         """The predictions by which an epoch is judged."""
+        if type(model).predict is not GraphModel.predict:  # it has a shortcut to a few nodes
+            return Predictions(model.predict(self.graph, self.val_nodes))
+        outputs = model(self.graph)
+        return Predictions(outputs.index_select(0, self.val_nodes), outputs.clone)
 
-    @abstractmethod
     def predict(self, model: GraphModel, graph: PreparedGraph) -> Tensor:
         """The outputs for every node of the whole graph, or of a perturbed one."""
+        return model(graph)
 
     def predict_some(self, model: GraphModel, graph: PreparedGraph, nodes: Tensor | None) -> Tensor:
         """The outputs for some nodes, or with None for all, and no other work. This is what is timed."""
@@ -46,43 +55,24 @@ class Batches(ABC):
         return model.embed(graph)
 
 
-@dataclass(frozen=True)
-class FullBatch(Batches):
-    """One step an epoch, on the whole graph."""
-
-    graph: PreparedGraph
-    train: Labelled
-    val_nodes: Tensor
-
-    def steps(self, epoch: int) -> Iterator[Batch]:
-        yield Batch(self.graph, *self.train)
-
-    def validate(self, model: GraphModel) -> Predictions:
-        if type(model).predict is not GraphModel.predict:  # it has a shortcut to a few nodes
-            return Predictions(model.predict(self.graph, self.val_nodes))
-        outputs = model(self.graph)
-        return Predictions(outputs.index_select(0, self.val_nodes), outputs.clone)
-
-    def predict(self, model: GraphModel, graph: PreparedGraph) -> Tensor:
-        return model(graph)
-
-
-@dataclass(frozen=True)
-class Inductive(Batches):
+class Inductive(FullBatch):
     """One step an epoch, on the training nodes' graph. The model meets the test nodes only after training.
 
     Attributes:
         val_nodes, val_in_whole: the validation nodes, as `val_graph` and as the whole graph number them.
     """
 
-    graph: PreparedGraph
-    train: Labelled
-    val_graph: PreparedGraph
-    val_nodes: Tensor
-    val_in_whole: Tensor
-
-    def steps(self, epoch: int) -> Iterator[Batch]:
-        yield Batch(self.graph, *self.train)
+    def __init__(
+        self,
+        graph: PreparedGraph,
+        train: Labelled,
+        val_graph: PreparedGraph,
+        val_nodes: Tensor,
+        whole: Tensor,
+    ) -> None:
+        super().__init__(graph, train, val_nodes)
+        self.val_graph = val_graph
+        self.val_in_whole = whole
 
     def validate(self, model: GraphModel) -> Predictions:
         return Predictions(model.predict(self.val_graph, self.val_nodes))
@@ -94,7 +84,7 @@ class Inductive(Batches):
 
 
 @dataclass(frozen=True)
-class Sampled(Batches):
+class Sampled:
     """Many steps an epoch, each on a batch of the graph of training.
 
     Attributes:
@@ -138,3 +128,6 @@ class Sampled(Batches):
 
     def embed(self, model: GraphModel, graph: PreparedGraph) -> Tensor:
         return self.inference.embeddings(model, graph)
+
+
+Batches = FullBatch | Sampled

@@ -2,42 +2,24 @@
 
 import math
 import time
-from contextlib import nullcontext
 
 import numpy as np
 
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
-from nodebench.models.acceleration.single_calls import accelerating_modules
 from nodebench.models.checks.findings import review_method
 from nodebench.models.randomness import own_randomness
-from nodebench.models.registry import ModelSpec
-from nodebench.models.task import Task
 from nodebench.models.user.method import Evaluation, MethodOutput, Predictor, call_method
-from nodebench.orchestrator.config.schema import Train
 
-from .epoch_progress import ProgressReporter
-from .inference_time import milliseconds
-from .run_data import RunData
 from .selection import Predictions, as_array
-from .training import Training, new_selection
+from .training import Training, milliseconds
 
 
 class MethodTraining(Training):
     """A method's run. Its model cannot be put back, so all that is needed is taken at each best evaluation."""
 
-    def __init__(
-        self,
-        spec: ModelSpec,
-        task: Task,
-        data: RunData,
-        options: Train,
-        reporter: ProgressReporter | None,
-    ) -> None:
-        self._spec = spec
-        self._task = task = self.reporting_steps(task)
-        self._data = data
-        self.selection = new_selection(data, options, reporter)
-        self._not_kept = new_selection(data, options, reporter)  # for evaluate(keep=False)
+    def _prepare(self) -> None:
+        task, data = self._task, self._data
+        self._not_kept = self._new_selection()  # for evaluate(keep=False)
         self._best: dict[Perturbation | None, MethodOutput] = {}
         self._latest: Predictor | None = None
         self._val_graph, self._val_nodes = data.validation(task)
@@ -45,10 +27,7 @@ class MethodTraining(Training):
 
     def train(self) -> None:
         self._started = self.selection.start = time.perf_counter()
-        with accelerating_modules() if self._task.accelerate else nullcontext() as calls:
-            call_method(self._spec, self._task, self._judge)
-        self.accelerated = bool(calls and calls.sped_up)
-        self._problems = sorted(calls.problems) if calls else []
+        call_method(self._spec, self._task, self._judge)
 
     def _judge(self, predictor: Predictor, keep: bool) -> Evaluation:
         selection = self.selection if keep else self._not_kept
@@ -60,11 +39,11 @@ class MethodTraining(Training):
             val = predictor.in_batches(self._val_graph, self._val_nodes).logits
         else:
             val = output.logits.index_select(0, self._val_nodes)
-        judgement = selection.evaluate(Predictions(val))
+        evaluation = selection.evaluate(Predictions(val))
         self.evaluations = len(self.selection.losses) + len(self._not_kept.losses)
         if keep:
             self._latest = predictor
-        if keep and judgement.best:
+        if keep and evaluation.best:
             self.sampled_evaluation = predictor.samples
             with own_randomness():  # so that these calls do not change the training
                 self._best = {
@@ -73,7 +52,7 @@ class MethodTraining(Training):
                 }
             for best in self._best.values():  # the validation nodes keep the outputs that they are scored by
                 best.logits.index_copy_(0, self._data.val.nodes, val)
-        return Evaluation(selection.score(val) if math.isfinite(judgement.loss) else math.nan, *judgement)
+        return evaluation
 
     def outputs(self, change: Perturbation | None = None) -> np.ndarray:
         return as_array(self._best[change].logits)
@@ -100,4 +79,4 @@ class MethodTraining(Training):
                     f"changing the {part} at test time does not change its predictions. If it uses them, the function "
                     "that it passes to evaluate must take them from its argument, with no cache such as cached=True"
                 )
-        return found + self._problems
+        return found

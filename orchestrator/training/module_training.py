@@ -1,6 +1,7 @@
 """Training a module with our loop, and what a run then asks of it."""
 
 import time
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,33 +9,18 @@ import torch
 from nodebench.datasets.perturb import Perturbation
 from nodebench.models.build import build
 from nodebench.models.checks.findings import review
-from nodebench.models.registry import ModelSpec
-from nodebench.models.task import Task
 from nodebench.models.weights import plain_attributes, weights_of
-from nodebench.orchestrator.config.schema import Train
 
-from .epoch_progress import ProgressReporter
-from .inference_time import milliseconds
 from .loop import fit
 from .optimizer import Optimizer
-from .run_data import RunData
 from .selection import as_array
-from .training import Training, new_selection
+from .training import Training, milliseconds
 
 
 class ModuleTraining(Training):
-    def __init__(
-        self,
-        spec: ModelSpec,
-        task: Task,
-        data: RunData,
-        options: Train,
-        reporter: ProgressReporter | None,
-    ) -> None:
+    def _prepare(self) -> None:
         start = time.perf_counter()
-        self._spec = spec
-        self._task = task = self.reporting_steps(task)
-        self._data = data
+        spec, task, data, options = self._spec, self._task, self._data, self._options
         self.model = build(spec, task)
         self.accelerated = task.accelerate
         self.prepare_seconds = time.perf_counter() - start
@@ -44,9 +30,9 @@ class ModuleTraining(Training):
         if isinstance(options.rewind, str):
             options = options.model_copy(update={"rewind": task.settings[options.rewind]})
         self._optimizer = Optimizer(self.model, options, task.target, data.train.labels)
-        self.selection = new_selection(data, options, reporter)
 
     def train(self) -> None:
+        self.selection.start = time.perf_counter()
         fit(self.model, self._batches, self._optimizer, self.selection)
         self.selection.start += self._optimizer.setup_seconds
 
@@ -72,12 +58,8 @@ class ModuleTraining(Training):
         graph = self._data.for_testing(self._task)
         test = self._data.tensor(self._data.split.test)
         return {
-            "test_ms": milliseconds(
-                lambda: self._batches.predict_some(self.model, graph, test), graph.device
-            ),
-            "graph_ms": milliseconds(
-                lambda: self._batches.predict_some(self.model, graph, None), graph.device
-            ),
+            name: milliseconds(partial(self._batches.predict_some, self.model, graph, nodes), graph.device)
+            for name, nodes in [("test_ms", test), ("graph_ms", None)]
         }
 
     @torch.no_grad()

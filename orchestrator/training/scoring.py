@@ -31,7 +31,9 @@ def outcome_of(trained: Training, data: RunData) -> Outcome:
     record.epochs = len(selection.losses)
     record.split_index = data.split.number
     record.sizes = [len(nodes) for nodes in data.split.parts.values()]
-    outputs = _selected_outputs(trained)
+    outputs = np.empty(0) if selection.outputs is None else as_array(selection.outputs)
+    if selection.best_epoch and selection.outputs is None:
+        outputs = trained.outputs()
     if selection.best_epoch is None or not np.isfinite(outputs).all():
         record.status = Status.DIVERGED
         record.reason = _why_diverged(selection)
@@ -60,13 +62,6 @@ def _why_diverged(selection: Selection) -> str:
     if any(map(math.isfinite, selection.losses)):
         return "no epoch had a finite loss and a finite validation score"
     return "the loss was never finite"
-
-
-def _selected_outputs(trained: Training) -> np.ndarray:
-    selection = trained.selection
-    if selection.outputs is not None:
-        return as_array(selection.outputs)
-    return trained.outputs() if selection.best_epoch else np.empty(0)
 
 
 def _score_again(record: RunRecord, trained: Training, data: RunData) -> list[str]:
@@ -103,13 +98,8 @@ def _mismatch(
     if np.allclose(now, then, rtol=1e-3, atol=1e-3 * np.abs(then).max()):
         return None
     scores = [selection.score(torch.from_numpy(each)) for each in (now, then)]
-    if (
-        grave_only
-        and math.isclose(*scores, rel_tol=SCORE_TOLERANCE, abs_tol=SCORE_TOLERANCE)
-        and np.isfinite(now).all()
-    ):
-        return None
-    return NOT_RESTORED
+    scores_alike = math.isclose(*scores, rel_tol=SCORE_TOLERANCE, abs_tol=SCORE_TOLERANCE)
+    return None if grave_only and scores_alike else NOT_RESTORED
 
 
 def _test(record: RunRecord, outputs: np.ndarray, data: RunData) -> None:

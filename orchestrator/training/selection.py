@@ -3,15 +3,16 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nodebench.datasets.metrics import METRICS, Undefined
+from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.targets import Target
+from nodebench.models.user.method import Evaluation
 from nodebench.orchestrator.config.schema import Train
 
 from .epoch_progress import EpochProgress, ProgressReporter
@@ -22,14 +23,6 @@ class Predictions(NamedTuple):
 
     val: Tensor
     of_all: Callable[[], Tensor] | None = None
-
-
-class Judgement(NamedTuple):
-    """An evaluation's validation `loss`, whether it is the `best` so far, and whether to `stop` after it."""
-
-    loss: float
-    best: bool
-    stop: bool
 
 
 class Selection:
@@ -59,7 +52,7 @@ class Selection:
         self._target = target
         self._loss = target.loss(self._labels)
         self._options = options
-        self._metric = METRICS[metric]
+        self._metric_name = metric
         self._keep_curves = keep_curves
         self._curve_metrics = dict.fromkeys([*target.curve_metrics, metric] if keep_curves else ())
         self._reporter = reporter
@@ -78,17 +71,14 @@ class Selection:
 
     def score(self, val_outputs: Tensor) -> float:
         """The validation score. It is NaN where the metric has no value, and so never the best."""
-        try:
-            return self._target.answers(self._in_own_units(val_outputs), self._label_array).score(
-                self._metric
-            )
-        except Undefined:
-            return math.nan
+        return self._scores(val_outputs, [self._metric_name])[self._metric_name]
 
-    def _in_own_units(self, outputs: Tensor) -> np.ndarray:
-        return self._target.in_own_units(as_array(outputs))
+    def _scores(self, outputs: Tensor, metrics: Collection[str]) -> dict[str, float]:
+        values = self._target.in_own_units(as_array(outputs))
+        found = self._target.scores(values, self._label_array, metrics) if np.isfinite(values).all() else {}
+        return dict.fromkeys(metrics, math.nan) | found
 
-    def evaluate(self, predictions: Predictions, train_loss: Tensor | None = None) -> Judgement:
+    def evaluate(self, predictions: Predictions, train_loss: Tensor | None = None) -> Evaluation:
         """Judge one evaluation. A method does not tell its `train_loss`."""
         # The epoch's first and only wait for the device: the stopping rule needs these on the host.
         val_loss = self._loss(predictions.val, self._labels)
@@ -98,9 +88,12 @@ class Selection:
         self.losses.append(val)
         self._tell(predictions.val, train, val)
         if train is not None and math.isnan(train) and math.isnan(val):
-            return Judgement(val, best=False, stop=True)  # the weights are lost for good
-        best = math.isfinite((train or 0) + val) and self._keep_if_best(predictions, val)
-        return Judgement(val, best, should_stop(self._options, self.losses, self.best_epoch or 0))
+            return Evaluation(math.nan, val, best=False, stop=True)  # the weights are lost for good
+        by_score = self._options.select == "score"
+        score = self.score(predictions.val) if by_score or train is None else math.nan
+        signed_score = METRICS[self._metric_name].signed(score) if by_score else -val
+        best = math.isfinite((train or 0) + val) and self._keep_if_best(predictions, signed_score)
+        return Evaluation(score, val, best, should_stop(self._options, self.losses, self.best_epoch or 0))
 
     def tell_step(self, step: int, steps: int) -> None:
         """Report a step within an epoch as progress."""
@@ -114,10 +107,7 @@ class Selection:
             for name, value in values().items():
                 self.curves[name].append(as_array(value).copy())
 
-    def _keep_if_best(self, predictions: Predictions, loss: float) -> bool:
-        signed_score = (
-            -loss if self._options.select == "loss" else self._metric.signed(self.score(predictions.val))
-        )
+    def _keep_if_best(self, predictions: Predictions, signed_score: float) -> bool:
         wins_a_tie = signed_score == self._best_signed_score and self._options.ties == "last"
         if not (signed_score > self._best_signed_score or wins_a_tie):
             return False
@@ -130,15 +120,13 @@ class Selection:
     def _tell(self, outputs: Tensor, train_loss: float | None, val_loss: float) -> None:
         """Add an evaluation to the curves, and report it as progress."""
         if self._keep_curves:
-            scores = dict.fromkeys(self._curve_metrics, math.nan)
-            if math.isfinite(val_loss):
-                scores |= self._target.scores(self._in_own_units(outputs), self._label_array, scores)
+            scores = self._scores(outputs, self._curve_metrics)
             values = {} if train_loss is None else {"train_loss": train_loss}
             values |= {"val_loss": val_loss, "seconds": self.seconds}
             for name, value in (values | {f"val_{name}": score for name, score in scores.items()}).items():
                 self.curves[name].append(value)
         if self._reporter and self._reporter.due:
-            score = self.score(outputs) if math.isfinite(val_loss) else math.nan
+            score = self.score(outputs)
             self._reported_score = None if math.isnan(score) else score
             self._reporter.send(EpochProgress(len(self.losses), self._reported_score, self.seconds))
 

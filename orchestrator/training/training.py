@@ -1,12 +1,17 @@
 """What a run asks of the thing that it trains, be that a module under our loop or a method with its own."""
 
+import statistics
+import time
 import weakref
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from nodebench.datasets.perturb import Perturbation
+from nodebench.models.registry import ModelSpec
 from nodebench.models.task import Task
 from nodebench.orchestrator.config.schema import Train
 
@@ -14,10 +19,7 @@ from .epoch_progress import ProgressReporter
 from .run_data import RunData
 from .selection import Selection
 
-
-def new_selection(data: RunData, options: Train, reporter: ProgressReporter | None) -> Selection:
-    run = data.run
-    return Selection(data.val.labels, data.target, options, run.recipe.metric, "curves" in run.save, reporter)
+TIMED_PASSES = 30
 
 
 class Training(ABC):
@@ -29,18 +31,30 @@ class Training(ABC):
         sampled_evaluation: whether its predictions come from batches, and not from all neighbours.
     """
 
-    selection: Selection
     prepare_seconds: float = 0.0
     evaluations: int | None = None
     accelerated: bool = False
     sampled_evaluation: bool = False
 
-    def reporting_steps(self, task: Task) -> Task:
-        """The task, with its batches reported as progress. It shares what is noticed with `task`."""
-        if task.sampling is None:
-            return task
-        training = weakref.proxy(self)  # so that a finished run is freed at once
-        return replace(task, on_step=lambda step, steps: training.selection.tell_step(step, steps))
+    def __init__(
+        self, spec: ModelSpec, task: Task, data: RunData, options: Train, reporter: ProgressReporter | None
+    ) -> None:
+        self._spec = spec
+        self._data = data
+        self._options = options
+        self._reporter = reporter
+        self.selection = self._new_selection()
+        selection = weakref.proxy(self.selection)  # so that the task holds no validation label
+        self._task = replace(task, on_step=lambda step, steps: selection.tell_step(step, steps))
+        self._prepare()
+
+    def _new_selection(self) -> Selection:
+        data = self._data
+        metric, keep_curves = data.run.recipe.metric, "curves" in data.run.save
+        return Selection(data.val.labels, data.target, self._options, metric, keep_curves, self._reporter)
+
+    @abstractmethod
+    def _prepare(self) -> None: ...
 
     @abstractmethod
     def train(self) -> None: ...
@@ -71,3 +85,15 @@ class Training(ABC):
     def changed_attributes(self) -> dict[str, bool | int | float | str]:
         """The flags and counters of its layers that training has changed, which its weights do not hold."""
         return {}
+
+
+def milliseconds(work: Callable[[], object], device: torch.device) -> float:
+    """The median of some passes, after as many to warm up."""
+    times = []
+    for _ in range(2 * TIMED_PASSES):
+        start = time.perf_counter()
+        work()
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return round(1000 * statistics.median(times[TIMED_PASSES:]), 4)

@@ -41,7 +41,8 @@ class Contrastive(nn.Module):
     def forward(self, x, edge_index):
         z = self.conv(x, edge_index)
         similarity = (F.normalize(z) @ F.normalize(z).T).log_softmax(dim=1)
-        return self.head(z.relu()), -self.lam * similarity[edge_index[0], edge_index[1]].mean()
+        agreement = similarity[edge_index[0], edge_index[1]].mean()
+        return self.head(z.relu()), {"auxiliary_loss": -self.lam * agreement}
 
 
 class LabelReuse(nn.Module):

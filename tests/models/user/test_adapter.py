@@ -43,7 +43,7 @@ def test_a_papers_model_has_the_losses_of_a_plain_loop(style):
             {"model": m.Contrastive, "lam": 3.0},
             lambda: m.Contrastive(12, 3, 3.0),
             lambda model: model(x, edges),
-            lambda model, output: usual(model, output[0]) + output[1],
+            lambda model, output: usual(model, output[0]) + output[1]["auxiliary_loss"],
         ),
         "label reuse": (
             m.LabelReuse,

@@ -10,7 +10,7 @@ from user_models import net, run_model
 @dataclass
 class Output:
     logits: torch.Tensor
-    loss: torch.Tensor
+    auxiliary_loss: torch.Tensor
 
 
 class InADataclass(Offers):
@@ -31,7 +31,7 @@ def test_an_embedding_as_wide_as_the_classes_is_not_taken_for_the_logits():
             h.relu() @ torch.ones(3, 3).tril(),
         )
     )
-    assert "either could be the logits" in run_model(model).runs["reason"][0]
+    assert "could be the logits" in run_model(model).runs["reason"][0]
 
 
 @pytest.mark.filterwarnings("ignore::nodebench.errors.InputWarning")

@@ -28,14 +28,12 @@ def test_forward_and_loss_are_told_the_epoch():
     assert records("out")[0]["output"].startswith("t1 l1 e1 t2 l2 e2 ")
 
 
-def test_a_returned_embedding_is_what_is_saved_and_an_unnamed_one_is_told_of():
+def test_a_returned_embedding_is_what_is_saved():
     named = net(
         forward=lambda self, x, edge_index: {"logits": self.conv(x, edge_index), "embedding": x[:, :5] + 1}
     )
     assert run_model(named, save=["embeddings"]).notes == []
     np.testing.assert_allclose(saved("embeddings")[0]["embeddings"], graph_with_pe().x[:, :5] + 1, atol=0.01)
-    unnamed = net(forward=lambda self, x, edge_index: (x[:, :5], self.conv(x, edge_index)))
-    assert "its logits are saved as its embeddings" in run_model(unnamed, save=["embeddings"]).notes[0]
 
 
 @pytest.mark.parametrize("shape", [(-1,), (-1, 1)])

@@ -207,13 +207,3 @@ def test_the_example_passes_check_and_runs(capsys):
         ROOT / "examples/method/distilled.yaml", [f"datasets=[{TINY}]", "seeds=1", "train.epochs=5"]
     )
     assert run(example, out="out", debug=True, device="cpu").runs["status"].tolist() == ["ok"] * 3
-
-
-def test_its_pyg_modules_are_accelerated_unless_it_is_told_not_to_be():
-    Path("mine.py").write_text(scripts.version("teacher and student", "+"))
-    models = ["mine", {"name": "mine", "label": "eager", "accelerate": False}, voting]
-    runs = run_method(None, models=models, plugins=["mine.py"]).runs
-    assert (
-        runs["accelerated"].tolist() == [True, False, False]
-        and runs["test_score"][0] == runs["test_score"][1]
-    )
