@@ -3,11 +3,12 @@
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
+from unittest import mock
 
 from nodebench.datasets.metrics import METRICS
 from nodebench.errors import InputError, suggest
@@ -17,7 +18,7 @@ from .base import OPTIMISER_GRID, GraphModel, Space
 from .batching import KINDS
 from .process_state import preserved_settings
 from .randomness import own_randomness
-from .settings import Signature
+from .settings import Settings, Signature
 from .time_limit import TimeLimitExceeded, time_limit
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
@@ -40,7 +41,6 @@ class ModelSpec:
         import_settings: what importing its module changed of the process, such as the default dtype.
             Its own runs get these values, and no other run does.
         method: whether it is a function with a training loop of its own.
-        unshipped: the user's modules that it has imported in a run, and that planning did not find.
     """
 
     name: str
@@ -49,7 +49,6 @@ class ModelSpec:
     origin: tuple[str, str] = ("", "")
     inputs: dict[str, str] = field(default_factory=dict)
     import_settings: dict[str, Any] = field(default_factory=dict)
-    unshipped: Collection[str] = ()
     method: bool = False
 
     @property
@@ -62,7 +61,7 @@ class ModelSpec:
         return not (isinstance(self.factory, type) and issubclass(self.factory, GraphModel))
 
     @property
-    def train_defaults(self) -> dict[str, Any]:
+    def train_defaults(self) -> Settings:
         return getattr(self.factory, "train_defaults", GraphModel.train_defaults)
 
     @property
@@ -178,15 +177,8 @@ def resolve(path: str) -> Any:
 @contextmanager
 def preserved_registry() -> Iterator[None]:
     """Around a second import of a user's code, which registers its models and metrics again."""
-    before = dict(MODELS)
-    metrics_before = dict(METRICS)
-    try:
+    with mock.patch.dict(MODELS), mock.patch.dict(METRICS):
         yield
-    finally:
-        MODELS.clear()
-        MODELS.update(before)
-        METRICS.clear()
-        METRICS.update(metrics_before)
 
 
 @contextmanager

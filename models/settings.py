@@ -13,6 +13,8 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from nodebench.errors import InputError, suggest
 
+Settings = dict[str, Any]  # by name, as a suite gives them
+
 # What a constructor can ask for, and the names under which it can.
 SYNONYMS = {
     "in_channels": "in_channels num_features num_node_features in_features in_feats in_dim input_dim dim_in nfeat",
@@ -73,12 +75,11 @@ class Signature:
                 with suppress(PydanticUserError):  # a type that a suite file cannot express
                     self.types[name] = TypeAdapter(hint)
 
-    def defaults(self) -> dict[str, Any]:
+    def defaults(self) -> Settings:
         """The defaults that enter a run's key. A built-in model's keyword-only settings do so only when given."""
-        later = [*getattr(self._factory, "later_settings", ()), *self._unhashed]
-        return {name: value for name, value in self.plain_defaults().items() if name not in later}
+        return {name: value for name, value in self.plain_defaults().items() if name not in self._unhashed}
 
-    def plain_defaults(self) -> dict[str, Any]:
+    def plain_defaults(self) -> Settings:
         """The defaults that a suite file could give."""
         values = {name: self.parameters[name].default for name in self.names if name not in self.supplied}
         values |= {
@@ -105,7 +106,7 @@ class Signature:
             ) from error
         return checked if isinstance(checked, float) else value
 
-    def resolve(self, given: dict[str, Any]) -> dict[str, Any]:
+    def resolve(self, given: Settings) -> Settings:
         settings = self.defaults() | {name: self.check(name, value) for name, value in given.items()}
         for name in () if self._method else self.names:  # a method's may be attributes of the graph
             given_or_supplied = name in settings or name in self.supplied
@@ -121,13 +122,13 @@ class Signature:
                 raise InputError(f"{self.model}: {error}.") from error
         return settings
 
-    def by_keyword(self, settings: dict[str, Any]) -> dict[str, Any]:
+    def by_keyword(self, settings: Settings) -> Settings:
         """The settings that it gets as arguments of their own, and not only through `args`."""
         return {
             name: value for name, value in settings.items() if name in self.names or not self.takes_namespace
         }
 
-    def unused(self, settings: dict[str, Any]) -> dict[str, str]:
+    def unused(self, settings: Settings) -> dict[str, str]:
         """The settings that are sure to have no effect, each with a clause that says why."""
         unused = {}
         for name in () if self.takes_namespace else settings:

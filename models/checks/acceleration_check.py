@@ -8,7 +8,7 @@ from nodebench.models import torch_internals
 from nodebench.models.acceleration.accelerated import AcceleratedModel
 from nodebench.models.acceleration.comparison import Incomparable, Mismatch, Results, compare, first_line
 from nodebench.models.acceleration.deferred import Session
-from nodebench.models.acceleration.graph_part import Sizes, parts_of
+from nodebench.models.acceleration.graph_part import parts_of
 from nodebench.models.build import build
 from nodebench.models.code.shipping import imported
 from nodebench.models.ops.prepared_graph import PreparedGraph
@@ -37,8 +37,6 @@ def check_acceleration(probe: Probe) -> Speedup:
     """
     try:
         torch_internals.require_all()
-        if probe.code.method:  # each of its modules is compared when the method first calls it
-            return Speedup(["the calls of its PyG modules, where that can be verified"])
         whole = PreparedGraph.of(probe.graph)
         session = compare(partial(_first_step, probe, whole, part) for part in parts_of(whole))
     except Incomparable as error:  # if the model is at fault, its runs will say so
@@ -53,7 +51,6 @@ def check_acceleration(probe: Probe) -> Speedup:
 def _first_step(probe: Probe, whole: PreparedGraph, part: PreparedGraph, session: Session | None) -> Results:
     if session:
         session.scale = whole.num_nodes / part.num_nodes
-        session.edges = Sizes.of(whole).edges
     with imported(probe.code) as spec:
         task = probe.task(copy.deepcopy(part))
         return AcceleratedModel(unwrapped(build(spec, task)), task).probe(part, session)

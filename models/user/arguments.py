@@ -7,15 +7,13 @@ from inspect import Parameter
 from typing import Any, NamedTuple
 
 from nodebench.datasets.edges import Edges
-from nodebench.datasets.graph import Graph
 from nodebench.errors import InputError, suggest
-from nodebench.models.registry import ModelSpec
-from nodebench.models.settings import FOR_METHODS, SYNONYMS, Signature
+from nodebench.models.settings import FOR_METHODS, SYNONYMS, Settings, Signature
 
 # What can be supplied, and the names under which it can be asked for.
 NAMES = {
-    "x": "x features feats feat",
-    "edge_index": "edge_index edges adj adj_t",
+    "x": "x X h input inputs features feature feats feat node_features node_feats node_feat",
+    "edge_index": "edge_index edge_idx edges adj adj_t",
     "edge_weight": "edge_weight edge_weights",
     "batch": "batch",
     "data": "data graph g",
@@ -59,21 +57,11 @@ def extra_inputs(node_attributes: Iterable[str], edges: Edges) -> list[str]:
 def bind_forward(
     parameters: Sequence[Parameter], inputs: Collection[str], attributes: Collection[str]
 ) -> Call:
-    """What `forward` gets. Its first two arguments need not have known names. `attributes` are `extra_inputs`."""
+    """What `forward` gets. `attributes` are `extra_inputs`."""
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     meanings = _of_a_batch(named) | _by_name(named, [*inputs, *attributes])
-    first, second, *_ = [*(p.name for p in named), "", ""]
-    if first == "batch" or (first and first not in meanings and "x" not in meanings.values()):
-        meanings[first] = "data" if first == "batch" else "x"
-    has_edges = bool(inputs or {"edge_index", "data"} & set(meanings.values()))
-    if (
-        second
-        and second not in meanings
-        and not has_edges
-        and _is_required(named[1])
-        and second != "edge_attr"
-    ):
-        meanings[second] = "edge_index"
+    if named and named[0].name == "batch":  # as PyG's loaders call a Data
+        meanings["batch"] = "data"
     call = _call("forward", named, meanings, attributes)
     if any(p.kind is p.VAR_POSITIONAL for p in parameters) and call.positional in ([], ["x"]):
         call = call._replace(positional=["x", "edge_index"])
@@ -94,7 +82,7 @@ def bind_loss(parameters: Sequence[Parameter], inputs: Collection[str], attribut
 
 
 def bind_method(
-    signature: Signature, settings: dict[str, Any], inputs: Collection[str], attributes: Collection[str]
+    signature: Signature, settings: Settings, inputs: Collection[str], attributes: Collection[str]
 ) -> dict[str, str]:
     """What a method's arguments get, by name: what a module's constructor or `forward` would, unless a setting wins."""
     given = [p for p in signature.parameters.values() if settings.get(p.name) is None]
@@ -118,41 +106,30 @@ def bind_method(
     return bound
 
 
-def check_arguments(spec: ModelSpec, settings: dict[str, Any], inputs: Collection[str], graph: Graph) -> None:
-    """Raise InputError if a user's model asks for something that cannot be supplied on this graph."""
-    attributes = extra_inputs(graph.attributes, graph.edge_set)
-    factory = spec.factory
-    if spec.method:
-        bind_method(spec.signature, settings, inputs, attributes)
-    elif isinstance(factory, type) and hasattr(factory, "forward"):
-        bind_forward(parameters_of(factory, "forward"), inputs, attributes)
-        if own_loss(factory):
-            bind_loss(parameters_of(factory, "loss"), inputs, attributes)
-
-
 def names_a_matrix(name: str) -> bool:
     return bool(re.search(r"(?i)adj|laplac|support|^(a|l|lap)(_hat|_norm|_t)?$", name))
 
 
 def _way_out(name: str) -> str:
+    if name == "adjs":
+        return "PyG's old NeighborSampler made that list, one item a layer. Take edge_index, and give it to each layer."
     if names_a_matrix(name):
         return f"For a sparse matrix, add inputs: {{{name}: gcn}} to its entry."
     if re.search("val|test", name):
         return "No model is told the validation or test nodes: nodebench scores them."
-    return "Give it a default, or make it an attribute of the graph."
-
-
-def own_loss(model: Any) -> bool:
-    """Whether a module or its class has a method `loss`. An attribute such as `nn.CrossEntropyLoss()` is none."""
-    return inspect.isroutine(getattr(model, "loss", None)) and hasattr(
-        model if isinstance(model, type) else type(model), "loss"
+    return (
+        "Rename it if it is one of those. Otherwise give it a default, or make it an attribute of the graph."
     )
 
 
+def own_loss(model: Any) -> bool:
+    """Whether a module has a method `loss`. An attribute such as `nn.CrossEntropyLoss()` is none."""
+    return inspect.isroutine(getattr(model, "loss", None)) and hasattr(type(model), "loss")
+
+
 def parameters_of(model: Any, method: str) -> list[Parameter]:
-    """The parameters of a module's or a class's method, without `self`."""
-    has_self = isinstance(model, type) and inspect.isfunction(inspect.getattr_static(model, method))
-    return list(inspect.signature(getattr(model, method)).parameters.values())[has_self:]
+    """The parameters of a module's method, without `self`."""
+    return list(inspect.signature(getattr(model, method)).parameters.values())
 
 
 def _by_name(parameters: Sequence[Parameter], own: Collection[str]) -> dict[str, str]:

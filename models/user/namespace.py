@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from nodebench.errors import suggest
+from nodebench.models.settings import Settings
 
 
 class MissingSetting(AttributeError, KeyError):
@@ -19,7 +20,7 @@ class Args(argparse.Namespace):
 
     __slots__ = ("_fallbacks", "_read")
 
-    def __init__(self, settings: dict[str, Any], fallbacks: dict[str, Any]) -> None:
+    def __init__(self, settings: Settings, fallbacks: Settings) -> None:
         """`fallbacks`, such as the graph's sizes, answer for names that no setting has."""
         self._read: set[str] = set()
         self._fallbacks = fallbacks

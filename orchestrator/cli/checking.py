@@ -1,124 +1,95 @@
-"""`nodebench check`: try users' models, and print what is wrong with them."""
+"""`nodebench check`: train users' models for two epochs, with every check, and print what is wrong with them."""
 
-import traceback
-from contextlib import suppress
+import re
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-import torch
-
+from nodebench.datasets import Graph
+from nodebench.datasets.splits import Shares
 from nodebench.errors import InputError, located
-from nodebench.models.checks.acceleration_check import Speedup, check_acceleration
-from nodebench.models.checks.batch_checks import check_batches
-from nodebench.models.checks.probe import Probe, small_graph
+from nodebench.models.checks.probe import small_graph
 from nodebench.models.code.discovery import load_plugins
-from nodebench.models.code.shipping import code_of
-from nodebench.models.devices import confined_to
+from nodebench.models.code.shipping import Code, code_of
 from nodebench.models.registry import find
-from nodebench.models.time_limit import TimeLimitExceeded, time_limit
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.execution.local_device import usable_device
 from nodebench.orchestrator.execution.options import ExecutionOptions, refuse_windows
+from nodebench.orchestrator.planning.runs import Recipe, Run
 from nodebench.orchestrator.study.hyperparameters import defaults
-from nodebench.orchestrator.study.model_checks import probe_on
-from nodebench.orchestrator.training.runner import describe_error
+from nodebench.orchestrator.training.runner import Runner
+from nodebench.results.store.records import RunRecord, Status
 from nodebench.results.tables.formats import printable
 
-CHECK_SECONDS = 600.0  # for each check, unless the suite has a time limit
+EPOCHS = 2
+SECONDS = 600.0  # for each model, unless the suite allows less
 
 
 def check_models(
     plugins: list[Path], names: list[str] | None, features: int, classes: int, device: str = "auto"
 ) -> bool:
     """Check models at their default settings, on a small generated graph. Returns whether all passed."""
-    devices = _devices(device)
     specs = [spec for added in load_plugins(plugins) for spec in added]
     if not specs and not names:
         raise InputError("check: name a suite, a file with --plugin, or a model with --models.")
+    graph = small_graph(features, classes)
     passed = []
     for spec in list(map(find, names)) if names else specs:
         with located("check"):
-            train = dict(Train(**defaults(spec).train))
-            probe = Probe(
-                code_of(spec), small_graph(features, classes), spec.signature.resolve({}), spec.inputs, train
-            )
-        passed += [_show_checks(spec.name, replace(probe, device=each)) for each in devices]
+            asked = spec.signature.resolve({}), Train(**defaults(spec).train), graph.metric
+        recipe = Recipe(graph.name, Shares(0.5, 0.25), None, spec.name, "", *asked, inputs=spec.inputs)
+        passed.append(_check(spec.name, recipe, graph, code_of(spec), device))
+    if not all(passed):
+        print("To check a model with a suite's settings and graph: nodebench check SUITE")
     return all(passed)
 
 
 def check_suite(suite: str, plugins: list[Path], names: list[str] | None, device: str = "auto") -> bool:
     """Check the suite's own models, or those named, each with its first settings on the first graph."""
-    devices = _devices(device)
-    study = prepare(suite, None, models=names, plugins=plugins).study
-    first = {
-        cell.label: cell
-        for cell in reversed(study.cells)
-        if names or cell.transforms or not study.models[cell.model].built_in
-    }
-    if not first:
-        raise InputError(f"check: {suite} has only built-in models. Name one with --models to check it.")
-    passed = []
-    for label, cell in reversed(first.items()):
-        seconds = cell.resources.time_limit or CHECK_SECONDS
-        try:
-            with time_limit(seconds):
-                probe = probe_on(cell.source.graph, study.models[cell.model].code, cell)
-        except (Exception, SystemExit, TimeLimitExceeded) as error:
-            print(printable(f"{label}: transform: FAILED: {describe_error(error)}"))
-            passed.append(False)
-            continue
-        passed += [
-            _show_checks(label, replace(probe, device=each), cell.accelerate, seconds) for each in devices
-        ]
-    return all(passed)
+    passed: dict[str, bool] = {}
+    for runs in prepare(suite, None, models=names, plugins=plugins).cell_runs:
+        cell, code = runs.cell, runs.model.code
+        if (
+            cell.label not in passed
+            and not runs.typical.skip
+            and (names or cell.transforms or not code.built_in)
+        ):
+            passed[cell.label] = _check(cell.label, runs.typical, cell.source.graph, code, device)
+    if not passed:
+        raise InputError(f"check: {suite} runs only built-in models. Name one with --models to check it.")
+    return all(passed.values())
 
 
-def _devices(device: str) -> list[torch.device]:
-    """Each kind that a run with this --device could land on."""
+def _check(label: str, recipe: Recipe, graph: Graph, code: Code, device: str) -> bool:
+    """Do a short run on each kind of device that --device allows. Returns whether none failed."""
     refuse_windows()
     usable = usable_device(ExecutionOptions(device=device).device, in_this_process=True)
-    return [torch.device(kind) for kind in ("cpu", "cuda") if usable in (kind, "auto")]
+    needs = recipe.needs._replace(time_limit=min(SECONDS, recipe.needs.time_limit))
+    run = replace(recipe, train=recipe.train.model_copy(update={"epochs": EPOCHS}), needs=needs).run(0, 0)
+    passed = True
+    for kind, name in [("cpu", label), ("cuda", f"{label} on the GPU")]:
+        if usable in (kind, "auto"):
+            runner = Runner(kind, lambda _: graph, lambda _: code, stages=("before", "thorough"))
+            record = runner.run(run).record
+            ok = record.status is Status.OK
+            for line in _findings(record, runner, run, graph) if ok else _failure(record, code):
+                print(printable(f"{name}: {line}"))
+            passed &= ok
+    return passed
 
 
-def _show_checks(label: str, probe: Probe, accelerate: bool = True, seconds: float = CHECK_SECONDS) -> bool:
-    """Print a line for each check, up to one that fails. Returns whether none did."""
-    on_cpu = probe.device.type == "cpu"
-    if not on_cpu:
-        label += " on the GPU"
-    of_batches = {"batches": partial(check_batches, probe)} if probe.sampling else {}
-    for name, check in (probe.checks | of_batches).items():
-        try:
-            with time_limit(seconds), confined_to(probe.device):
-                lines = [f"warning: {text}" for text in check()]
-        except (Exception, SystemExit, TimeLimitExceeded) as error:
-            _show_failure(f"{label}: {name}", error, probe)
-            return False
-        for line in lines or ["ok"]:
-            print(printable(f"{label}: {name}: {line}"))
-    if accelerate and on_cpu and probe.code.plain:
-        lines = ["not sped up, since the comparison passed the time limit"]
-        with suppress(TimeLimitExceeded), time_limit(seconds), confined_to(probe.device):
-            lines = _acceleration(check_acceleration(probe))
-        for line in lines:
-            print(printable(f"{label}: {line}"))
-    return True
-
-
-def _show_failure(check: str, error: BaseException, probe: Probe) -> None:
-    print(printable(f"{check}: FAILED: {describe_error(error)}"))
-    files = {source.path for source in probe.code.sources.modules.values()}
-    if frames := [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]:
-        print(printable(f"    at {frames[-1].filename}, line {frames[-1].lineno}: {frames[-1].line}"))
-    if isinstance(error, KeyError | InputError):
-        print("    To check it with a suite's settings and graph: nodebench check SUITE")
-
-
-def _acceleration(speedup: Speedup) -> list[str]:
-    if speedup.problem:
-        return [f"not sped up at all, since {speedup.problem}"]
-    lines = [f"sped up: {what}" for what in speedup.sped_up] + [
-        f"not sped up: {what}" for what in speedup.not_sped_up
+def _findings(record: RunRecord, runner: Runner, run: Run, graph: Graph) -> list[str]:
+    speedup = runner.probe(run, graph).speedup
+    return [
+        *([f"warning: {text}" for text in record.warnings or ()] or ["ok"]),
+        *(f"sped up: {what}" for what in speedup.sped_up),
+        *(f"not sped up: {what}" for what in speedup.not_sped_up),
     ]
-    return lines or ["not sped up: no rule applies to it"]
+
+
+def _failure(record: RunRecord, code: Code) -> list[str]:
+    """The reason, and the last line of the user's own that was running."""
+    files = {source.path for source in code.sources.modules.values()}
+    frames = re.findall(r'File "(.+)", line (\d+), in .+\n +(.+)', record.traceback or "")
+    places = [f"at {file}, line {number}: {line}" for file, number, line in frames if file in files]
+    return [f"FAILED: {record.reason}", *places[-1:]]

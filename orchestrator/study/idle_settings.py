@@ -1,10 +1,9 @@
 """Refusing a setting that has no effect in any of the cells for which it was given."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
 
 from nodebench.models.registry import ModelSpec
-from nodebench.orchestrator.config.schema import SELECTION_KEYS, Train
+from nodebench.orchestrator.config.schema import SELECTION_KEYS, Settings, Train
 
 from .hyperparameters import Hyperparameters
 
@@ -37,7 +36,7 @@ def idle_keys(
     return {key: why for key, why in found[0].items() if all(key in other for other in found)}
 
 
-def _idle_train(spec: ModelSpec, train: dict[str, Any], axes: Collection[str]) -> dict[str, str]:
+def _idle_train(spec: ModelSpec, train: Settings, axes: Collection[str]) -> dict[str, str]:
     idle = {} if train.get("optimizer") == "sgd" else {"momentum": "unless the optimizer is sgd"}
     if train.get("stop") == "never" and "window" in axes:  # a single value misleads nobody
         idle["window"] = "with stop: never"

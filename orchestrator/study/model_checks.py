@@ -4,23 +4,20 @@ The probes are on the CPU, since this process need not have a GPU, nor take a sh
 there, or on the small test graph, passes. Its own runs repeat the probes.
 """
 
+import io
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import contextmanager, redirect_stdout, suppress
 
 import torch
 
-from nodebench.datasets.graph import Graph
 from nodebench.errors import InputError, located
-from nodebench.models.checks.batch_checks import check_batches
-from nodebench.models.checks.probe import Probe, small_graph
+from nodebench.models.checks.probe import Probe
+from nodebench.models.checks.table import run_checks
 from nodebench.models.code.shipping import Code
 from nodebench.models.devices import confined_to
 from nodebench.models.registry import ModelSpec
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
-from nodebench.models.transforms.applying import apply_transforms
-from nodebench.models.transforms.cache import transformed
-from nodebench.models.user.arguments import check_arguments
+from nodebench.models.user.arguments import extra_inputs
 from nodebench.orchestrator.config.suite import Suite
 
 from .cell import Cell
@@ -31,83 +28,52 @@ PROBE_SECONDS = 20.0
 def check_own_models(
     suite: Suite, cells: Collection[Cell], specs: dict[str, ModelSpec], codes: dict[str, Code]
 ) -> None:
-    samples: dict[tuple[object, str], Graph | None] = {}
+    distinct = {}
     for cell in cells:
         settings, train = cell.resolve(cell.candidates[0])
         if isinstance(train.rewind, str) and not isinstance(settings.get(train.rewind), int):
             raise InputError(
                 f'{cell.model_place}: rewind is an epoch, or a setting that holds one, and not "{train.rewind}".'
             )
+        if cell.transforms or not specs[cell.model].built_in:
+            graph = cell.source.graph
+            form = [
+                graph.target_kind,
+                graph.directed,
+                graph.inductive,
+                extra_inputs(graph.attributes, graph.edge_set),
+            ]
+            distinct[repr([cell.label, settings, cell.tests, cell.sampling, form])] = cell
+    for cell in distinct.values():
         with located(f"{cell.model_place}: {cell.label}"):
-            if (key := (cell.source, repr([step.key for step in cell.transforms]))) not in samples:
-                samples[key] = _sample(cell)
-            if specs[cell.model].plain and (sample := samples[key]):
-                check_arguments(specs[cell.model], settings, cell.inputs, sample)
-    perturbed = {
-        (cell.label, repr(cell.fixed.settings), cell.source.graph.inductive, cell.sampling): cell
-        for cell in cells
-        if cell.tests or cell.source.graph.inductive or cell.sampling
-    }
-    for cell in perturbed.values():
-        if not codes[cell.model].built_in:
-            with located(suite.place("perturb") if cell.tests else cell.model_place):
-                _check_caches(codes[cell.model], cell)
+            if not (probe := _probe(cell, codes[cell.model])):
+                continue
+            with _briefly(cell):
+                run_checks(probe, "planning")
+        with located(suite.place("perturb") if cell.tests else cell.model_place), _briefly(cell):
+            run_checks(probe, "before")
 
 
-def _sample(cell: Cell) -> Graph | None:
-    """A graph with the attributes that the cell's model will get, unless its transforms fail or take too long here.
-
-    They are tried on a small graph, and on the cell's own only if that fails. Raises InputError for a sure mistake.
-    """
+def _probe(cell: Cell, code: Code) -> Probe | None:
+    """The cell's first candidate on a small graph or, if its transforms fail there, on its own."""
+    settings, train = cell.resolve(cell.candidates[0])
     graph = cell.source.graph
-    if not cell.transforms:
-        return graph
-    with suppress(Exception, SystemExit, TimeLimitExceeded), _probe(cell):
-        return apply_transforms(_small(graph), cell.transforms).graph
-    try:
-        with _probe(cell):
-            return transformed(graph, cell.transforms).graph
-    except InputError:
-        raise
-    except (Exception, SystemExit, TimeLimitExceeded):
-        return None
-
-
-def _small(graph: Graph) -> Graph:
-    return replace(small_graph(graph.num_features, graph.target.width, like=graph), inductive=graph.inductive)
+    probe = Probe(code, graph, settings, cell.inputs, dict(train), cell.tests)
+    with suppress(InputError), _briefly(cell):
+        return probe.on_small_graph().after(cell.transforms, cell.sampling)
+    with _briefly(cell):
+        return probe.after(cell.transforms, cell.sampling)
+    return None
 
 
 @contextmanager
-def _probe(cell: Cell) -> Iterator[None]:
-    """Around a user's code at planning: briefly, and on the CPU."""
-    with (
-        time_limit(min(PROBE_SECONDS, cell.resources.time_limit or PROBE_SECONDS)),
-        confined_to(torch.device("cpu")),
-    ):
-        yield
-
-
-def probe_on(graph: Graph, code: Code, cell: Cell) -> Probe:
-    """The cell's model, with the settings of its first candidate, on `graph` after its transforms."""
-    settings, train = cell.resolve(cell.candidates[0])
-    return (
-        Probe(code, graph, settings, cell.inputs, dict(train))
-        .after(cell.transforms)
-        .for_batches(cell.sampling)
-    )
-
-
-def _check_caches(code: Code, cell: Cell) -> None:
-    probe = None
+def _briefly(cell: Cell) -> Iterator[None]:
+    """Around a user's code at planning: on the CPU, in silence and for a short time. Only an InputError gets out."""
+    seconds = min(PROBE_SECONDS, cell.resources.time_limit or PROBE_SECONDS)
     try:
-        with _probe(cell):
-            probe = probe_on(_small(cell.source.graph), code, cell)
-            if code.method and (cell.tests or cell.source.graph.inductive):
-                probe.refuse_arrays()
-            probe.refuse_caches(cell.tests)
-            check_batches(probe)
+        with time_limit(seconds), confined_to(torch.device("cpu")), redirect_stdout(io.StringIO()):
+            yield
     except InputError:
-        if probe:  # or else a transform does not suit the small graph
-            raise
+        raise
     except (Exception, SystemExit, TimeLimitExceeded):
         pass  # each run checks again, on its own graph and device

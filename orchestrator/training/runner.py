@@ -1,4 +1,4 @@
-"""Carrying out one run: try the model out, train it, score it, and say where it ran."""
+"""Carrying out one run: probe the model, train it, score it, and say where it ran."""
 
 import sys
 import time
@@ -12,9 +12,9 @@ import torch
 
 from nodebench.datasets import Graph
 from nodebench.models.checks.acceleration_check import Speedup, check_acceleration
-from nodebench.models.checks.batch_checks import check_batches, looks_beyond
-from nodebench.models.checks.edge_use import ignored_by
+from nodebench.models.checks.behaviour import ignored_by, looks_beyond
 from nodebench.models.checks.probe import Probe, Unsuited
+from nodebench.models.checks.table import Stage, run_checks
 from nodebench.models.code.own_metrics import imported_metrics
 from nodebench.models.code.shipping import Code, imported
 from nodebench.models.devices import MIXED_DEVICES, MIXED_DEVICES_ADVICE, confined_to
@@ -39,7 +39,7 @@ WARM_UP_EPOCHS = 3  # before a timed run, so that no one-off cost lands in it
 
 
 class Probed(NamedTuple):
-    """What trying a model on a graph has shown: what it `ignores` of the edges, and whether it uses any."""
+    """What a probe of a model has shown: what it `ignores` of the edges, and whether it uses any."""
 
     speedup: Speedup
     ignores: list[str]
@@ -53,6 +53,7 @@ class Runner:
     Args:
         graph, code: give a graph by its hash, and a model's code by its name.
         echo: show what a model prints, as well as keeping it.
+        stages: the checks that a model gets before it is trained.
 
     Attributes:
         cuda_broken: a run has left CUDA unusable, so this process must do no other.
@@ -64,14 +65,15 @@ class Runner:
         graph: Callable[[str], Graph],
         code: Callable[[str], Code],
         echo: bool = False,
+        stages: tuple[Stage, ...] = ("before",),
     ) -> None:
         self.device = torch.device(device)
         self.cuda_broken = False
         self._graph = graph
         self._code = code
+        self._stages = stages
         self._loaded: LoadedGraph | None = None
         self._probed: dict[Hashable, Probed] = {}
-        self._seen_as: dict[str, str] = {}  # for each recipe's digest, that of what its probe depends on
         self._reads_train: dict[tuple[str, str], bool] = {}
         self._output = CapturedOutput(echo)
         self._memory = PeakMemory(self.device)
@@ -100,7 +102,8 @@ class Runner:
             self.cuda_broken = not cuda_recovers()
         outcome.record.seconds = round(time.perf_counter() - start, 4)
         outcome.record.output = self._output.text
-        outcome.record.warm_up = len(sys.modules) > modules + WARM_UP_IMPORTS or None
+        if len(sys.modules) > modules + WARM_UP_IMPORTS:
+            outcome.record.warm_up = True
         note_machine(outcome.record, self.device)
         return outcome
 
@@ -110,26 +113,17 @@ class Runner:
             self._loaded = LoadedGraph(identity, self._graph(identity), self.device)
         return self._loaded
 
-    def _probe(self, run: Run, graph: Graph) -> Probed:
+    def probe(self, run: Run, graph: Graph) -> Probed:
         """Raises InputError if the model would not notice the run's batches, or its changes at test time."""
         recipe = run.recipe
-        if recipe.digest not in self._seen_as:
-            self._seen_as[recipe.digest] = self._as_the_model_sees(recipe).digest
-        if (key := (self._seen_as[recipe.digest], run.tests)) not in self._probed:
+        if (key := (self._as_the_model_sees(recipe).digest, run.tests)) not in self._probed:
             code = self._code(recipe.model)
-            probe = (
-                Probe(code, graph, recipe.settings, recipe.inputs, dict(recipe.train), device=self.device)
-                .after(recipe.transforms)
-                .for_batches(recipe.sampling)
-            )
-            speedup = Speedup()
-            if (code.plain or code.method) and recipe.accelerate and self.device.type == "cpu":
-                speedup = check_acceleration(probe)
+            asked = (recipe.settings, recipe.inputs, dict(recipe.train), run.tests)
+            probe = Probe(code, graph, *asked, device=self.device).after(recipe.transforms, recipe.sampling)
+            may_accelerate = code.plain and recipe.accelerate
+            speedup = check_acceleration(probe) if may_accelerate and self.device.type == "cpu" else Speedup()
             probe = replace(probe, accelerate=speedup.accelerate)
-            if graph.inductive:
-                probe.refuse_node_parameters()
-            probe.refuse_caches(run.tests)
-            warnings = check_batches(probe)
+            warnings = run_checks(probe, *self._stages)
             uses_edges = not probe.sampling or code.method or looks_beyond(probe, hops=0)
             self._probed[key] = Probed(speedup, ignored_by(probe), warnings, uses_edges)
         return self._probed[key]
@@ -143,7 +137,7 @@ class Runner:
 
     def _attempt_with_fallback(self, data: RunData, reporter: ProgressReporter | None) -> Outcome:
         """Train with acceleration where that is shown to be right, and again without if it goes wrong later."""
-        speedup, ignored, warnings, uses_edges = self._probe(data.run, data.graph)
+        speedup, ignored, warnings, uses_edges = self.probe(data.run, data.graph)
         problem = speedup.problem
         outcome = None
         if speedup.accelerate:

@@ -119,17 +119,15 @@ def test_training_gives_the_cpus_result_and_weights_that_load_there():
 def test_a_model_that_picks_its_own_device_passes_check_and_trains(device, command):
     keys = mine(**PICKS_ITS_DEVICE)
     output = command("check", "--plugin", "mine.py", "--device", device)
-    assert ("mine: edges: ok" in output) == (device != "cuda")
-    assert ("mine on the GPU: edges: ok" in output) == (device != "cpu")
+    assert ("mine: ok" in output) == (device != "cuda")
+    assert ("mine on the GPU: ok" in output) == (device != "cpu")
     (record,) = trained(device, **keys, save=["weights"])
     assert record["status"] == "ok" and load_model(device, record["key"])
 
 
 def test_sound_models_and_methods_pass_check_on_the_gpu(command):
     output = command("check", "--plugin", *OWN["plugins"], "--device", "cuda")
-    assert output.count("on the GPU: repeatability: ok") == (SUPPORT / "gpu_models.py").read_text().count(
-        "@register"
-    )
+    assert output.count("on the GPU: ok") == (SUPPORT / "gpu_models.py").read_text().count("@register")
 
 
 def test_a_cell_that_is_resumed_on_another_kind_of_device_is_named_under_its_table():
@@ -153,7 +151,7 @@ def test_a_cpu_tensor_in_forward_fails_check_and_its_run_with_advice_that_works(
     (record,) = trained(**mine(**MAKES_A_CPU_TENSOR))
     assert "device=x.device" in record["reason"]
     output = command("check", "--plugin", "mine.py", status=1)
-    assert "mine on the GPU: shapes: FAILED" in output and "device=x.device" in output and "line 15" in output
+    assert "mine on the GPU: FAILED" in output and "device=x.device" in output and "line 15" in output
     command("check", "--plugin", "mine.py", "--device", "cpu")
     plugin(output="self.conv(x + torch.zeros(x.shape, device=x.device), edge_index)")
     command("check", "--plugin", "mine.py")

@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from nodebench.models import PreparedGraph, create
 from nodebench.models.checks import probe
-from nodebench.models.checks.probe import Probe
+from nodebench.models.checks.table import run_checks
 from nodebench.models.code.shipping import code_of
 from nodebench.models.ops import kernels
 from nodebench.models.registry import MODELS
@@ -34,10 +34,8 @@ def ready(name, graph):
 
 def test_it_passes_the_users_checks(name):
     spec = MODELS[name]
-    for check in Probe(
-        code_of(spec), probe.small_graph(16, 3), spec.signature.resolve(QUICK.get(name, {}))
-    ).checks.values():
-        assert check() == []
+    settings = spec.signature.resolve(QUICK.get(name, {}))
+    assert run_checks(probe.Probe(code_of(spec), probe.small_graph(16, 3), settings), "thorough") == []
 
 
 @pytest.mark.parametrize("edges", [small_graph(seed=1).edges, np.empty((2, 0), int)], ids=["other", "none"])

@@ -17,11 +17,6 @@ def with_list(self, in_channels, out_channels):
     self.more = [nn.Linear(2, 2)]
 
 
-class Unreduced(Offers):
-    def forward(self, x):
-        return {"logits": super().forward(x), "loss": self.weight.square()}
-
-
 class Uncalled(Offers):
     def forward(self, x):
         return super().forward(x)
@@ -49,10 +44,6 @@ class Halving(Offers):
             {"forward": lambda self, x, edge_index: self.conv(x, edge_index).softmax(1)},
             "returns probabilities",
         ),
-        (
-            {"__init__": with_spare, "forward": lambda self, x, e: (self.conv(x, e), self.spare(x))},
-            "could be the logits",
-        ),
         ({"configure_optimizers": lambda self: None}, r"configure_optimizers\(\) is never called"),
         ({"loss": nn.NLLLoss()}, "self.loss is not used"),
     ],
@@ -68,7 +59,6 @@ def test_a_run_warns_once_and_its_report_remembers(members, message):
 @pytest.mark.parametrize(
     ("model", "told"),
     [
-        (Unreduced, '"loss" is not added'),
         (Uncalled, "compute_loss() is not used"),
         (Halving, "changes the graph in place"),
     ],
@@ -93,7 +83,6 @@ def ending(last):
         (lambda h: h.softmax(1).log_softmax(1), "ends in a softmax,"),
         (lambda h: h.softmax(0), "softmax over the nodes"),
         (lambda h: h.log_softmax(0), "softmax over the nodes"),
-        (lambda h: {"logits": h, "spread": h.std()}, '"spread" is added to the loss'),
         (lambda h: nn.Linear(3, 3)(h), "builds a new Linear at each call"),
     ],
 )
@@ -107,22 +96,10 @@ def test_a_wrong_ending_is_named(last, message):
     [
         lambda h: F.elu(h).log_softmax(1),
         lambda h: h.softmax(1).log(),
-        lambda h: {"logits": h, "kl_term": h.std()},
     ],
 )
 def test_a_sound_ending_is_not(last):
     assert run_model(ending(last)).notes == []
-
-
-def test_a_learnt_number_beside_the_logits_is_told_of():
-    model = net(forward=lambda self, x, edge_index: (self.conv(x, edge_index), self.alpha.sigmoid()))
-
-    class WithAlpha(model):
-        def __init__(self, in_channels, out_channels):
-            super().__init__(in_channels, out_channels)
-            self.alpha = nn.Parameter(torch.ones(()))
-
-    assert "is added to the loss" in run_model(WithAlpha).notes[0]
 
 
 def test_a_few_idle_parameters_are_minor_and_come_last():

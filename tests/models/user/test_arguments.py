@@ -16,7 +16,7 @@ def test_pygs_later_models_run_by_import_path(name):
     "forward",
     [
         lambda self, edge_index, x: self.conv(x, edge_index),
-        lambda self, h, links: self.conv(h, links),
+        lambda self, h, edges: self.conv(h, edges),
         lambda self, features, adj=None: self.conv(features, adj),
         lambda self, x, *, edge_index, edge_attr=None, return_embedding=False: self.conv(x, edge_index),
         lambda self, *inputs: self.conv(*inputs),
@@ -50,7 +50,10 @@ def test_a_setting_wins_over_a_supplied_value_or_a_new_key():
     ("forward", "advice"),
     [
         (lambda self, x, edge_index, adj_norm: x, "add inputs: {adj_norm: gcn}"),
-        (lambda self, x, edge_index, temperature: x, "Give it a default"),
+        (lambda self, x, edge_index, temperature: x, "give it a default"),
+        (lambda self, x, links: x, "Rename it"),
+        (lambda self, tokens, edge_index: tokens, 'needs "tokens"'),
+        (lambda self, x, adjs: x, "old NeighborSampler"),
         (lambda self, x, edge_index, val_mask: x, "No model is told the validation"),
     ],
 )

@@ -10,14 +10,23 @@ from nodebench.orchestrator.cli.checking import check_models, check_suite
 @pytest.mark.parametrize(
     ("changes", "told"),
     [
-        ({}, "edges: ok"),
-        (CACHED, "edges: warning: it keeps using the first graph"),
-        ({"output": "self.conv(x, edge_index).T"}, "shapes: FAILED: ValueError: forward returned (3, 120)"),
-        ({"output": "self.conv(x.mul_(2), edge_index)"}, "shapes: FAILED: RuntimeError: forward changed x"),
-        ({"output": "self.conv(x, edge_index).detach()"}, "gradients: FAILED"),
-        ({"output": "self.conv(F.dropout(x), edge_index)"}, "repeatability: warning: two evaluations differ"),
+        ({}, "mine: ok"),
+        (CACHED, "mine: warning: it keeps using the first graph"),
+        ({"output": "self.conv(x, edge_index).T"}, "mine: FAILED: ValueError: forward returned (3, 120)"),
+        ({"output": "self.conv(x.mul_(2), edge_index)"}, "mine: FAILED: RuntimeError: forward changed x"),
+        ({"output": "self.conv(x, edge_index).detach()"}, "mine: FAILED"),
+        ({"output": "self.conv(F.dropout(x), edge_index)"}, "mine: warning: two evaluations differ"),
         ({"output": "self.conv(x, edge_index).softmax(1)"}, "returns probabilities"),
         ({"output": "self.cnov(x, edge_index)"}, ".py, line 15: return self.cnov("),
+        ({"output": "self.conv(x, edge_index) * 0"}, "every gradient of the first epoch is zero"),
+        ({"output": "self.conv(x, edge_index) / 0"}, "mine: FAILED: the loss was never finite"),
+        (
+            {
+                "imports": "import numpy",
+                "output": "self.conv(x, edge_index) * numpy.random.default_rng().random()",
+            },
+            "two runs with one seed differ",
+        ),
         (
             {"layer": "GCNConv(in_channels, out_channels); self.more = [torch.nn.Linear(3, 3)]"},
             "Net.more would never be trained",
@@ -27,7 +36,8 @@ from nodebench.orchestrator.cli.checking import check_models, check_suite
 def test_check_tells_of_each_fault_and_fails_only_where_a_run_would(changes, told, capsys):
     passed = check_models([path := Path(plugin(**changes))], None, 16, 3)
     assert told in capsys.readouterr().out
-    assert passed == (run_here(plugins=[str(path)], models=["mine"], seeds=1, figures=[]).failed == 0)
+    runs = run_here(plugins=[str(path)], models=["mine"], seeds=1, figures=[]).runs
+    assert passed == (runs["status"].item() == "ok")
 
 
 def test_check_passes_a_model_that_reuses_labels_and_takes_a_suites_settings(capsys):
@@ -40,4 +50,4 @@ def test_check_passes_a_model_that_reuses_labels_and_takes_a_suites_settings(cap
     assert "nodebench check SUITE" in capsys.readouterr().out
     entry = {"name": "args", "width": 2, "K": 1, "teleport": 0.1, "temperature": 1}
     assert check_suite(write_suite(plugins=["mine.py"], models=["gcn", entry]), [], None)
-    assert "args: edges: ok" in (output := capsys.readouterr().out) and "gcn" not in output
+    assert "args: ok" in (output := capsys.readouterr().out) and "gcn" not in output

@@ -1,0 +1,216 @@
+"""The checks that build a model and watch it. Most of them change the graph, and ask whether its results `differ`."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nodebench.datasets.edges import Edges
+from nodebench.datasets.graph import compact
+from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
+from nodebench.datasets.sampling import stream
+from nodebench.errors import MINOR, InputError, some
+from nodebench.models.batching.sampler import part
+from nodebench.models.code.shipping import imported
+from nodebench.models.ops import PreparedGraph
+from nodebench.models.transforms.cache import transformed
+from nodebench.models.user.adapter import unwrapped
+from nodebench.models.user.arguments import bind_method, extra_inputs
+from nodebench.models.user.method import NEEDS_A_FUNCTION
+
+from .probe import NODES, Probe, Unsuited
+
+ROUNDING = 1e-5  # of the largest value
+GPU_ROUNDING = 1e-4  # a GPU adds a node's messages in another order each time
+DROP, MASK = Perturbation("drop", 0.5), Perturbation("mask-features", 0.5)
+
+
+def differ(first: Tensor, second: Tensor) -> bool:
+    """Whether two results differ by more than rounding."""
+    if first.shape != second.shape or not first.numel():
+        return first.shape != second.shape
+    share = ROUNDING if first.is_cpu else GPU_ROUNDING
+    largest = first.nan_to_num(0, 0, 0).abs().max().item()
+    return not torch.allclose(first, second, rtol=share, atol=share * largest, equal_nan=True)
+
+
+def results_differ(first: Probe, second: Probe) -> bool:
+    """Whether two new models differ in their outputs, or in their first gradients."""
+    return any(map(differ, first.results(), second.results()))
+
+
+def wrong_calls(probe: Probe) -> None:
+    """Refuse a model that asks for what the graph lacks, or a module whose first step is refused."""
+    if not probe.code.method:
+        probe.results()
+        return
+    with imported(probe.code) as spec:  # its first evaluation may be a long way off
+        attributes = extra_inputs(probe.graph.attributes, probe.graph.edge_set)
+        bind_method(spec.signature, probe.settings, probe.inputs, attributes)
+
+
+def zero_gradients(probe: Probe) -> str | None:
+    _, gradients = probe.results()
+    return "every gradient of the first epoch is zero" if len(gradients) and not gradients.any() else None
+
+
+def unrepeatable(probe: Probe) -> str | None:
+    text = "two runs with one seed differ. Does it draw from a generator of its own, which is not given that seed?"
+    return text if results_differ(probe, probe) else None
+
+
+def gives_arrays(probe: Probe) -> str | None:
+    """A method whose predictions cannot be made again on another graph."""
+    _, is_function = probe.first_evaluation()
+    return None if is_function else f"{MINOR}it cannot be perturbed or be inductive: {NEEDS_A_FUNCTION}"
+
+
+def arrays_on_other_graphs(probe: Probe) -> None:
+    if (probe.tests or probe.graph.inductive) and gives_arrays(probe):
+        raise InputError(f"{probe.code.name}: {NEEDS_A_FUNCTION}.")
+
+
+def cached_graph(probe: Probe) -> None:
+    """Refuse a module that would not notice the run's changes at test time, its held-out nodes or its batches."""
+    harm = {}
+    if probe.sampling and _goes_by_position(probe):
+        harm = dict.fromkeys([DROP, MASK], "it would not see the batches")
+    for test in probe.tests:
+        change, what = (DROP, "edges") if test.kind in EDGE_KINDS else (MASK, "features")
+        harm[change] = f"changing the {what} at test time would seem to do it no harm"
+    if probe.graph.inductive:
+        harm[DROP] = "it would not see the edges of the held-out nodes"
+    for change, consequence in harm.items():
+        if _keeps_first_graph(probe, change):
+            raise InputError(
+                f"{probe.code.name} keeps using the first graph that it sees, so {consequence}. "
+                "Remove its cache, such as PyG's cached=True."
+            )
+
+
+def cached_edges(probe: Probe) -> str | None:
+    text = "it keeps using the first graph, as with cached=True, so it cannot be perturbed at test time"
+    return text if _keeps_first_graph(probe, DROP) else None
+
+
+def _keeps_first_graph(probe: Probe, change: Perturbation) -> bool:
+    """Whether, on a changed graph, a module that has seen the original differs from a twin that has not."""
+
+    def changed(graph: PreparedGraph) -> PreparedGraph:
+        if probe.source is None:
+            return graph.perturbed(change, probe.graph, seed=0)
+        again = transformed(change.changed(probe.source, seed=0), probe.transforms)
+        return PreparedGraph.of(again.graph, probe.device)
+
+    with probe.after_one_step() as module:
+        module.output()
+        seen = module.output(changed(module.task.graph))
+    with probe.after_one_step(changed(probe.prepared())) as twin:
+        state = module.model.state_dict()
+        for name, value in twin.model.state_dict().items():
+            if isinstance(value, Tensor) and (
+                value.layout != torch.strided or value.shape != state[name].shape
+            ):
+                del state[name]  # a buffer that is derived from the edges is the very cache that we look for
+        twin.model.load_state_dict(state, strict=False)
+        return differ(seen, twin.output())
+
+
+def _goes_by_position(probe: Probe) -> bool:
+    """Whether its outputs change when the same graph comes as a batch, with its nodes in another order."""
+    order = stream("probe order").permutation(probe.graph.num_nodes)
+    with probe.after_one_step() as module:
+        return differ(module.output().cpu()[order], module.output(part(module.task.graph, order)).cpu())
+
+
+def values_for_each_node(probe: Probe) -> None:
+    """Skip a module whose parameters or buffers depend on the number of nodes, unless `n_id` can find their rows."""
+    given = probe.source or probe.graph
+    if not given.inductive and not probe.sampling:
+        return
+    shapes = []
+    try:
+        for nodes in (NODES, NODES - 10):
+            with probe.on_small_graph(nodes).after_one_step() as module:
+                state = unwrapped(module.model).state_dict()
+                shapes.append({name: getattr(value, "shape", None) for name, value in state.items()})
+    except Exception:  # it may need its real graph, where such a parameter fails the run
+        return
+    names = [name for name in shapes[0] if shapes[0][name] != shapes[1].get(name)]
+    holds = f"{probe.code.name} holds values for each node ({some(names, 2)})"
+    if names and given.inductive:
+        raise Unsuited(f"{holds}, so it cannot predict nodes that it never saw")
+    if names and "n_id" not in module.task.read:
+        raise Unsuited(f"{holds}, so on a batch it needs the argument n_id, which numbers the batch's nodes")
+
+
+def second_edge_list(probe: Probe) -> None:
+    for name, values in probe.graph.attributes.items():
+        if probe.sampling and values.dtype.kind == "i" and values.ndim == 2 and len(values) == 2:
+            raise Unsuited(f"{name} is a second list of edges, which cannot be cut into batches")
+
+
+def beyond_batches(probe: Probe) -> str | None:
+    sampling = probe.sampling
+    if not sampling or sampling.kind == "partition" or not looks_beyond(probe, hops := len(sampling.fanout)):
+        return None
+    if not hops:
+        return "it uses a node's neighbours, and batches of the kind node have none. Try the kind neighbor"
+    return f"it looks further than the {hops} hops of its batches. Give fanout a number for each layer"
+
+
+def looks_beyond(probe: Probe, hops: int) -> bool:
+    """Whether the output at the end of a path depends on what lies more than so many hops away."""
+    with suppress(Exception):  # it may need its real graph
+        graph = probe.on_small_graph().graph
+        pairs = np.stack([np.arange(NODES - 1), np.arange(1, NODES)])
+        path = graph.edge_set.select(np.arange(NODES - 1))
+        path = replace(path, pairs=pairs[::-1] if graph.directed else pairs)
+        x = stream("probe reach").random((2, NODES, graph.num_features), np.float32)
+        x[1, : hops + 1] = x[0, : hops + 1]
+        graph = replace(graph.with_edges(path), features=compact(x[0]))
+        kept = path.select(np.arange(hops + 1 if hops else 0))  # the last node within reach keeps its degree
+        changed = PreparedGraph.of(replace(graph.with_edges(kept), features=compact(x[1])), probe.device)
+        with replace(probe, graph=graph, sampling=None, accelerate=False).after_one_step() as module:
+            return differ(module.output()[0], module.output(changed)[0])
+    return not hops
+
+
+def ignored_by(probe: Probe) -> list[str]:
+    """Which of the edges' direction, weights and attributes a model ignores. A built-in one declares that."""
+    edges = probe.graph.edge_set
+    present = {
+        "direction": edges.directed,
+        "weights": edges.weights is not None,
+        "edge attributes": any(name != "edge_attr" or not edges.attr_is_weights for name in edges.attributes),
+    }
+    aspects = [aspect for aspect in present if present[aspect]]
+    if probe.code.built_in:
+        return [aspect for aspect in aspects if aspect in (*probe.code.built_in.ignores, "edge attributes")]
+    # Only a whole run of a method could tell, and these changes would not reach a transform's adj_t.
+    if probe.code.method or "adj_t" in probe.graph.attributes:
+        return []
+    ignored = []
+    for aspect in aspects:
+        with suppress(Exception):  # its runs will say what is wrong, if anything is
+            if not results_differ(probe, replace(probe, graph=probe.graph.with_edges(_other(edges, aspect)))):
+                ignored.append(aspect)
+    return ignored
+
+
+def _other(edges: Edges, aspect: str) -> Edges:
+    """The same edges with another direction, other weights or other attributes."""
+    rng = stream("edge use")
+    if aspect == "direction":
+        return replace(edges, pairs=edges.pairs[::-1]).sorted()
+    if aspect == "weights":
+        weights = edges.weights * rng.uniform(0.1, 1, len(edges)).astype(np.float32)
+        alias = {"edge_attr": weights} if edges.attr_is_weights else {}
+        return replace(edges, weights=weights, attributes=edges.attributes | alias)
+    attributes = {name: rng.permutation(array) for name, array in edges.attributes.items()}
+    for array in attributes.values():
+        if array.dtype.kind == "f":  # integers may be codes, so they are only shuffled
+            array += rng.random(array.shape, np.float32)
+    return replace(edges, attributes=attributes)
