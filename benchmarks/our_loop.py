@@ -10,11 +10,12 @@ from timing import Side
 from nodebench.datasets import Graph
 from nodebench.models import GraphModel, PreparedGraph
 from nodebench.models.base import Labelled
+from nodebench.models.user.method import Evaluation
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.training.batches import FullBatch
 from nodebench.orchestrator.training.loop import fit
 from nodebench.orchestrator.training.optimizer import Optimizer
-from nodebench.orchestrator.training.selection import Judgement, Selection
+from nodebench.orchestrator.training.selection import Selection
 
 
 def training_seconds(
@@ -32,7 +33,7 @@ class _Paused(Selection):
     left = 0
     paused_at = 0.0
 
-    def evaluate(self, *args: Any) -> Judgement:
+    def evaluate(self, *args: Any) -> Evaluation:
         judgement = super().evaluate(*args)
         self.left -= 1
         self.paused_at = self.seconds

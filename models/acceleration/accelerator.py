@@ -13,9 +13,9 @@ from torch.utils.dlpack import to_dlpack
 
 from nodebench.models import torch_internals
 
+from .content_cache import EXPORTING, mark_exported
 from .deferred import ACTIVE, ON_PLAIN_TENSORS, RULES, Deferred, Session, concrete, try_rules
 from .rules import dense_rules, feature_rules, message_rules, pair_rules  # noqa: F401 (importing them registers their rules)
-from .shared_memory import EXPORTING, mark_exported
 
 Place = tuple[dict[str, Any], str, Callable[..., Any]]  # a scope, a name in it, and the replacement
 

@@ -16,8 +16,7 @@ from torch import Tensor, nn
 from nodebench.models import ops, torch_internals
 from nodebench.models.torch_internals import version
 
-from .content_cache import ContentCache
-from .shared_memory import EXPORTING, is_exported, is_foreign, mark_exported
+from .content_cache import EXPORTING, ContentCache, is_exported, is_foreign, mark_exported
 
 T = TypeVar("T")
 Rule = Callable[..., Any]
@@ -29,6 +28,7 @@ _ATTRIBUTES = "shape dtype device ndim layout is_cuda is_cpu is_sparse is_sparse
 METADATA = {getattr(Tensor, name).__get__ for name in _ATTRIBUTES.split()}
 METADATA |= {Tensor.size, Tensor.dim, Tensor.numel, Tensor.__len__}
 METADATA |= {Tensor.is_floating_point, torch.is_floating_point}
+PRODUCTS: list[Any] = [torch.mm, torch.matmul, Tensor.mm, Tensor.matmul, Tensor.__matmul__]
 FACTORIES = {Tensor.new_zeros, Tensor.new_ones, Tensor.new_empty, Tensor.new_full, Tensor.new_tensor}
 # An operation that returns one of these has only read a tensor's values.
 VALUES = (Tensor, np.ndarray, int, float, str, list, tuple)

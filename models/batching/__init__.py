@@ -2,8 +2,7 @@
 
 from .batch_graph import BatchGraph, as_pyg_batch
 from .inference import Inference
-from .rule import KINDS, Sampling
-from .sampler import count_steps, epoch_batches, sample_graph, sample_of
+from .sampler import KINDS, Sampling, count_steps, epoch_batches, sample_graph, sample_of
 
 __all__ = [
     "KINDS",

@@ -14,8 +14,7 @@ from nodebench.models.ops import PreparedGraph
 
 from .layerwise import layer_by_layer, stacked
 from .neighbourhoods import BLOCK
-from .rule import Sampling
-from .sampler import epoch_batches
+from .sampler import Sampling, epoch_batches
 
 Forward = Callable[[PreparedGraph], Tensor]  # it gives a row for each seed at least
 

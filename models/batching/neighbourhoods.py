@@ -8,8 +8,7 @@ import numpy as np
 
 from nodebench.models.ops import PreparedGraph
 
-from .rule import ALL
-
+ALL = -1  # a fan-out that takes every neighbour, as in PyG
 BLOCK = 8192  # nodes whose edges are taken at once, where those of all would take much memory
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import torch
@@ -13,9 +13,36 @@ from nodebench.models.ops import PreparedGraph
 
 from .batch_graph import BatchGraph, NeighbourBatch
 from .neighbourhoods import Neighbourhoods
-from .rule import Sampling
 
+Kind = Literal["neighbor", "partition", "node"]
+KINDS: tuple[str, ...] = get_args(Kind)
 SAMPLE_NODES = 1000
+
+
+class Sampling(NamedTuple):
+    """A suite's `sampling`.
+
+    Attributes:
+        fanout: the neighbours that are drawn for a node at each hop, from the seeds outwards.
+        all_neighbours: whether evaluation uses them all. Otherwise it goes by batches like those of training.
+    """
+
+    kind: Kind
+    batch: int = 0
+    fanout: tuple[int, ...] = ()
+    parts: int = 0
+    all_neighbours: bool = True
+
+    @property
+    def key(self) -> dict[str, object]:
+        """The fields that are off their defaults, for a run's key."""
+        return {
+            name: value for name, value in self._asdict().items() if value != self._field_defaults.get(name)
+        }
+
+    def up_to(self, depth: int | None) -> "Sampling":
+        """The same batches without the hops that a model of this depth does not reach."""
+        return self._replace(fanout=self.fanout[:depth])
 
 
 def epoch_batches(

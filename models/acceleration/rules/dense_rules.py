@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nodebench.models import ops
-from nodebench.models.acceleration.deferred import Session, is_dense, rule
+from nodebench.models.acceleration.deferred import PRODUCTS, Session, is_dense, rule
 from nodebench.models.ops import kernels
 
 NARROWEST = 8  # columns of a product; with fewer, torch's own kernel is as quick
@@ -21,7 +21,7 @@ def drop(session: Session, input: Any, p: float = 0.5, training: bool = True, in
     return ops.dropout(input, p, training)
 
 
-@rule(torch.mm, torch.matmul, Tensor.mm, Tensor.matmul, Tensor.__matmul__, plain=True)
+@rule(*PRODUCTS, plain=True)
 def dense_product(session: Session, x: Any, weight: Any) -> Any:
     if not (is_dense(x, 2) and is_dense(weight, 2) and x.shape[1] == weight.shape[0]):
         return None

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from nodebench.models import ops
 from nodebench.models.acceleration.deferred import (
+    PRODUCTS,
     Deferred,
     Session,
     is_deferred,
@@ -156,7 +157,7 @@ def project_first(session: Session, input: Any, weight: Any, bias: Tensor | None
     return product if bias is None else product.add_(bias)
 
 
-@rule(torch.mm, torch.matmul, Tensor.mm, Tensor.matmul, Tensor.__matmul__)
+@rule(*PRODUCTS)
 def multiply_first(session: Session, x: Any, weight: Any) -> Any:
     if not (is_matrix(x) and is_dense(weight, 2) and weight.shape[0] == x.sizes[1]):
         return None

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nodebench.models import ops
-from nodebench.models.acceleration.deferred import Deferred, Session, is_deferred, is_dense, rule
+from nodebench.models.acceleration.deferred import PRODUCTS, Deferred, Session, is_deferred, is_dense, rule
 from nodebench.models.ops.sparse import SparseMatrix
 
 SKIPPED = "rows that no seed depends on are not computed"
@@ -138,7 +138,7 @@ def linear(session: Session, input: Any, weight: Any, bias: Any = None) -> Any:
     return row_by_row(layer, input, width=len(weight))
 
 
-@first_rule(torch.mm, torch.matmul, Tensor.mm, Tensor.matmul, Tensor.__matmul__)
+@first_rule(*PRODUCTS)
 def product(session: Session, x: Any, weight: Any) -> Any:
     return linear(session, x, weight.T) if is_rows(x) and is_dense(weight, 2) else None
 

@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nodebench.models import ops
-from nodebench.models.acceleration.content_cache import Content
+from nodebench.models.acceleration.content_cache import Content, peek
 from nodebench.models.acceleration.deferred import (
     ACTIVE,
+    PRODUCTS,
     Deferred,
     Session,
     concrete,
@@ -23,7 +24,6 @@ from nodebench.models.acceleration.deferred import (
     snapshot,
     values_of,
 )
-from nodebench.models.acceleration.shared_memory import peek
 from nodebench.models.ops.edge_values import EdgeEnds, EdgeMatrix
 from nodebench.models.ops.sparse import SparseMatrix
 from nodebench.models.torch_internals import components
@@ -213,16 +213,7 @@ def propagated(matrix: SparseMatrix, nodes: Tensor) -> Tensor:
     return result
 
 
-@rule(
-    torch.spmm,
-    torch.sparse.mm,
-    torch.mm,
-    torch.matmul,
-    Tensor.mm,
-    Tensor.matmul,
-    Tensor.__matmul__,
-    plain=True,
-)
+@rule(torch.spmm, torch.sparse.mm, *PRODUCTS, plain=True)
 def sparse_product(session: Session, matrix: Any, nodes: Any, reduce: str = "sum") -> Any:
     """Multiply by a torch sparse matrix, such as `inputs` gives."""
     is_sparse = type(matrix) is Tensor and matrix.layout in (torch.sparse_coo, torch.sparse_csr)
