@@ -14,8 +14,7 @@ from nodebench.datasets import load as load_graph
 from nodebench.datasets.edges import Edges
 from nodebench.errors import InputWarning
 from nodebench.models import create
-from nodebench.models.checks.edge_use import ignored_by
-from nodebench.models.checks.one_epoch import one_epoch
+from nodebench.models.checks.behaviour import ignored_by
 from nodebench.models.checks.probe import Probe
 from nodebench.models.code.shipping import code_of
 from nodebench.models.ops.prepared_graph import PreparedGraph
@@ -100,7 +99,7 @@ def test_a_built_in_model_ignores_exactly_what_it_says(name):
         spec.signature.resolve(quick.get(name, {})),
     )
     declared = ignored_by(probe)
-    assert all(tensor.isfinite().all() for tensor in one_epoch(probe).values())
+    assert all(tensor.isfinite().all() for tensor in probe.results())
     assert ignored_by(replace(probe, code=code_of(replace(spec, module=None)))) == declared
 
 

@@ -35,7 +35,8 @@ class TwoLayers(nn.Module):
     def forward(self, x, edge_index):
         h = self.between(self, self.first(x, edge_index))
         h, *penalty = h if isinstance(h, tuple) else (h,)
-        return self.second(h, edge_index).log_softmax(dim=-1), *(each() for each in penalty)
+        logits = self.second(h, edge_index).log_softmax(dim=-1)
+        return {"logits": logits, "auxiliary_loss": penalty[0]()} if penalty else logits
 
 
 def changes_a_view(module, h):
