@@ -224,7 +224,7 @@ def test_check_load_model_and_predict(plugins, command):
     path = write_suite(
         models=[{"name": "hop", "transform": "steps.smooth"}], plugins=plugins, save=["weights"], figures=[]
     )
-    assert "hop: shapes: ok" in command("check", path)
+    assert "hop: ok" in command("check", path)
     command("run", path, "--out", "out", "--debug", "--device", "cpu")
     key = records("out")[0]["key"]
     assert load_model("out", key)(None, None, torch.ones(1, 12)).shape == (1, 2)
