@@ -12,7 +12,7 @@ from nodebench.models.settings import FOR_METHODS, SYNONYMS, Settings, Signature
 
 # What can be supplied, and the names under which it can be asked for.
 NAMES = {
-    "x": "x X h input inputs features feature feats feat node_features node_feats node_feat",
+    "x": "x features feats feat",
     "edge_index": "edge_index edge_idx edges adj adj_t",
     "edge_weight": "edge_weight edge_weights",
     "batch": "batch",
@@ -23,6 +23,8 @@ NAMES = {
     "epoch": "epoch",
 }
 MEANING = {name: what for what, names in NAMES.items() for name in names.split()}
+# Further names, which say what they mean only as the first argument of `forward`.
+AS_FIRST = {"batch": "data"} | dict.fromkeys("X h input inputs feature node_features node_feats".split(), "x")
 COUNTS = ("num_sampled_nodes_per_hop", "num_sampled_edges_per_hop")
 # What a module can ask of a batch, and the name that it has on the `Data` of PyG's NeighborLoader.
 OF_A_BATCH = {name: name.removesuffix("_per_hop") for name in ("n_id", "batch_size", *COUNTS)}
@@ -60,8 +62,8 @@ def bind_forward(
     """What `forward` gets. `attributes` are `extra_inputs`."""
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     meanings = _of_a_batch(named) | _by_name(named, [*inputs, *attributes])
-    if named and named[0].name == "batch":  # as PyG's loaders call a Data
-        meanings["batch"] = "data"
+    if named and (first := named[0].name) in AS_FIRST and first not in [*inputs, *attributes]:
+        meanings[first] = AS_FIRST[first]
     call = _call("forward", named, meanings, attributes)
     if any(p.kind is p.VAR_POSITIONAL for p in parameters) and call.positional in ([], ["x"]):
         call = call._replace(positional=["x", "edge_index"])

@@ -1,4 +1,5 @@
 import pytest
+import torch.nn.functional as F
 from helpers import records
 from user_models import Net, net, run_model
 
@@ -67,3 +68,11 @@ def test_a_float64_model_is_told_about_its_type_and_not_about_adj():
     model = net(forward=lambda self, x, adj: self.conv.double()(x, adj))
     reason = run_model(model).runs["reason"][0]
     assert "x.double()" in reason and "inputs: {" not in reason
+
+
+def test_the_first_argument_of_loss_is_the_output_under_a_name_that_forward_reads_as_features():
+    def loss(self, input, target, train_mask):
+        assert input.requires_grad
+        return F.cross_entropy(input[train_mask], target[train_mask])
+
+    assert run_model(net(loss=loss)).failed == 0
