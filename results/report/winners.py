@@ -2,6 +2,7 @@
 
 import io
 import re
+from copy import deepcopy
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -29,8 +30,8 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
     inductive = {
         cell.dataset for cell in cells if cell.id in manifest.current and "inductive" in cell.dataset_axes
     }
-    overrides = [override for cell in tuned if (override := _override(cell, cell.dataset in inductive))]
-    if not overrides:
+    by_cell = [found for cell in tuned if (found := _overrides(cell, cell.dataset in inductive))]
+    if not (overrides := [override for found in by_cell for override in found]):
         return None
     suite = {key: value for key, value in manifest.definition.items() if key != "search"}
     for kind, key in [("datasets", "path"), ("models", "name")]:
@@ -40,22 +41,24 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
     notes = [
         "The settings that won on validation. Paths are relative to the original suite file: put this beside it."
     ]
-    if any(cell.search and cell.search.within_split for cell in tuned):
-        notes.append("Where each split had its own winner, the most frequent one is given.")
+    if any("seeds" in override for override in overrides):
+        notes.append("Each split chose its own winner, which holds for those seeds alone.")
+    if any(cell.search and not cell.search.within_split and not cell.has_one_split for cell in tuned):
+        notes.append("One winner serves all splits, and was chosen on nodes that some of them test on.")
     if unwon := [f"{c.row} on {c.graph_name}" for c in tuned if c.search and c.search.has_no_winner]:
         notes.append(
             f"No candidate won for {printable(some(unwon))}. Their overrides only repeat the settings that were run."
         )
-    if len(overrides) + sum(bool(cell.like) for cell in tuned) < len(manifest.current):
+    if len(by_cell) + sum(bool(cell.like) for cell in tuned) < len(manifest.current):
         notes.append("A cell that has no override below has no winner, and keeps its defaults.")
     return "".join(f"# {note}\n" for note in notes) + as_yaml(suite)
 
 
-def _override(cell: StoredCell, has_inductive_runs: bool) -> SuiteKeys | None:
-    if not cell.search or cell.like or not (winner := cell.search.usual_winner):
-        return None
-    if cell.search.has_no_winner and not cell.ok:
-        return None
+def _overrides(cell: StoredCell, has_inductive_runs: bool) -> list[SuiteKeys]:
+    """An override for each distinct winner of a cell, once all its searches are over."""
+    search = cell.search
+    if not search or cell.like or not all(search.winners) or (search.has_no_winner and not cell.ok):
+        return []
     split: str | SuiteKeys = cell.split_keys or cell.split
     if isinstance(split, str) and "/" in split:
         shares = [round(float(percent) / 100, 8) for percent in split.split("/")[:2]]
@@ -64,8 +67,13 @@ def _override(cell: StoredCell, has_inductive_runs: bool) -> SuiteKeys | None:
     where = cell.dataset_axes | cell.model_axes
     if has_inductive_runs:
         where.setdefault("inductive", False)
-    parts = {"where": where, "settings": winner.settings, "train": winner.train}
-    return override | {name: part for name, part in parts.items() if part}
+    won: dict[str, SuiteKeys] = {}
+    for seed, winner in enumerate(filter(None, search.winners)):
+        parts: SuiteKeys = {"where": where, "seeds": [], "settings": winner.settings, "train": winner.train}
+        parts = won.setdefault(repr((winner.settings, winner.train)), parts)
+        if search.within_split:
+            parts["seeds"].append(seed)
+    return [override | {name: deepcopy(part) for name, part in parts.items() if part} for parts in won.values()]
 
 
 def as_yaml(suite: SuiteKeys) -> str:

@@ -38,7 +38,7 @@ def tuning_table(cells: list[StoredCell]) -> Table | None:
     tuned = [cell for cell in cells if cell.search]
     caption = (
         f"Candidates are ranked by their mean validation score{unit(tuned, ' (%)')} over the tuning runs, which "
-        "are never scored on test nodes."
+        "are never scored on test nodes. Where each split chose its own winner, × counts the seeds that took it."
     )
     formats = {"candidates": "d", "tuning_seeds": "d", "validation": f".{most_decimals(tuned)}f"}
     table = simple_table("tuning", "Tuning", caption, records, formats, labels=4)
