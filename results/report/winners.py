@@ -73,7 +73,9 @@ def _overrides(cell: StoredCell, has_inductive_runs: bool) -> list[SuiteKeys]:
         parts = won.setdefault(repr((winner.settings, winner.train)), parts)
         if search.within_split:
             parts["seeds"].append(seed)
-    return [override | {name: deepcopy(part) for name, part in parts.items() if part} for parts in won.values()]
+    return [
+        override | {name: deepcopy(part) for name, part in parts.items() if part} for parts in won.values()
+    ]
 
 
 def as_yaml(suite: SuiteKeys) -> str:

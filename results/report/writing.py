@@ -13,7 +13,7 @@ from nodebench.datasets.perturb import EDGE_KINDS
 from nodebench.errors import StoreError, some
 from nodebench.results.store import status
 from nodebench.results.store.dataframes import Results, load
-from nodebench.results.store.files import Store, write_file, writing
+from nodebench.results.store.files import write_file, writing
 from nodebench.results.store.manifest import SuiteKeys
 from nodebench.results.store.other_metrics import stored_names
 from nodebench.results.store.records import Status
@@ -180,12 +180,10 @@ def _write(folder: Path, files: dict[str, str | bytes]) -> None:
     before: list[str] = []
     with suppress(OSError, ValueError):
         before = json.loads((folder / WRITTEN).read_bytes())
-    is_first_report = Store(folder).exists and not (folder / WRITTEN).exists()  # `run` looks before it trains
-    taken = [name for name in files if name not in before and (folder / name).exists()]
-    if taken and not is_first_report:
+    if taken := [name for name in files if name not in before and (folder / name).exists()]:
         raise StoreError(
             f"{folder}: the report would replace {some(taken)}, which it did not write. "
-            "Move that, or choose another --out."
+            "Every run is stored: move that, and run nodebench report."
         )
     with writing(folder):
         write_file(

@@ -30,6 +30,7 @@ FORMAT = 1
 ARRAY_KINDS = ("curves", "predictions", "embeddings", "weights")
 PER_NODE = {"predictions", "embeddings"}  # these kinds name the nodes and the classes
 SECONDS_BETWEEN_SYNCS = 1.0
+UNREADABLE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 class Store:
@@ -122,16 +123,20 @@ class Store:
 
     def saved(self, record: RunRecord) -> set[str]:
         kinds = {kind for kind in ARRAY_KINDS if f"{record.key}.{kind}.npz" in self.array_names}
+        if "embeddings" in kinds and _holds_logits(self._array_path(record.key, "embeddings")):
+            kinds.remove("embeddings")
         return kinds | {kind for kind in ("timing", "slices") if getattr(record, kind)}
 
     def arrays(self, key: str, kind: str) -> dict[str, np.ndarray] | None:
         path = self._array_path(key, kind)
+        if kind == "embeddings" and _holds_logits(path):
+            return None
         try:
             with np.load(path, allow_pickle=False) as content:
                 return dict(content)
         except FileNotFoundError:
             return None
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        except UNREADABLE:
             _warn(f"{path} is damaged. Delete it and run the suite again.")
             return None
 
@@ -206,6 +211,14 @@ class Store:
             raise StoreError(
                 f"{self.folder}: its store has format {found}, and this nodebench reads {FORMAT}. Upgrade."
             )
+
+
+def _holds_logits(path: Path) -> bool:
+    """Whether a file of embeddings has a model's outputs, which versions before 0.4 saved if it gave no others."""
+    with suppress(*UNREADABLE), np.load(path, allow_pickle=False) as content:
+        if "embeddings" in content and "hidden" not in content:
+            return content["embeddings"].shape[1] <= len(content["classes"])
+    return False
 
 
 @contextmanager

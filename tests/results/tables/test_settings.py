@@ -45,7 +45,9 @@ def test_a_value_that_each_split_chose_is_not_shown_as_one():
 
 def test_a_cell_that_never_ran_has_no_row():
     keys = suite(
-        datasets=[TINY], models=["mlp", "label-propagation"], sampling={"kind": "neighbor", "batch": 16, "fanout": [2, 2]}
+        datasets=[TINY],
+        models=["mlp", "label-propagation"],
+        sampling={"kind": "neighbor", "batch": 16, "fanout": [2, 2]},
     )
     result = run(keys, out="out", debug=True, device="cpu")
     assert [len(cell.ok) for cell in result.cells] == [2, 0]
