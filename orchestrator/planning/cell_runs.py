@@ -106,9 +106,10 @@ class CellRuns:
         settings, train = cell.resolve(candidate)
         added = max((p.added_edges(graph) for p in (*cell.tests, cell.perturbation) if p), default=0)
         run_bytes = estimates.full_batch_bytes(graph, added, settings, model.code.plain, cell.accelerate)
-        sampling = cell.sampling
-        if sampling:
-            sampling, run_bytes = estimates.on_batches(sampling, graph, run_bytes, model.code, cell.resources)
+        options = cell.options
+        if cell.sampling:
+            batches = estimates.on_batches(cell.sampling, graph, run_bytes, model.code, cell.resources)
+            options["sampling"], run_bytes = batches
         skip = self._skip(cell, train)
         self._recipes[name] = Recipe(
             graph=cell.source.identity,
@@ -119,7 +120,7 @@ class CellRuns:
             settings=settings,
             train=train,
             metric=cell.metric_name,
-            **cell.options | {"sampling": sampling},
+            **options,
             dataset=cell.source.label,
             needs=estimates.needs(graph, run_bytes, cell.resources),
             seconds=0.0 if skip else estimates.seconds(graph, model.cost, train),
