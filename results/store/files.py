@@ -100,7 +100,7 @@ class Store:
 
     def add(self, record: RunRecord, arrays: Arrays) -> None:
         """Store a run. Its arrays go first, so that a record never names a file that is not there."""
-        record.checksum = record.checksum or record.checksum_of_scores()
+        record.checksum = record.checksum or record.whole_checksum()
         line = record.to_line()
         lines = self._lines[record.key]
         for kind, content in arrays.items():

@@ -66,6 +66,11 @@ def model_warning(model: str, warning: str) -> str:
     return f"{model}: {warning}{'' if warning.endswith('?') else '.'}"
 
 
+def topic_of(warning: str) -> str:
+    """What a model is warned of only once. A minor finding ends with details that differ between its rows."""
+    return MINOR + warning.removeprefix(MINOR).partition(": ")[0] if warning.startswith(MINOR) else warning
+
+
 def graph_notes(cells: list[StoredCell]) -> list[str]:
     """What was warned of as the graphs were read and checked."""
     return list(dict.fromkeys(warning for cell in cells for warning in cell.graph_warnings))
@@ -97,11 +102,14 @@ def collapse_notes(cells: list[StoredCell]) -> list[str]:
 
 def model_notes(cells: list[StoredCell]) -> list[str]:
     """What the runs of users' models warned of, and rows whose different settings made no difference."""
-    labels: dict[tuple[str, str], set[str]] = defaultdict(set)
+    findings: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)  # by model and topic, then by label
     for cell in cells:
         for text in dict.fromkeys(text for run in cell.runs for text in run.warnings or ()):
-            labels[cell.model, text].add(cell.label)
-    found = [model_warning(min(of) if len(of) == 1 else model, text) for (model, text), of in labels.items()]
+            findings[cell.model, topic_of(text)].setdefault(cell.label, text)
+    found = []
+    for (model, _), texts in findings.items():
+        (label, text), *others = texts.items()
+        found.append(model_warning(model if others else label, text))
     first: dict[tuple[object, ...], StoredCell] = {}
     for cell in cells:
         losses = tuple(run.val_loss for run in cell.ok)
