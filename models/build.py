@@ -12,7 +12,6 @@ from nodebench.errors import InputError
 
 from .acceleration.accelerated import AcceleratedModel
 from .base import GraphModel
-from .checks.findings import own_seed
 from .code.discovery import load_entry_points
 from .code.shipping import for_its_user
 from .randomness import seed_everything
@@ -21,6 +20,11 @@ from .settings import SUPPLIED
 from .task import Task
 from .user.adapter import PlainModel, initialised
 from .user.namespace import Args
+
+SAME_WEIGHTS = (
+    "it seeds torch itself, so every seed gets the same initial weights. "
+    "Remove that call: each run is seeded for you"
+)
 
 
 def build(spec: ModelSpec, task: Task) -> GraphModel:
@@ -34,7 +38,8 @@ def build(spec: ModelSpec, task: Task) -> GraphModel:
     if any(map(is_lazy, model.parameters())):
         with torch.no_grad():
             model.eval()(task.example)
-    task.warnings.extend(own_seed(task, "init"))
+    if torch.initial_seed() != task.seed_for("init"):
+        task.warnings.append(SAME_WEIGHTS)
     seed_everything(task.seed_for("dropout"))
     model.pretrain(task.graph)
     return model

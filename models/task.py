@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -41,10 +40,10 @@ class Task:
     Attributes:
         inputs: the arguments of `forward` that get a sparse matrix, each with its kind.
         train_keys: the run's `train`, which an `args` namespace shows too.
-        around_calls: entered for each call of a plain module, inside any acceleration.
         seed, repeat: the run's. The defaults are those of no run.
         sampling: how its batches are drawn; None for full-batch training.
         output: what its entry says that a bare tensor is.
+        withheld: the names of the attributes that no model gets.
         on_step: is told the number of each batch of an epoch, and how many there are.
         warnings: what has been noticed of the model so far.
         read: what it has asked for so far, as an argument or from its `data`.
@@ -57,13 +56,13 @@ class Task:
     inputs: dict[str, str] = field(default_factory=dict)
     train_keys: dict[str, Any] = field(default_factory=dict)
     accelerate: bool = False
-    around_calls: Callable[[], AbstractContextManager[Any]] = nullcontext
     seed: int = -1
     repeat: int = -1
-    warnings: list[Finding] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
     sampling: Sampling | None = None
     output: OutputKind | None = None
+    withheld: tuple[str, ...] = ()
     on_step: Callable[[int, int], None] = lambda step, steps: None
 
     def seed_for(self, purpose: str) -> int:
@@ -176,6 +175,7 @@ class Task:
             unread |= set(OF_A_BATCH) - was_read
         self.read.difference_update(unread)  # they count once the model takes them from `data`
         data.__dict__["_on_read"] = self.read.add
+        data.__dict__["_withheld"] = self.withheld
         data.__dict__["_on_demand"] = {
             "adj_t": lambda: sparse_matrix(graph, "raw", torch.sparse_csr),
             "num_classes": lambda: self.target.width,

@@ -90,7 +90,7 @@ class PlainModel(GraphModel):
         logits, *others = Output(output).candidates(graph.row_counts, self.task.target, "forward returned")
         if self._first_output:
             self._first_output = False
-            refuse_rivals(logits.detach(), others)
+            refuse_rivals(logits, others)
         return logits
 
     def _own_loss(self, call: Call, graph: PreparedGraph, nodes: Tensor) -> Tensor:
@@ -127,7 +127,7 @@ class PlainModel(GraphModel):
         """Call a method of the module. An error gains a note where a usual mistake may be behind it."""
         try:
             arguments = {what: supply(what) for what in call.supplies}
-            with self.around_call(), self.task.around_calls():
+            with self.around_call():
                 return call(function, arguments.__getitem__)
         except Exception as error:
             if note := self._advice(str(error), call):

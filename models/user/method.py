@@ -17,7 +17,7 @@ from nodebench.models.ops.prepared_graph import PreparedGraph
 from nodebench.models.randomness import seed_everything
 from nodebench.models.registry import ModelSpec
 from nodebench.models.settings import SUPPLIED
-from nodebench.models.task import Finding, Task
+from nodebench.models.task import Task
 from nodebench.models.torch_internals import version
 
 from .arguments import bind_method, extra_inputs
@@ -245,4 +245,4 @@ def _tell_of_changes(
                     f"it changes data.{name}, but a function that it passes to evaluate gets a Data of its own. "
                     "Make the change inside that function too, or in a transform"
                 )
-                task.warnings.append(Finding("edges", text))
+                task.warnings.append(text)

@@ -6,7 +6,8 @@ import time
 import numpy as np
 
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
-from nodebench.models.checks.findings import review_method
+from nodebench.models.checks.findings import Trained
+from nodebench.models.checks.table import run_checks
 from nodebench.models.randomness import own_randomness
 from nodebench.models.user.method import Evaluation, MethodOutput, Predictor, call_method
 
@@ -71,7 +72,7 @@ class MethodTraining(Training):
         return {"test_ms": whole, "graph_ms": whole}
 
     def warnings(self) -> list[str]:
-        found = [finding.text for finding in review_method(self._spec, self._task)]
+        found = [*self._task.warnings, *run_checks(Trained(self._spec, self._task), "after")]
         for part, kinds in [("edges", EDGE_KINDS), ("features", ["mask-features"])]:
             changed = [output for change, output in self._best.items() if change and change.kind in kinds]
             if changed and all(output.logits.equal(self._best[None].logits) for output in changed):

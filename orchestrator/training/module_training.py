@@ -8,7 +8,8 @@ import torch
 
 from nodebench.datasets.perturb import Perturbation
 from nodebench.models.build import build
-from nodebench.models.checks.findings import review
+from nodebench.models.checks.findings import TrainedModule
+from nodebench.models.checks.table import run_checks
 from nodebench.models.weights import plain_attributes, weights_of
 
 from .loop import fit
@@ -41,8 +42,11 @@ class ModuleTraining(Training):
         return as_array(self._batches.predict(self.model.eval(), self._data.for_testing(self._task, change)))
 
     def warnings(self) -> list[str]:
-        found = review(self._spec, self.model, self._task, self._data.unchanged, self._optimizer.trained)
-        return [finding.text for finding in found]
+        trained = TrainedModule(
+            self._spec, self._task, self.model, self._data.unchanged, self._optimizer.trained
+        )
+        found = run_checks(trained, "after")
+        return [*self._task.warnings, *found]
 
     def parameters(self) -> int:
         return sum(parameter.numel() for parameter in self.model.parameters())

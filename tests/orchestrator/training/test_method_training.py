@@ -201,7 +201,7 @@ def test_nothing_that_it_is_handed_leads_to_a_held_out_label(monkeypatch):
 
 def test_the_example_passes_check_and_runs(capsys):
     assert check_models([ROOT / "examples/method/distilled.py"], None, 16, 3)
-    assert capsys.readouterr().out == "distilled-mlp: shapes: ok\ndistilled-mlp: repeatability: ok\n"
+    assert capsys.readouterr().out == "distilled-mlp: ok\n"
 
     example = Suite.load(
         ROOT / "examples/method/distilled.yaml", [f"datasets=[{TINY}]", "seeds=1", "train.epochs=5"]
