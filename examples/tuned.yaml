@@ -7,4 +7,4 @@ datasets:
 models: [gcn, appnp, gprgnn]
 splits: [dense]
 seeds: 10
-search: {budget: 6, seeds: 3}
+search: {budget: 6}   # each of the ten splits chooses its own winner

@@ -28,12 +28,16 @@ SUITES_RUN: dict[tuple[Path, str], Suite] = {}
 
 @dataclass(frozen=True)
 class Plan:
-    """What `plan` returns. `cells` has a row for each table cell, with its `runs`, `stored` and `missing`."""
+    """What `plan` returns. `cells` has a row for each table cell, with its `runs`, `stored` and `missing`.
+
+    `tuning` counts those of the `runs` that are its search. `notes` say what the searches cost and leave out.
+    """
 
     folder: Path
     cells: pd.DataFrame
     stored: int
     missing: int
+    notes: list[str]
 
 
 def plan(
@@ -61,12 +65,34 @@ def plan(
             "model": item.cell.row,
             "perturbation": str(item.cell.perturbation or ""),
             "runs": item.total,
+            "tuning": item.tuning_total,
             "stored": item.stored,
             "missing": item.total - item.stored,
         }
         for item in planner.cell_runs
     ]
-    return Plan(planner.store.folder, pd.DataFrame(rows), planner.stored, planner.remaining)
+    notes = _search_notes(planner)
+    return Plan(planner.store.folder, pd.DataFrame(rows), planner.stored, planner.remaining, notes)
+
+
+def _search_notes(planner: Planner) -> list[str]:
+    tuned = [item for item in planner.cell_runs if item.tuning_total]
+    within = [item for item in tuned if len(item.cell.tuned_splits) > 1]
+    across = [item.cell for item in tuned if item.cell.tuned_splits == [None] and item.cell.split_count != 1]
+    notes = []
+    if within:
+        notes.append(
+            "Each split has its own search, so that no winner is chosen on its test nodes: "
+            f"{sum(len(item.cell.tuned_splits) for item in within):,} searches take "
+            f"{sum(item.tuning_total for item in within):,} runs. A smaller budget or fewer seeds cost less."
+        )
+    if across:
+        notes.append(
+            "With within_split: false, winners are chosen on nodes that are test nodes in some splits."
+        )
+    for cell in (cell for cell in planner.study.cells if cell.lacked and not cell.like):
+        notes.append(f"Of the searched keys, {cell.label} lacks {', '.join(cell.lacked)}.")
+    return list(dict.fromkeys(notes))
 
 
 def run(

@@ -8,10 +8,9 @@ datasets:
 splits: [{train: 0.4, val: 0.3}]
 seeds: 10
 train: {epochs: 100, stop: patience, window: 30}
-search:   # each model gets the same budget, over the keys that it has
+search:   # in each split, each model gets the same budget, over the keys that it has
   method: tpe
-  budget: 16
-  seeds: 2
+  budget: 12
   space:
     lr: {low: 0.003, high: 0.1, log: true}
     weight_decay: {low: 1e-5, high: 1e-2, log: true}

@@ -308,20 +308,29 @@ class SearchOptions(Section):
         space: Lists or ranges, for settings and keys of `train`. Each model takes those that it has.
             By default, the model's own grid.
         budget: The number of candidates, drawn at random. By default the whole grid is tried.
-        seeds: The number of tuning seeds.
+        seeds: The number of tuning seeds. By default 1 within each split, and otherwise 3.
         method: `halving` (the default), `grid` or `tpe`.
         halving: `false` is the same as `method: grid`.
-        within_split: Whether each split chooses its own winner.
+        within_split: Whether each split chooses its own winner. By default, wherever the splits differ.
         sample_seed: The seed for the draw of candidates.
     """
 
     method: Text | None = None
     space: Settings = {}
     budget: Count | None = None
-    seeds: Count = 3
+    seeds: Count | None = None
     halving: bool = True
-    within_split: bool = False
+    within_split: bool | None = None
     sample_seed: int = 0
+
+    @property
+    def tuning_seeds(self) -> int:
+        return self.seeds or (1 if self.within_split else 3)
+
+    def settled(self, within_split: bool) -> Self:
+        """A copy that leaves nothing to a default that depends on the splits."""
+        copy = self.model_copy(update={"within_split": within_split})
+        return copy.model_copy(update={"seeds": copy.tuning_seeds})
 
 
 def _optional_search(value: Any) -> Any:
@@ -354,6 +363,7 @@ class DatasetEntry(Section):
         delimiter: The tables' delimiter, if the guess is wrong. For one table, write `{edges: ";"}`.
         decimal: The decimal mark, given in the same way.
         header: Whether there is a header, given in the same way.
+        keep: Attributes, `edge_weight` or features that look as if they gave away labels, and do not.
         models: The labels of the rows to run on it.
     """
 
@@ -370,6 +380,7 @@ class DatasetEntry(Section):
     metric: MetricName | None = None
     target: TargetName | None = None
     largest_component: bool = False
+    keep: Names = []
     columns: dict[str, Any] = {}
     files: dict[str, Annotated[str, BeforeValidator(str)]] = {}
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
@@ -485,6 +496,7 @@ class Override(Section):
     model: Names = []
     split: Annotated[list[SplitEntry], Listed] = []
     where: Settings = {}
+    seeds: list[Annotated[int, Field(ge=0)]] = []
     exact: bool = False
     train: Settings = {}
     settings: Settings = {}
@@ -508,13 +520,17 @@ class PerturbEntry(Section):
 
 
 class FigureEntry(Section):
-    """A figure of some kind, over all of the runs or over those of some datasets, models and splits."""
+    """A figure of some kind, over all of the runs or over those of some datasets, models and splits.
+
+    `metric` is another stored metric, or a logged value, to show in place of the score.
+    """
 
     kind: FigureKind
     name: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")
     x: Names = []
     xlabel: Text | None = None
     y: Text | None = None
+    metric: MetricName | None = None
     by: Literal["local-homophily", "degree", "class"] | None = None
     datasets: Names = []
     models: Names = []

@@ -6,15 +6,16 @@ from nodebench.datasets.splits import keys_of
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
-from nodebench.orchestrator.study.keys import hashed_fields
 from nodebench.orchestrator.study.study import ModelFacts
 from nodebench.results.store.files import PER_NODE
 from nodebench.results.store.manifest import ManifestCell, OwnMetricFacts, SearchRecord, Winner
+from nodebench.results.store.stored_cells import with_axes
 
 from . import estimates
 from .runs import Recipe, Run
 
 SignedValScore = Callable[[Run], float | None]  # of a run's validation score; None if it is still to do
+Found = tuple[Hyperparameters | None, float | None]  # a search's winner, once it has one, and its score
 
 
 class CellRuns:
@@ -33,12 +34,16 @@ class CellRuns:
         self.tuning: list[Run] = []
         self.final: list[Run] = []
         self.missing: set[str] = set()
-        self._winners: list[Winner | None] = []
+        self._winners: list[Found] = []
         self._recipes: dict[tuple[str, Cell], Recipe] = {}
 
     @property
     def total(self) -> int:
-        return (0 if self.shares_search else self.cell.tuning_runs) + self.cell.seeds * self.cell.repeats
+        return self.tuning_total + self.cell.seeds * self.cell.repeats
+
+    @property
+    def tuning_total(self) -> int:
+        return 0 if self.shares_search else self.cell.tuning_runs
 
     @property
     def own_tuning(self) -> list[Run]:
@@ -63,47 +68,41 @@ class CellRuns:
         cell = self.cell
         self.tuning = []
         self.final = []
-        self._winners = []
-        if cell.search is None:
-            winners: list[Hyperparameters | None] = [cell.candidates[0]] * cell.seeds
-        elif cell.search.within_split:
-            winners = [self._search(val_signed_score, seed) for seed in range(cell.seeds)]
-        else:
-            winners = [self._search(val_signed_score, None)] * cell.seeds
-        for seed, winner in enumerate(winners):
+        found = [self._search(val_signed_score, split) for split in cell.tuned_splits]
+        found = found or [(cell.candidates[0], None)]
+        by_seed = [found[seed % len(found)] for seed in range(cell.seeds)]
+        for seed, (winner, _) in enumerate(by_seed):
             if winner is not None:
-                runs = (self.recipe(winner, cell).run(seed, repeat) for repeat in range(cell.repeats))
+                runs = (self.recipe(winner, cell, seed).run(seed, repeat) for repeat in range(cell.repeats))
                 self.final += [run._replace(tests=cell.tests, save=cell.save) for run in runs]
+        self._winners = by_seed if cell.tuning and cell.tuning.within_split else found
 
-    def _search(self, val_signed_score: SignedValScore, split: int | None) -> Hyperparameters | None:
-        """The winner, if there is one yet. A tuning seed is a new split or, within a `split`, a new initialisation."""
+    def _search(self, val_signed_score: SignedValScore, split: int | None) -> Found:
+        """A search, as far as it can go. A tuning seed is a new split or, within a `split`, a new initialisation."""
         method = self.cell.new_search()
         while asked := method.ask():
             signed_scores = {}
             for evaluation in asked:
                 seeds = (-1 - evaluation.seed, 0) if split is None else (split, -1 - evaluation.seed)
-                recipe = self.recipe(method.candidates[evaluation.candidate], self.cell.searched)
+                recipe = self.recipe(method.candidates[evaluation.candidate], self.cell.searched, split or 0)
                 run = recipe.run(*seeds)
                 self.tuning.append(run)
                 if (signed_score := val_signed_score(run)) is not None:
                     signed_scores[evaluation] = signed_score
             if len(signed_scores) < len(asked):
-                self._winners.append(None)
-                return None
+                return None, None
             method.tell(signed_scores)
         position, signed_score = method.winner()
         winner = method.candidates[position]
-        metric = self.recipe(winner, self.cell.searched).scorer
-        score = None if signed_score is None else metric.signed(signed_score)
-        self._winners.append(Winner(winner.settings, winner.train, score))
-        return winner
+        metric = self.recipe(winner, self.cell.searched, split or 0).scorer
+        return winner, None if signed_score is None else metric.signed(signed_score)
 
-    def recipe(self, candidate: Hyperparameters, cell: Cell) -> Recipe:
-        if (name := (repr(candidate), cell)) in self._recipes:
+    def recipe(self, candidate: Hyperparameters, cell: Cell, seed: int = 0) -> Recipe:
+        if (name := (repr(cell.values(candidate, seed)), cell)) in self._recipes:
             return self._recipes[name]
         model = self.model
         graph = cell.source.graph
-        settings, train = cell.resolve(candidate)
+        settings, train = cell.resolve(candidate, seed)
         added = max((p.added_edges(graph) for p in (*cell.tests, cell.perturbation) if p), default=0)
         run_bytes = estimates.full_batch_bytes(graph, added, settings, model.code.plain, cell.accelerate)
         options = cell.options
@@ -125,6 +124,7 @@ class CellRuns:
             needs=estimates.needs(graph, run_bytes, cell.resources),
             seconds=0.0 if skip else estimates.seconds(graph, model.cost, train),
             skip=skip,
+            unused_train=cell.unused_train,
             wanted_metrics=cell.wanted_metrics,
             own_metrics=cell.own_metrics,
         )
@@ -141,17 +141,25 @@ class CellRuns:
             return _other_batches(cell.model, model)
         return cell.unusable(train)
 
+    def _as_used(self, winner: Hyperparameters | None, score: float | None) -> Winner | None:
+        """A winner without the values that this cell overrules."""
+        if winner is None:
+            return None
+        used = winner.without(self.cell.changes)
+        return Winner(used.settings, used.train, score)
+
     def for_manifest(self) -> ManifestCell:
         cell = self.cell
         recipe = self.typical
         search = None
-        if cell.search is not None:
+        if cell.tuning is not None:
             search = SearchRecord(
-                **cell.search.model_dump(exclude={"space"}),
+                **cell.tuning.model_dump(exclude={"space"}),
                 candidates=len(cell.candidates),
-                total=0 if self.shares_search else cell.tuning_runs,
+                total=self.tuning_total,
                 runs=[(run.key, run.seed, run.repeat) for run in self.own_tuning],
-                winners=self._winners,
+                winners=[self._as_used(*found) for found in self._winners],
+                lacked=list(cell.lacked),
             )
         return ManifestCell(
             id=cell.id,
@@ -171,7 +179,10 @@ class CellRuns:
             save=sorted(cell.save),
             metric=recipe.metric,
             settings=recipe.settings,
-            train=hashed_fields(recipe.train),
+            train=recipe.used_train,
+            transforms=[with_axes(step.name, step.arguments) for step in cell.transforms],
+            sampling=recipe.sampling.key if recipe.sampling else None,
+            preset_winners=cell.preset_winners,
             seeds=cell.seeds,
             repeats=cell.repeats,
             runs=[(run.key, run.seed, run.repeat) for run in self.final],

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
-from nodebench.datasets.splits import SplitRule, keys_of, make_split
+from nodebench.datasets.splits import ByColumn, ByValues, SplitRule, keys_of, make_split
 from nodebench.models.code.own_metrics import OwnMetric
 from nodebench.orchestrator.config.schema import Resources, SearchOptions, Settings, Train
 from nodebench.results.store.stored_cells import with_axes
@@ -18,6 +19,8 @@ from .model_options import ModelOptions
 from .search.method import SearchMethod, method_of
 from .search.space import Grids
 
+Chosen = Literal["within_split", "across_splits"]  # how another study chose its winners
+
 
 @dataclass(frozen=True, eq=False)
 class Cell(ModelOptions):
@@ -26,6 +29,10 @@ class Cell(ModelOptions):
     Attributes:
         place, model_place: where its dataset and its model were written, for messages.
         fixed: the hyperparameters that are not searched, the model's defaults included.
+        by_seed: each seed's `fixed`, where a preset or overrides tell seeds apart. `fixed` is then the first's.
+        search: as the suite asks for it. `tuning` has the defaults that depend on the splits.
+        lacked: the keys of a shared space that its model does not have.
+        unused_train: the keys of `train` that do nothing for its model.
         candidates: the searched values of each tuning candidate. Without a search there is one, and it is empty.
         perturbation: the change to the graph before training; `tests` are made at test time only.
         like: the cell whose settings and winners it takes, but for its `changes`.
@@ -52,6 +59,10 @@ class Cell(ModelOptions):
     perturbation: Perturbation | None = None
     tests: frozenset[Perturbation] = frozenset()
     space: Grids = ()
+    lacked: tuple[str, ...] = ()
+    unused_train: frozenset[str] = frozenset()
+    by_seed: dict[int, Hyperparameters] = field(default_factory=dict)
+    preset_winners: Chosen | None = None
     like: "Cell | None" = None
     changes: Hyperparameters = field(default_factory=Hyperparameters)
     table_metrics: tuple[str, ...] = ()
@@ -104,21 +115,48 @@ class Cell(ModelOptions):
         """A hash of what the suite asks of it, short of the graph's content and the number of seeds."""
         resolved = map(self.resolve, self.candidates)
         candidates = [[settings, hashed_fields(train)] for settings, train in resolved]
-        search = self.search and hashed_fields(self.search)
+        needs_graph = self.search and self.search.within_split is None and self.split == "fixed"
+        options = self.search if needs_graph else self.tuning
+        search = options and hashed_fields(options)
         graph = [self.source.name, self.source.options]
         model = [self.model, self.revision]
-        metrics = {name: own.revision for name, own in self.own_metrics.items()}
         newer = newer_options(
-            **self.hashed_options, like=self.like and self.like.fingerprint, metrics=metrics
+            **self.hashed_options,
+            like=self.like and self.like.fingerprint,
+            metrics={name: own.revision for name, own in self.own_metrics.items()},
+            by_seed={seed: vars(values) for seed, values in self.by_seed.items()},
         )
         return digest([keys.ENGINE_REVISION, graph, model, candidates, search, self.metric, *newer])
 
     @cached_property
-    def tuning_runs(self) -> int:
+    def split_count(self) -> int | None:
+        """How many splits its seeds go round. None if each seed draws its own."""
+        if self.split == "fixed" and (masks := self.source.graph.masks) is not None:
+            return len(masks)
+        return 1 if self.split == "public" or isinstance(self.split, ByColumn | ByValues) else None
+
+    @cached_property
+    def tuning(self) -> SearchOptions | None:
+        """Its search. One split's validation nodes are another's test nodes, so by default each has its own."""
         if self.search is None:
-            return 0
-        searches = self.seeds if self.search.within_split else 1
-        return searches * self.new_search().total()
+            return None
+        asked = self.search.within_split
+        return self.search.settled(within_split=self.split_count != 1 if asked is None else asked)
+
+    @property
+    def tuned_splits(self) -> list[int | None]:
+        """For each search, the first seed that has its split; or None for one search that serves all splits."""
+        if self.tuning is None:
+            return []
+        return (
+            list(range(min(self.seeds, self.split_count or self.seeds)))
+            if self.tuning.within_split
+            else [None]
+        )
+
+    @cached_property
+    def tuning_runs(self) -> int:
+        return len(self.tuned_splits) * self.new_search().total() if self.search else 0
 
     @cached_property
     def searched(self) -> "Cell":
@@ -128,14 +166,18 @@ class Cell(ModelOptions):
         return replace(self.like, perturbation=self.perturbation, revision=self.revision).searched
 
     def new_search(self) -> SearchMethod:
-        assert self.search is not None
-        return method_of(self.search)(self.search, list(self.candidates), self.space, self._val_nodes)
+        assert self.tuning is not None
+        return method_of(self.tuning)(self.tuning, list(self.candidates), self.space, self._val_nodes)
 
     @cached_property
     def _val_nodes(self) -> int:
         return len(make_split(self.source.graph, self.split, 0).val)
 
-    def resolve(self, candidate: Hyperparameters) -> tuple[Settings, Train]:
-        """Every setting and training key of a candidate."""
-        merged = self.fixed | candidate | self.changes
-        return merged.settings, Train(**merged.train)
+    def values(self, candidate: Hyperparameters, seed: int = 0) -> Hyperparameters:
+        """All that is set for a candidate's runs on a seed."""
+        return self.by_seed.get(seed, self.fixed) | candidate | self.changes
+
+    def resolve(self, candidate: Hyperparameters, seed: int = 0) -> tuple[Settings, Train]:
+        """The same, with the defaults of `train`."""
+        values = self.values(candidate, seed)
+        return values.settings, Train(**values.train)

@@ -14,15 +14,23 @@ from nodebench.errors import InputError, located, suggest, warn
 from nodebench.models.code.own_metrics import OwnMetric, shipped_metric
 from nodebench.models.code.shipping import Code, code_of
 from nodebench.models.registry import MODELS, ModelSpec
-from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry, Resources, Settings
+from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry, Resources, SearchOptions, Settings
 from nodebench.orchestrator.config.suite import Suite
 
 from .cell import Cell
 from .graph_sources import GraphSource, graph_sources
-from .hyperparameters import Hyperparameters, ModelVariant, axis_points, check_train, defaults, variants
+from .hyperparameters import (
+    Hyperparameters,
+    ModelVariant,
+    axis_points,
+    check_train,
+    defaults,
+    unused_train_keys,
+    variants,
+)
 from .idle_settings import IdleSettings, idle_keys
 from .model_options import sampling_of
-from .overrides import OverrideTarget, load_preset
+from .overrides import Layer, OverrideTarget, load_preset, merged
 from .search import combine
 from .search import space as spaces
 from .stored_winners import StoredWinners
@@ -52,6 +60,7 @@ class SuiteExpander:
         self.specs: dict[str, ModelSpec] = {}
         self.codes: dict[str, Code] = {}
         self.own_metrics = _own_metrics(suite)
+        self._table_metrics = tuple(name for name in shown_metrics(suite).values() if name in METRICS)
         self.axis_names: set[str] = set()
         self._idle, self._idle_overrides = IdleSettings(), IdleSettings()
         with located(suite.place("preset")):
@@ -121,7 +130,7 @@ class SuiteExpander:
 
     def check_whole(self) -> None:
         """What shows only once every cell has been expanded: a preset or a setting that has no effect in any."""
-        self.winners.check(self.suite.place("preset"))
+        self.winners.check()
         for problem in self._idle.problems():
             raise InputError(problem)
         for problem in self._idle_overrides.problems():
@@ -149,16 +158,14 @@ class SuiteExpander:
         self.axis_names.update(axes)
         place = OverrideTarget((base.source.label, base.source.name), (variant.label,) * 2, base.split, axes)
         own = [override for override in self.suite.overrides if override.model]
-        overrides = place.overlay(own, "overrides", variant.spec)
+        layers = place.layers(own, "overrides", variant.spec)
+        if any(layer.seeds for layer in layers):
+            raise InputError(f"an override with seeds cannot name this row. Let it name {base.label}.")
+        overrides = merged(layers)
         changes = variant.given | overrides
-        if clash := sorted({*changes.settings, *changes.train} & base.model_axes.keys()):
+        if clash := sorted(changes.names & base.model_axes.keys()):
             raise InputError(f'"{clash[0]}" is an axis of {base.label}. Add the value to that list instead.')
-        resolved = [base.fixed | candidate | base.changes | changes for candidate in base.candidates]
-        for each in resolved:
-            variant.spec.signature.resolve(each.settings)
-        idle = idle_keys(variant.spec, resolved, variant.axes.train)
-        self._idle.note(entry.place, [*variant.given.settings, *variant.given.train], idle)
-        return replace(
+        cell = replace(
             base,
             model_place=entry.place,
             label=variant.label,
@@ -169,6 +176,9 @@ class SuiteExpander:
             resources=_resources(base.resources, entry.value.resources),
             **variant.options_over(base.inputs, base.sampling),
         )
+        idle = idle_keys(variant.spec, _alternatives(cell, variant.spec), variant.axes.train)
+        self._idle.note(entry.place, sorted(variant.given.names), idle)
+        return cell
 
     def _perturbations(self, when: str, cell: Cell) -> dict[Perturbation, None]:
         names = {cell.label.lower(), "" if cell.like else cell.model.lower()}
@@ -192,7 +202,7 @@ class SuiteExpander:
 
     def _check_space(self, specs: list[ModelSpec]) -> None:
         for key in self.suite.search.space if self.suite.search else ():
-            if not any(spaces.applies(key, spec) for spec in specs):
+            if not any(spaces.key_for(key, spec) for spec in specs):
                 known = {name for spec in specs for name in spec.signature.names} | {"lr", "weight_decay"}
                 place = self.suite.place("search", "space")
                 raise InputError(f'{place}: no model has a setting "{key}". {suggest(key, sorted(known))}')
@@ -221,38 +231,17 @@ class SuiteExpander:
         # A user's class that happens to be called GCN is not the model that a preset means.
         registered = spec.name in MODELS and MODELS[spec.name].factory is spec.factory
         by_name = replace(place, model=(spec.name, spec.name) if registered else ("", ""))
-        preset = by_name.overlay(self.preset, f"preset {suite.preset}", spec)
-        preset |= self.winners.take(source.label, source.axes, str(split), variant)
-        overrides = place.overlay(suite.overrides, "overrides", spec)
-        given = variant.given | overrides
+        winners, preset_winners = self.winners.take(source, str(split), variant)
+        preset = by_name.layers(self.preset, f"preset {suite.preset}", spec)
+        layers = [Layer(defaults(spec)), *preset, *winners, Layer(variant.given)]
+        override_layers = place.layers(suite.overrides, "overrides", spec)
+        overrides = merged(override_layers)
+        seeds = sorted({seed for layer in layers + override_layers for seed in layer.seeds})
 
         search = combine(suite.search, dataset.value.search, model.search)
-        searched = [Hyperparameters()]
-        grids: spaces.Grids = ()
-        if search:
-            space = self._space(dataset.value, model, spec)
-            # A space that names a key beats the suite's own `train`, but never an entry, an axis or an override.
-            own = {*model.train, *axes.train, *overrides.train}
-            pinned = Hyperparameters(
-                given.settings, {k: v for k, v in given.train.items() if k in own or k not in space}
-            )
-            grids = spaces.grids_of(search, spec, space, pinned)
-            searched = spaces.candidates(search, spec, grids)
-
-        fixed = defaults(spec) | preset | given
-        for candidate in searched:
-            spec.signature.resolve((fixed | candidate).settings)  # some settings are valid only together
-
-        # Overrides may hold a search's winners, which must not make the entry's own settings look idle.
-        bases = (fixed, defaults(spec) | preset | variant.given)
-        idle = idle_keys(spec, (base | candidate for base in bases for candidate in searched), axes.train)
-        own_space = model.search.space if model.search else {}
-        self._idle.note(entry.place, [*variant.given.settings, *model.train, *own_space], idle)
-        self._idle.note(suite.place("train"), suite.train, idle)
-        self._idle_overrides.note(suite.place("overrides"), [*overrides.settings, *overrides.train], idle)
-
+        grids, lacked = self._grids(search, dataset.value, model, variant, overrides) if search else ((), ())
         above = dataset.value if "sampling" in dataset.value.model_fields_set else suite
-        return Cell(
+        cell = Cell(
             place=dataset.place,
             model_place=entry.place,
             source=source,
@@ -262,27 +251,64 @@ class SuiteExpander:
             revision=self.codes[spec.name].revision,
             label=variant.label,
             model_axes=variant.axes_after(overrides),
-            fixed=fixed,
-            candidates=searched,
+            fixed=merged(layers + override_layers, min(seeds, default=0)),
+            by_seed={seed: merged(layers + override_layers, seed) for seed in seeds},
+            preset_winners=preset_winners,
+            unused_train=frozenset(unused_train_keys(spec)),
+            candidates=spaces.candidates(search, spec, grids) if search else [Hyperparameters()],
             search=search,
             metric=dataset.value.metric or suite.metric,
             seeds=dataset.value.seeds or suite.seeds,
             repeats=suite.repeats,
             save=_saved_of(spec, self.save),
             space=grids,
-            table_metrics=tuple(suite.table.metrics),
+            lacked=lacked,
+            table_metrics=self._table_metrics,
             own_metrics=self.own_metrics,
             resources=_resources(suite.resources, dataset.value.resources, model.resources),
             **variant.options_over(spec.inputs, sampling_of(above.sampling)),
         )
 
-    def _space(self, dataset: DatasetEntry, model: ModelEntry, spec: ModelSpec) -> Settings:
-        if model.search and model.search.space:
-            return model.search.space
-        for level in (dataset.search, self.suite.search):
-            if level and level.space:
-                return {key: values for key, values in level.space.items() if spaces.applies(key, spec)}
-        return {}
+        # Overrides may hold a search's winners, which must not make the entry's own settings look idle.
+        without_overrides = [merged(layers) | candidate for candidate in cell.candidates]
+        idle = idle_keys(spec, _alternatives(cell, spec) + without_overrides, axes.train)
+        own_space = model.search.space if model.search else {}
+        self._idle.note(entry.place, [*variant.given.settings, *model.train, *own_space], idle)
+        self._idle.note(suite.place("train"), suite.train, idle)
+        for override in filter(place.matches, suite.overrides):
+            self._idle_overrides.note(suite.place("overrides"), [*override.settings, *override.train], idle)
+        return cell
+
+    def _grids(
+        self,
+        search: SearchOptions,
+        dataset: DatasetEntry,
+        model: ModelEntry,
+        variant: ModelVariant,
+        overrides: Hyperparameters,
+    ) -> tuple[spaces.Grids, tuple[str, ...]]:
+        """What a model searches, and the keys of a shared space that it lacks."""
+        spec, suite = variant.spec, self.suite
+        own, *shared = (
+            level.space if level else {} for level in (model.search, dataset.search, suite.search)
+        )
+        space = next(filter(None, [own, *shared]), {})
+        keys = {} if own else {name: spaces.key_for(name, spec, variant.given.settings) for name in space}
+        # A space that names a key beats the suite's own `train`, but never an entry, an axis or an override.
+        in_entry = {*(model.model_extra or ()), *model.settings, *model.train}
+        beaten = (suite.train.keys() & space.keys()) - in_entry
+        pinned = (variant.given.names - beaten) | variant.axes.names | overrides.names
+        lacked = tuple(name for name, key in keys.items() if key is None)
+        return spaces.grids_of(search, spec, space, keys, pinned), lacked
+
+
+def _alternatives(cell: Cell, spec: ModelSpec) -> list[Hyperparameters]:
+    """The values of each candidate and of each seed, checked, since some settings are valid only together."""
+    found = [cell.values(candidate) for candidate in cell.candidates]
+    found += [cell.values(cell.candidates[0], seed) for seed in cell.by_seed]
+    for values in found:
+        spec.signature.resolve(values.settings)
+    return found
 
 
 def _saved_of(spec: ModelSpec, save: frozenset[str]) -> frozenset[str]:
@@ -300,11 +326,18 @@ def _labelled(wanted: list[str] | None, rows: list[Row], problem: str) -> list[R
     return [row for row, label in zip(rows, labels, strict=True) if label in chosen]
 
 
+def shown_metrics(suite: Suite) -> dict[str, str]:
+    """The metrics and logged values that the table and the figures name, by their places."""
+    named = {suite.place("table", "metrics", n): name for n, name in enumerate(suite.table.metrics)}
+    figures = enumerate(suite.figures or ())
+    return named | {suite.place("figures", n, "metric"): each.metric for n, each in figures if each.metric}
+
+
 def _own_metrics(suite: Suite) -> dict[str, OwnMetric]:
-    """Those of the user's metrics that the suite names. Raises InputError for an unknown name."""
+    """Those of the user's metrics that the suite names. Raises InputError if it is scored by an unknown one."""
     named = {suite.place("metric"): suite.metric}
     named |= {suite.place("datasets", n, "metric"): entry.metric for n, entry in enumerate(suite.datasets)}
-    named |= {suite.place("table", "metrics", n): name for n, name in enumerate(suite.table.metrics)}
+    named |= {place: name for place, name in shown_metrics(suite).items() if name in METRICS}
     found = {}
     for place, name in named.items():
         with located(place):

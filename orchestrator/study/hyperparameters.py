@@ -9,7 +9,7 @@ from pathlib import Path
 from nodebench.errors import InputError, located
 from nodebench.models.batching import Sampling
 from nodebench.models.registry import MODELS, ModelSpec, find
-from nodebench.orchestrator.config.schema import ModelEntry, Settings, Train
+from nodebench.orchestrator.config.schema import SELECTION_KEYS, ModelEntry, Settings, Train
 from nodebench.orchestrator.config.validation_errors import validated
 
 from .model_options import OPTION_KEYS, read_option
@@ -24,6 +24,16 @@ class Hyperparameters:
 
     def __or__(self, other: "Hyperparameters") -> "Hyperparameters":
         return Hyperparameters(self.settings | other.settings, self.train | other.train)
+
+    @property
+    def names(self) -> set[str]:
+        return {*self.settings, *self.train}
+
+    def without(self, other: "Hyperparameters") -> "Hyperparameters":
+        return Hyperparameters(
+            {key: value for key, value in self.settings.items() if key not in other.settings},
+            {key: value for key, value in self.train.items() if key not in other.train},
+        )
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,7 @@ class ModelVariant:
         """The axes that are left after `overrides`. One that fixes an axis's value removes that axis."""
         axes = {key: value for key, value in self.axes.settings.items() if key not in overrides.settings}
         for key, value in self.axes.train.items():
-            if key not in overrides.train:
+            if key not in overrides.train and not (key in axes and key in handed_train_keys(self.spec)):
                 axes[f"train_{key}" if key in axes else key] = value
         return axes
 
@@ -83,13 +93,33 @@ def variants(
             raise InputError(f'"{key}" belongs under train, as in {example}.{_if_a_setting(key, spec)}')
         if key in entry.settings:
             raise InputError(f'"{key}" is given both by itself and under settings.')
-    train = suite_train | entry.train
+    settings = loose | entry.settings
+    train = _train_of(entry, suite_train, settings, spec)
     found = []
     for point in itertools.product(axis_points(loose), axis_points(train)):
-        axes = checked(Hyperparameters(*point), spec)
-        given = checked(Hyperparameters(loose | entry.settings, train) | axes, spec)
-        found.append(ModelVariant(spec, entry.label or spec.name, given, axes, options))
+        axes = Hyperparameters(*point)
+        given = checked(Hyperparameters(settings, train) | axes, spec)
+        found.append(ModelVariant(spec, entry.label or spec.name, given, checked(axes, spec), options))
     return found
+
+
+def _train_of(entry: ModelEntry, suite_train: Settings, settings: Settings, spec: ModelSpec) -> Settings:
+    """The keys of `train` for an entry, but for those that a method's own `settings` overrule."""
+    overruled = (handed_train_keys(spec) - SELECTION_KEYS) & settings.keys()
+    lacked = unused_train_keys(spec) - handed_train_keys(spec)
+    why = "has a training loop of its own, and no such argument" if spec.method else "learns nothing"
+    train = suite_train | entry.train
+    for key, value in train.items():
+        if key in entry.train and key in overruled:
+            raise InputError(f'"{key}" is given both as a setting and under train.')
+        if key in entry.train and key in lacked:
+            raise InputError(f'"{key}" has no effect on {spec.name}, which {why}.')
+        if isinstance(value, list) and key in lacked:
+            raise InputError(
+                f'"{key}" cannot be an axis of {spec.name}, which {why}. '
+                "Move the list from the suite's train to the train of each entry that has it."
+            )
+    return {key: value for key, value in train.items() if key not in overruled}
 
 
 def axis_points(keys: Settings) -> list[Settings]:
@@ -105,6 +135,22 @@ def is_train_key(key: str, spec: ModelSpec) -> bool:
     return key in Train.model_fields and key not in spec.signature.names
 
 
+def unused_train_keys(spec: ModelSpec) -> set[str]:
+    """The keys of `train` that do nothing for a model, since our optimiser takes no step of it."""
+    has_own_loop = spec.method and not spec.signature.takes_namespace  # `args` shows it every key
+    learns = spec.plain or spec.factory.learns  # type: ignore[attr-defined]
+    return Train.model_fields.keys() - SELECTION_KEYS if has_own_loop or not learns else set()
+
+
+def handed_train_keys(spec: ModelSpec) -> set[str]:
+    """The keys of `train` that a method has as arguments, and gets as settings.
+
+    Those that `evaluate` stops and selects by are not among them: a `window` of its own is another thing.
+    """
+    keys = Train.model_fields.keys() - {"stop", "window", "select", "ties"}
+    return keys & set(spec.signature.names) if spec.method else set()
+
+
 def _if_a_setting(key: str, spec: ModelSpec) -> str:
     """The way out for a model that takes settings of any name, where one is named like a key of ours."""
     advice = f" If it is meant for the model, write settings: {{{key}: ...}}."
@@ -112,8 +158,13 @@ def _if_a_setting(key: str, spec: ModelSpec) -> str:
 
 
 def checked(given: Hyperparameters, spec: ModelSpec) -> Hyperparameters:
-    settings = {key: spec.signature.check(key, value) for key, value in given.settings.items()}
-    return Hyperparameters(settings, check_train(given.train))
+    """The values validated. A method's keys of `train` become its settings, or are dropped if it lacks them."""
+    train = check_train(given.train)
+    settings = given.settings
+    if spec.method:
+        settings = {key: value for key, value in train.items() if key in handed_train_keys(spec)} | settings
+        train = {key: value for key, value in train.items() if key not in unused_train_keys(spec)}
+    return Hyperparameters({key: spec.signature.check(key, value) for key, value in settings.items()}, train)
 
 
 def check_train(train: Settings) -> Settings:
@@ -123,5 +174,8 @@ def check_train(train: Settings) -> Settings:
 
 def defaults(spec: ModelSpec) -> Hyperparameters:
     """The model's own hyperparameters, which everything in a suite overrides."""
+    parameters = spec.signature.parameters
+    required = {key for key in handed_train_keys(spec) if parameters[key].default is inspect.Parameter.empty}
     with located(f"{spec.name}'s train_defaults"):
-        return Hyperparameters(spec.signature.defaults(), check_train(spec.train_defaults))
+        train = Hyperparameters(train=Train().model_dump(include=required) | spec.train_defaults)
+        return Hyperparameters(spec.signature.defaults()) | checked(train, spec)

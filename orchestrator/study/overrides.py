@@ -1,7 +1,9 @@
 """Overrides, which set hyperparameters for the cells that they match, and presets, which are files of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from nodebench import models
 from nodebench.datasets.splits import SplitRule
@@ -15,6 +17,22 @@ from nodebench.orchestrator.config.yaml_file import read_yaml
 from .hyperparameters import Hyperparameters, checked
 
 PRESETS = Path(models.__file__).parent / "presets"
+
+
+class Layer(NamedTuple):
+    """Hyperparameters from one place, for some `seeds` or else for all."""
+
+    values: Hyperparameters
+    seeds: Sequence[int] = ()
+
+
+def merged(layers: list[Layer], seed: int | None = None) -> Hyperparameters:
+    """What the layers set for a seed, or for any, later ones winning."""
+    values = Hyperparameters()
+    for layer in layers:
+        if seed is None or seed in layer.seeds or not layer.seeds:
+            values |= layer.values
+    return values
 
 
 @dataclass(frozen=True)
@@ -39,13 +57,14 @@ class OverrideTarget:
             and all(key in axes and axes[key] == value for key, value in override.where.items())
         )
 
-    def overlay(self, overrides: list[Override], name: str, spec: ModelSpec) -> Hyperparameters:
-        """The hyperparameters of all the overrides that match, later ones winning."""
-        matching = Hyperparameters()
+    def layers(self, overrides: list[Override], name: str, spec: ModelSpec) -> list[Layer]:
+        """Those of the overrides that match, in order."""
+        matching = []
         for index, override in enumerate(overrides):
             if self.matches(override):
                 with located(f"{name}[{index}]"):
-                    matching |= checked(Hyperparameters(override.settings, override.train), spec)
+                    values = checked(Hyperparameters(override.settings, override.train), spec)
+                matching.append(Layer(values, override.seeds))
         return matching
 
 

@@ -1,16 +1,18 @@
 """`preset: FOLDER`, which gives a suite the winners of the searches in another study's output folder."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from nodebench.errors import InputError, some, warn
-from nodebench.orchestrator.config.schema import Settings
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.dataframes import load
 from nodebench.results.store.files import Store
 from nodebench.results.store.stored_cells import StoredCell, with_axes
 
+from .cell import Chosen
+from .graph_sources import GraphSource
 from .hyperparameters import Hyperparameters, ModelVariant, checked
-from .overrides import presets
+from .overrides import Layer, presets
 
 
 class StoredWinners:
@@ -25,48 +27,69 @@ class StoredWinners:
             cell for cell in cells if cell.search and not cell.search.has_no_winner and not cell.perturbation
         ]
         self._tuned = {_place(cell.graph_name, cell.split, cell.row): cell for cell in tuned}
-        self._taken = 0
+        self._place = suite.place("preset")
+        self._taken: list[tuple[GraphSource, StoredCell]] = []
         self._without: dict[str, None] = {}
 
-    def take(self, dataset: str, axes: Settings, split: str, variant: ModelVariant) -> Hyperparameters:
-        """A cell's winner. If the suite has new axes, all their values share the winner of the row without them."""
+    def take(
+        self, source: GraphSource, split: str, variant: ModelVariant
+    ) -> tuple[list[Layer], Chosen | None]:
+        """A cell's winners, and how they were chosen. The values of a new axis share those of the row without it."""
         if not self.folder:
-            return Hyperparameters()
-        graph = with_axes(dataset, axes)
+            return [], None
+        graph = with_axes(source.label, source.axes)
         row = with_axes(variant.label, variant.axes_after(Hyperparameters()))
         exact = self._tuned.get(_place(graph, split, row))
         cell = exact or self._tuned.get(_place(graph, split, variant.label))
-        if cell is None:
+        if cell is None or cell.search is None:
             self._without[f"{variant.label} on {graph} ({split})"] = None
-            return Hyperparameters()
+            return [], None
         if cell.model != variant.spec.name:
             raise InputError(
                 f"preset: {cell.label} is a {cell.model} in {self.folder}, and a {variant.spec.name} here."
             )
-        self._taken += 1
-        return checked(_winner(cell, self.folder), variant.spec)
+        self._taken.append((source, cell))
+        layers = []
+        for seed, winner in enumerate(cell.search.winners):
+            if winner is None:
+                raise InputError(
+                    f"preset: the search for {cell.row} on {graph} in {self.folder} is not finished."
+                )
+            values = checked(Hyperparameters(winner.settings, winner.train), variant.spec)
+            layers.append(Layer(values, [seed] if _has_a_winner_for_each_split(cell) else ()))
+        return layers, "across_splits" if _was_tuned_across_splits(cell) else "within_split"
 
-    def check(self, place: str) -> None:
+    def check(self) -> None:
+        """Once every cell has had its winners, say which had none, and which are not to be trusted."""
+        place = f"{self._place}: {self.folder}"
         if self.folder and not self._taken:
             tuned = some(f"{c.row} on {c.graph_name} ({c.split})" for c in self._tuned.values()) or "nothing"
-            raise InputError(
-                f"{place}: {self.folder} has no winner for any cell of this suite. It has tuned {tuned}."
-            )
+            raise InputError(f"{place} has no winner for any cell of this suite. It has tuned {tuned}.")
         if self._without:
+            warn(f"{place} has no winner for {some(self._without)}, which keep their own settings.")
+        if any(_was_tuned_across_splits(cell) for _, cell in self._taken):
             warn(
-                f"{place}: {self.folder} has no winner for {some(self._without)}, which keep their own settings."
+                f"{place} chose one winner for all splits, on validation nodes that are test nodes in some of them. "
+                "The tables will say so. To avoid that, run that study again with within_split: true."
             )
+
+    def check_graphs(self, sources: Collection[GraphSource]) -> None:
+        """A split's winner is fair to that split alone, and a seed draws other nodes from another graph."""
+        for source, cell in self._taken:
+            if source in sources and _has_a_winner_for_each_split(cell) and source.identity != cell.data_hash:
+                raise InputError(
+                    f"{self._place}: {cell.graph_name} is not the graph that {self.folder} was tuned on, so a split's "
+                    "winner may have been chosen on its test nodes. Give it the same files and keys, or tune again."
+                )
 
 
 def _place(*names: str) -> tuple[str, ...]:
     return tuple(name.lower() for name in names)
 
 
-def _winner(cell: StoredCell, folder: Path) -> Hyperparameters:
-    if not cell.search or not all(cell.search.winners) or not (winner := cell.search.usual_winner):
-        raise InputError(
-            f"preset: the search for {cell.row} on {cell.graph_name} in {folder} is not finished."
-        )
-    if cell.search.within_split:
-        warn(f"{folder}: each split had its own winner, and the most frequent one is taken.")
-    return Hyperparameters(winner.settings, winner.train)
+def _has_a_winner_for_each_split(cell: StoredCell) -> bool:
+    return bool(cell.search and cell.search.within_split and not cell.has_one_split)
+
+
+def _was_tuned_across_splits(cell: StoredCell) -> bool:
+    return bool(cell.search and not cell.search.within_split and not cell.has_one_split)

@@ -98,13 +98,15 @@ def make_study(
         raise InputError("--datasets and --models: the suite runs none of those models on those datasets.")
     study_checks.check_references(suite, dataset_list, model_list, expander.axis_names)
     study_checks.check_graphs(cells.values())
-    if datasets is None:
-        study_checks.check_table_metrics(suite, cells.values())
+    study_checks.check_seeds(suite, cells.values())
+    expander.winners.check_graphs({cell.source for cell in cells.values()})
     cited = read_cited(suite)
     study_checks.check_shown(suite, cited, [cell for _, _, cell in expanded], cells.values())
     study_checks.check_own_splits(cells.values())
     expander.refuse_beyond_limit(sum(cell.seeds * cell.repeats + cell.tuning_runs for cell in cells.values()))
     check_own_models(suite, cells.values(), expander.specs, expander.codes)
+    logged: set[str] | None = set() if all(spec.built_in for spec in expander.specs.values()) else None
+    study_checks.check_shown_metrics(suite, cells.values(), logged, datasets is None)
 
     definition = suite.written()
     sources = [Path(path).expanduser().resolve() for path in (suite.folder, *plugins)]

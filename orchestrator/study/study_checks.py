@@ -5,17 +5,19 @@ from collections.abc import Collection, Iterable
 from nodebench.datasets.builtin.catalogue import names as dataset_names
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.splits import GIVEN, check_split
-from nodebench.errors import InputError, StoreError, located, recording_warnings, suggest, warn
+from nodebench.errors import InputError, StoreError, located, recording_warnings, some, suggest, warn
 from nodebench.models.registry import MODELS
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.manifest import CitedScore
-from nodebench.results.tables.cited import Column, in_columns
+from nodebench.results.store.stored_cells import LOGGED
+from nodebench.results.tables.cited import Column, in_columns, usual_metric
 from nodebench.results.tables.names import check_renamed, find_row
 from nodebench.results.tables.published import table_names
 
 from .cell import Cell
 from .entry_list import EntryList
+from .expansion import shown_metrics
 
 SPLITS_CHECKED = 20  # seeds; a later one that proves unusable fails its own run
 
@@ -72,7 +74,7 @@ def check_shown(
             split=str(cell.split),
             metric=metric,
             scorer=METRICS[metric],
-            own=metric == cell.metric_name,
+            own=metric == cell.metric_name == usual_metric(cell.source.name, cell.source.graph.target_kind),
         )
         for cell in chosen
         for metric in {cell.metric_name, *cell.wanted_metrics}
@@ -80,11 +82,35 @@ def check_shown(
     in_columns(cited, columns)
 
 
-def check_table_metrics(suite: Suite, cells: Collection[Cell]) -> None:
-    """Raise InputError for a metric of the table that applies to no graph."""
-    for name in suite.table.metrics:
-        if not any(name in cell.wanted_metrics for cell in cells):
-            raise InputError(f"{suite.place('table', 'metrics')}: {name} applies to no graph's target.")
+def check_shown_metrics(
+    suite: Suite, cells: Collection[Cell], logged: set[str] | None, all_graphs: bool
+) -> None:
+    """Refuse a name that no run would have. `logged` is what the models were seen to log, or None if unknown."""
+    known = {name.lower() for name in logged or ()}
+    for place, name in shown_metrics(suite).items():
+        if name not in METRICS and name not in known and logged is not None and not name.startswith(LOGGED):
+            raise InputError(
+                f'{place}: there is no metric "{name}", and no model logs it at its start. '
+                f"{suggest(name, [*METRICS, *sorted(known)])} For a value that is logged later, write {LOGGED}{name}."
+            )
+        if name in METRICS and all_graphs and not any(name in cell.wanted_metrics for cell in cells):
+            raise InputError(f"{place}: {name} applies to no graph's target.")
+
+
+def check_seeds(suite: Suite, cells: Iterable[Cell]) -> None:
+    """Where seeds have values of their own, none may fall back on other values, or on another split's winner."""
+    for cell in cells:
+        if cell.by_seed and (without := [seed for seed in range(cell.seeds) if seed not in cell.by_seed]):
+            problem = f"{cell.row} on {cell.graph_name} has no values for the seeds {some(without)}"
+            if cell.preset_winners:
+                raise InputError(
+                    f"{suite.place('preset')}: {problem}, since each split has its own winner. "
+                    f"Run {suite.preset} with {cell.seeds} seeds first, or use fewer here."
+                )
+            raise InputError(
+                f"{cell.model_place}: {problem}, though overrides give it some for other seeds. "
+                "Add an override for these, tune again with more seeds, or use fewer."
+            )
 
 
 def check_own_splits(cells: Collection[Cell]) -> None:

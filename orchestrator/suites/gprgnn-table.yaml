@@ -27,5 +27,6 @@ models:
 splits: [dense]
 seeds: 100
 preset: gprgnn-paper
-search: {seeds: 3}
+# As in the paper, one winner serves all splits, though it is chosen on nodes that are test nodes in some.
+search: {seeds: 3, within_split: false}
 published: gprgnn-paper

@@ -12,5 +12,6 @@ models: [resnet, gcn-res, sage-res, gat-res, gprgnn, bernnet, gcn-tuned, sage-tu
 splits: [fixed]
 seeds: 10
 train: {stop: patience, window: 100, select: score}
-search: {budget: 12, seeds: 2}
+# As in the paper, one winner serves all splits, though it is chosen on nodes that are test nodes in some.
+search: {budget: 12, seeds: 2, within_split: false}
 published: heterophily-paper

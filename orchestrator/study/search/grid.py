@@ -7,10 +7,10 @@ class Grid(SearchMethod):
     """Every candidate on every tuning seed, in one round."""
 
     def total(self) -> int:
-        return len(self._rivals) * self.options.seeds
+        return len(self._rivals) * self.options.tuning_seeds
 
     def ask(self) -> list[TuningRun]:
-        return self.unscored(self._rivals, self.options.seeds)
+        return self.unscored(self._rivals, self.options.tuning_seeds)
 
     @property
     def _rivals(self) -> range:

@@ -32,13 +32,13 @@ class Halving(SearchMethod):
         """The numbers of candidates and of seeds. A lone candidate wins without a run."""
         first = math.ceil(2 * FEW_NODES / max(self.val_nodes, 1)) if self.val_nodes < FEW_NODES else 1
         count = len(self.candidates)
-        seeds = min(first, self.options.seeds)
+        seeds = min(first, self.options.tuning_seeds)
         while count > 1:
             yield count, seeds
-            if seeds == self.options.seeds:
+            if seeds == self.options.tuning_seeds:
                 return
             count = max(2, math.ceil(count * KEPT_SHARE))
-            seeds = min(2 * seeds, self.options.seeds)
+            seeds = min(2 * seeds, self.options.tuning_seeds)
 
 
 SEARCH_METHODS.add("halving", Halving)

@@ -55,7 +55,7 @@ class SearchMethod(ABC):
 
     def winner(self) -> tuple[int, float | None]:
         """The best of the candidates that have had every tuning seed, and its mean score."""
-        seeds = self.options.seeds
+        seeds = self.options.tuning_seeds
         finalists = [candidate for candidate, seed in self.scores if seed == seeds - 1]
         if not finalists:
             return 0, None

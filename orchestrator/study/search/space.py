@@ -2,26 +2,48 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nodebench.datasets.sampling import stream
 from nodebench.errors import InputError
 from nodebench.models.registry import ModelSpec
-from nodebench.orchestrator.config.schema import SELECTION_KEYS, Range, SearchOptions, Settings, Train
+from nodebench.orchestrator.config.schema import Range, SearchOptions, Settings, Train
 from nodebench.orchestrator.config.validation_errors import validated
-from nodebench.orchestrator.study.hyperparameters import Hyperparameters, checked, is_train_key
+from nodebench.orchestrator.study.hyperparameters import (
+    Hyperparameters,
+    checked,
+    handed_train_keys,
+    is_train_key,
+    unused_train_keys,
+)
 from nodebench.orchestrator.study.keys import digest
 
 MAX_CANDIDATES = 100_000
 
 
+# A shared space reaches a model's width, depth and dropout under any of these names.
+USUAL_NAMES = [
+    """hidden hidden_channels hidden_dim hidden_size hidden_features hidden_units hid_channels hid_dim hid_feats
+    h_feats n_hidden num_hidden nhid nhidden dim_h dim_hidden d_model width""".split(),
+    "layers num_layers n_layers nlayers num_layer n_layer nlayer depth".split(),
+    "dropout dropout_rate dropout_ratio dropout_prob dropout_p drop_rate drop_prob p_dropout p_drop".split(),
+]
+
+
 @dataclass(frozen=True)
 class Dimension:
-    """A searched key of `train` or of the settings: its `choices`, or else its `range`, of `whole` numbers or not."""
+    """A searched key: its `choices`, or else its `range`, of `whole` numbers or not.
 
+    Attributes:
+        name: as the space has it. Draws go by this, so that rivals get the same whatever they call it.
+        key: as the model has it, in its settings, in `train`, or for a method's `epochs` in both.
+    """
+
+    name: str
     key: str
+    in_settings: bool
     in_train: bool
     choices: Sequence[Any] = ()
     range: Range | None = None
@@ -39,18 +61,48 @@ class Dimension:
 Grids = Sequence[Sequence[Dimension]]
 
 
-def applies(key: str, spec: ModelSpec) -> bool:
-    in_train = key in Train.model_fields and (not spec.method or key in SELECTION_KEYS)
-    return in_train or key in spec.signature.names or spec.signature.takes_namespace
+def point_at(values: Iterable[tuple[Dimension, Any]]) -> Hyperparameters:
+    point = Hyperparameters()
+    for dimension, value in values:
+        if dimension.in_settings:
+            point.settings[dimension.key] = value
+        if dimension.in_train:
+            point.train[dimension.key] = value
+    return point
 
 
-def grids_of(search: SearchOptions, spec: ModelSpec, space: Settings, pinned: Hyperparameters) -> Grids:
-    """The suite's `space`, or else the model's own, less whatever the suite has set by hand."""
-    fixed = {*pinned.settings, *pinned.train}
-    return [
-        [_dimension(key, values, spec, search) for key, values in grid.items() if key not in fixed]
-        for grid in ([space] if space else spec.search_space)
-    ]
+def key_for(name: str, spec: ModelSpec, given: Collection[str] = ()) -> str | None:
+    """What a model calls a key of a shared space, if it has it. `given` are the settings that it is given."""
+    own = {*spec.signature.names, *given}
+    if name in own or name in Train.model_fields.keys() - unused_train_keys(spec):
+        return name
+    others = [other for names in USUAL_NAMES if name in names for other in names if other in own]
+    if len(others) > 1:
+        raise InputError(
+            f"search.space.{name}: it could be {' or '.join(others)} of {spec.name}. Give its entry a space of its own."
+        )
+    if others:
+        return others[0]
+    return name if spec.signature.takes_namespace else None
+
+
+def grids_of(
+    search: SearchOptions,
+    spec: ModelSpec,
+    space: Settings,
+    keys: dict[str, str | None],
+    pinned: Collection[str],
+) -> Grids:
+    """The suite's `space` under the model's `keys`, or else the model's own grids; less the `pinned` keys."""
+    grids = []
+    for grid in [space] if space else spec.search_space:
+        dimensions = {}
+        for name, values in grid.items():
+            key = keys.get(name, name)
+            if key and key not in pinned and (key == name or key not in grid):
+                dimensions[key] = _dimension(name, key, values, spec, search)
+        grids.append(list(dimensions.values()))
+    return grids
 
 
 def candidates(search: SearchOptions, spec: ModelSpec, grids: Grids) -> list[Hyperparameters]:
@@ -62,20 +114,21 @@ def candidates(search: SearchOptions, spec: ModelSpec, grids: Grids) -> list[Hyp
             raise InputError("search: a range needs a budget, as in search: {budget: 20}.")
         _check_count(search.budget)
         points = [
-            {d.key: d.at(stream("search", search.sample_seed, number, d.key).random()) for d in grids[0]}
+            [(d, d.at(stream("search", search.sample_seed, number, d.name).random())) for d in grids[0]]
             for number in range(search.budget)
         ]
     else:
         _check_count(sum(math.prod(len(d.choices) for d in grid) for grid in grids))
         points = [
-            {d.key: value for d, value in zip(grid, point, strict=True)}
+            list(zip(grid, values, strict=True))
             for grid in grids
-            for point in itertools.product(*(d.choices for d in grid))
+            for values in itertools.product(*(d.choices for d in grid))
         ]
-        points = list({digest(point): point for point in points}.values())
-        if search.budget is not None:
-            points = sorted(points, key=lambda point: digest([search.sample_seed, point]))[: search.budget]
-    return [_checked(point, spec) for point in points]
+        by_draw = {
+            digest([search.sample_seed, {d.name: value for d, value in each}]): each for each in points
+        }
+        points = [by_draw[draw] for draw in (sorted(by_draw)[: search.budget] if search.budget else by_draw)]
+    return [checked(point_at(point), spec) for point in points]
 
 
 def _check_count(count: int) -> None:
@@ -85,32 +138,27 @@ def _check_count(count: int) -> None:
         )
 
 
-def _dimension(key: str, values: Any, spec: ModelSpec, search: SearchOptions) -> Dimension:
-    def valid(value: Any) -> Any:
-        found = _checked({key: value}, spec)
-        return (found.settings | found.train)[key]
-
+def _dimension(name: str, key: str, values: Any, spec: ModelSpec, search: SearchOptions) -> Dimension:
     in_train = is_train_key(key, spec)
+    both = key in handed_train_keys(spec) - unused_train_keys(spec)
+    dimension = Dimension(name, key, in_settings=not in_train, in_train=in_train or both)
+
+    def valid(value: Any) -> Any:
+        found = checked(point_at([(dimension, value)]), spec)
+        return (found.settings | found.train).get(key, value)
+
     proposes = search.method == "tpe"
     if not isinstance(values, dict):
         if values == []:
-            raise InputError(f"search.space.{key}: the list is empty.")
+            raise InputError(f"search.space.{name}: the list is empty.")
         choices = values if isinstance(values, list) else [values]
-        return Dimension(key, in_train, list(map(valid, choices)) if proposes else choices)
-    interval = validated(Range, values, f"search.space.{key}")
+        return replace(dimension, choices=list(map(valid, choices)) if proposes else choices)
+    interval = validated(Range, values, f"search.space.{name}")
     ends = [values["low"], values["high"]]
     if proposes:  # it may propose the ends themselves
         ends = list(map(valid, ends))
-    default = spec.signature.defaults().get(key)
-    whole = not isinstance(default, float) and all(
-        type(end) is int and type(valid(end)) is int for end in ends
-    )
+    is_float = isinstance(spec.signature.defaults().get(key), float)
+    whole = not is_float and all(type(end) is int and type(valid(end)) is int for end in ends)
     if whole and ends == [0, 1]:
-        raise InputError(f"search.space.{key}: write {{low: 0.0, high: 1.0}} for fractions, or else [0, 1].")
-    return Dimension(key, in_train, range=interval, whole=whole)
-
-
-def _checked(point: Settings, spec: ModelSpec) -> Hyperparameters:
-    train = {key: value for key, value in point.items() if is_train_key(key, spec)}
-    settings = {key: value for key, value in point.items() if key not in train}
-    return checked(Hyperparameters(settings, train), spec)
+        raise InputError(f"search.space.{name}: write {{low: 0.0, high: 1.0}} for fractions, or else [0, 1].")
+    return replace(dimension, range=interval, whole=whole)

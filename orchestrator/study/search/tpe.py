@@ -7,7 +7,7 @@ from nodebench.orchestrator.study.hyperparameters import Hyperparameters
 from nodebench.orchestrator.study.keys import digest
 
 from .method import SEARCH_METHODS, SearchMethod, TuningRun
-from .space import Dimension
+from .space import Dimension, point_at
 
 RANDOM_START = 8  # candidates
 ROUND = 4
@@ -24,24 +24,24 @@ class TPE(SearchMethod):
     """
 
     def total(self) -> int:
-        return len(self.candidates) * self.options.seeds if len(self.candidates) > 1 else 0
+        return len(self.candidates) * self.options.tuning_seeds if len(self.candidates) > 1 else 0
 
     def ask(self) -> list[TuningRun]:
-        scored = len(self.scores) // self.options.seeds
+        scored = len(self.scores) // self.options.tuning_seeds
         if len(self.scores) == self.total():
             return []
         end = min(scored + ROUND if scored else RANDOM_START, len(self.candidates))
         if not scored:
             self._random = list(self.candidates)
-            return self.unscored(range(end), self.options.seeds)
+            return self.unscored(range(end), self.options.tuning_seeds)
         for position, proposal in zip(range(scored, end), self._round(scored), strict=False):
             tried = self.candidates[:position]
             options = (each for each in [proposal, *self._random] if each is not None and each not in tried)
             self.candidates[position] = next(options, self._random[position])
-        return self.unscored(range(end), self.options.seeds)
+        return self.unscored(range(end), self.options.tuning_seeds)
 
     def _round(self, scored: int) -> list[Hyperparameters | None]:
-        scores = [self.mean(candidate, self.options.seeds) for candidate in range(scored)]
+        scores = [self.mean(candidate, self.options.tuning_seeds) for candidate in range(scored)]
         key = digest([repr(self.space), repr(self.candidates[:scored]), scores, self.options.sample_seed])
         if key not in _proposed:
             _proposed[key] = self._propose(self.candidates[:scored], scores)
@@ -71,11 +71,7 @@ class TPE(SearchMethod):
     def _suggest(self, trial: Any) -> Hyperparameters:
         """Ask a trial for a candidate. Optuna knows a choice by its position, and the grid as one more choice."""
         grid = trial.suggest_categorical("grid", range(len(self.space)))
-        point = Hyperparameters()
-        for d in self.space[grid]:
-            part = point.train if d.in_train else point.settings
-            part[d.key] = _suggest_value(trial, f"{grid}.{d.key}", d)
-        return point
+        return point_at((d, _suggest_value(trial, f"{grid}.{d.name}", d)) for d in self.space[grid])
 
     def _parameters(self, candidate: Hyperparameters) -> dict[str, Any]:
         values = candidate.settings | candidate.train
@@ -86,7 +82,7 @@ class TPE(SearchMethod):
             and all(d.range or values[d.key] in d.choices for d in grid)
         )
         return {"grid": number} | {
-            f"{number}.{d.key}": _within(values[d.key], d) if d.range else d.choices.index(values[d.key])
+            f"{number}.{d.name}": _within(values[d.key], d) if d.range else d.choices.index(values[d.key])
             for d in grid
         }
 

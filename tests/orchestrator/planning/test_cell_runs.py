@@ -10,6 +10,7 @@ from searches import SEARCH
 
 from nodebench.datasets import load
 from nodebench.datasets.metrics import METRICS, Metric
+from nodebench.datasets.splits import make_split
 from nodebench.orchestrator import plan
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.planning.planner import Planner
@@ -20,18 +21,65 @@ def winners(report):
 
 
 def test_tuning_has_its_own_seeds_and_no_test_score():
-    report = run_here(search=SEARCH, train={"epochs": 15})
+    report = run_here(search=SEARCH | {"within_split": False}, train={"epochs": 15})
     tuning = [record for record in records("out") if record["seed"] < 0]
     assert len(tuning) == 6 * 3 and not any("test" in record for record in tuning)
     assert len(report.runs) == 2 and "1e-05" not in winners(report)[0]
-    assert "tuned on validation, one choice for all splits" in Path("out/tables/comparison.md").read_text()
+    assert "one choice for all splits" in Path("out/tables/comparison.md").read_text()
 
 
-def test_selection_within_each_split_reads_that_split_alone():
-    run_here(search=SEARCH | {"within_split": True})
-    tuning = [record for record in records("out") if record["repeat"] < 0]
-    assert sorted(record["split_index"] for record in tuning) == [0] * 18 + [1] * 18
+def test_by_default_each_split_chooses_on_one_tuning_seed_of_its_own():
+    run_here(search={"space": SEARCH["space"]})
+    tuning = [(record["split_index"], record["repeat"]) for record in records("out") if "test" not in record]
+    assert sorted(tuning) == [(0, -1)] * 6 + [(1, -1)] * 6
     assert "within each split" in Path("out/tables/comparison.md").read_text()
+
+
+FLIPS = np.random.default_rng(100).integers(2, size=(40, 184))
+
+
+def coin(data, evaluate, flip=0):
+    evaluate(torch.eye(2)[FLIPS[flip, : data.num_nodes]])
+
+
+def test_the_best_of_40_coin_flips_is_no_better_than_a_coin():
+    def mean_score(labels_seed, **search):
+        """Each run's score is worked out here, which is much quicker than running it."""
+        data = load("csbm", nodes=184, features=4).to_pyg()
+        data.y = torch.from_numpy(np.random.default_rng(labels_seed).integers(2, size=184))
+        search |= {"space": {"flip": list(range(40))}}
+        planner = prepare(suite(datasets=[data], models=[coin], seeds=10, search=search), "out")
+        (cell,) = planner.study.cells
+        right = data.y.numpy() == FLIPS
+
+        def score(run, part):
+            nodes = make_split(cell.source.graph, cell.split, run.seed).parts[part]
+            return right[run.recipe.settings["flip"], nodes].mean()
+
+        planner.cell_runs[0].advance(lambda run: score(run, "val"))
+        return np.mean([score(run, "test") for run in planner.cell_runs[0].final])
+
+    assert np.mean([mean_score(seed) for seed in range(8)]) == pytest.approx(0.5, abs=0.02)
+    assert np.mean([mean_score(seed, within_split=False) for seed in range(8)]) > 0.54
+
+
+@pytest.mark.parametrize(
+    ("masks", "split", "searches", "tuning_seeds"),
+    [(1, "public", 1, 3), (1, "fixed", 1, 3), (2, "fixed", 2, 1), (2, "dense", 5, 1)],
+)
+def test_there_is_one_search_for_each_split_that_differs(masks, split, searches, tuning_seeds):
+    data = load("csbm", nodes=90, features=4).to_pyg()
+    parts = (torch.arange(90)[:, None] // 2 + torch.arange(masks)) % 3
+    data.train_mask, data.val_mask, data.test_mask = (parts == part for part in range(3))
+    keys = {"datasets": [data], "splits": [split], "seeds": 5, "search": {"space": {"lr": [0.001, 0.1]}}}
+    planned = plan(suite(**keys))
+    assert planned.cells[["runs", "tuning"]].values.tolist() == [
+        [planned.missing, searches * tuning_seeds * 2]
+    ]
+    assert (f"{searches} searches take {2 * searches} runs" in " ".join(planned.notes)) == (searches > 1)
+    (cell,) = run_here(**keys).cells
+    assert len(records("out")) == planned.missing and len(cell.ok) == 5
+    assert len({(run.split_index, run.train["lr"]) for run in cell.ok}) == searches
 
 
 def test_scrambling_the_test_labels_leaves_the_choice_unchanged():
@@ -84,5 +132,4 @@ def test_a_search_minimises_an_error_and_stores_it_with_its_own_sign(monkeypatch
             outcome.record.val = outcome.record.test = {"accuracy": 10.0 * outcome.record.settings["hidden"]}
             outcome.record.sizes = [1, 1, 1]
             runs += planner.finish(outcome)
-    (winner,) = planner.manifest().cells[0].search.winners
-    assert astuple(winner) == ({"hidden": 2}, {}, 20.0)
+    assert list(map(astuple, planner.manifest().cells[0].search.winners)) == [({"hidden": 2}, {}, 20.0)] * 2

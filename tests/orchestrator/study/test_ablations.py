@@ -18,12 +18,14 @@ def test_an_ablation_takes_the_winners_and_searches_no_more():
         "search": GRID,
         "overrides": [{"model": "gcn", "settings": {"layers": 1, "dropout": 0.1}}],
     }
-    assert plan(suite(**keys), out="out").missing == 4 + 3 * 2
+    assert plan(suite(**keys), out="out").missing == 2 * 4 + 3 * 2
     report = run_here(**keys)
     base, deep, thin = load("out").cells
-    assert len(records("out")) == 10 and report.tables["tuning"]["model"].tolist() == ["gcn"]
+    assert len(records("out")) == 14 and report.tables["tuning"]["model"].tolist() == ["gcn"]
     assert deep.settings == base.settings | {"layers": 3} and thin.settings == deep.settings | {"hidden": 3}
     assert base.train == deep.train == thin.train and base.train["lr"] == base.search.winners[0].train["lr"]
+    assert [run.train for run in base.ok] == [run.train for run in thin.ok]
+    assert [(*winner.settings, *winner.train) for winner in thin.search.winners] == [("lr",)] * 2
     table = report.tables["ablation"]
     assert table["vs_baseline"].tolist() == pytest.approx([0, table["mean"][1] - table["mean"][0]])
     run_here("alone", flags={"models": ["thin"]}, **keys)

@@ -9,7 +9,7 @@ from nodebench.orchestrator.api import prepare
 @pytest.mark.parametrize(("nodes", "first_round"), [(500, 4), (400, 4 * 3), (100, 4 * 5)])
 def test_halving_starts_on_more_seeds_where_validation_nodes_are_few(nodes, first_round):
     planner = prepare(suite(datasets=[TINY | {"nodes": nodes}], search=GRID | {"seeds": 5}), "out")
-    assert len(planner.runs) == first_round
+    assert len(planner.runs) == 2 * first_round  # in each of two splits
 
 
 def test_halving_drops_poor_candidates_and_the_mean_decides():

@@ -30,10 +30,10 @@ def test_a_new_method_is_one_class_and_may_propose_its_own_candidates(monkeypatc
             return self.unscored(range(len(self.candidates)), seeds=1)
 
     monkeypatch.setitem(SEARCH_METHODS, "doubling", Doubling)
-    report = run_here(search={"method": "doubling", "space": {"lr": [0.01]}, "seeds": 1})
+    report = run_here(search={"method": "doubling", "space": {"lr": [0.01]}}, seeds=1)
     assert [record["train"]["lr"] for record in records("out")[:3]] == [0.01, 0.02, 0.04] and len(
         report.runs
-    ) == 2
+    ) == 1
     assert "Search: doubling" in Path("out/tables/tuning.md").read_text()
 
 
@@ -41,7 +41,7 @@ def test_a_method_has_one_spelling_and_is_checked():
     def cell(**search):
         return prepare(suite(search=search), "out").study.cells[0].fingerprint
 
-    assert cell(method="grid") == cell(halving=False) != cell(method="halving") == cell(seeds=3)
+    assert cell(method="grid") == cell(halving=False) != cell(method="halving") == cell(seeds=1)
     for search, message in [
         ({"method": "gird"}, 'Did you mean "grid"'),
         ({"method": "grid", "halving": True}, "disagree"),

@@ -48,11 +48,11 @@ def test_tpe_resumes_to_the_same_candidates():
     tpe._proposed.clear()
     resumed = run_here(search=search)
     pd.testing.assert_frame_equal(resumed.tables["candidates"], whole.tables["candidates"])
-    assert len(records("out")) == 14 + 2 and scores("out") == scores("whole")
+    assert len(records("out")) == 2 * 14 + 2 and scores("out") == scores("whole")
     candidates, (winner,) = whole.tables["candidates"], whole.tables["tuning"].itertuples()
-    assert len(candidates) == 14 and candidates["winner"].sum() == 1
+    best = candidates.groupby("seed")["validation"].max()
     assert (
-        candidates.loc[candidates["winner"], "validation"].item()
-        == candidates["validation"].max()
-        == winner.validation
+        len(candidates) == 2 * 14
+        and candidates.loc[candidates["winner"], "validation"].tolist() == best.tolist()
     )
+    assert winner.validation == pytest.approx(best.mean())
