@@ -9,8 +9,10 @@ from torch.nn.functional import cross_entropy
 
 from nodebench.datasets.targets import TARGETS, Classes, Target
 from nodebench.datasets.targets.target import Loss
+from nodebench.errors import InputError
 
 from .ops import Hop, PreparedGraph, receptive_field
+from .settings import Settings
 
 Count = Annotated[int, Field(ge=1, le=65_536)]
 Hops = Annotated[int, Field(ge=0, le=1024)]
@@ -19,8 +21,18 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Decay = Annotated[float, Field(ge=0)]
 
+ParameterGroup = dict[str, Any]  # as `torch.optim` takes it
 Space = dict[str, list[Any]]
 OPTIMISER_GRID: Space = {"lr": [0.002, 0.01, 0.05], "weight_decay": [0.0, 5e-4]}
+
+NO_HIDDEN_LAYER = (
+    "it has no hidden layer to save as its embeddings. Run it in a suite without save: [embeddings]; "
+    "save: [predictions] keeps its logits."
+)
+
+
+class NoEmbedding(InputError):
+    """A model has nothing but its logits to give as embeddings."""
 
 
 class Labelled(NamedTuple):
@@ -67,7 +79,7 @@ class GraphModel(nn.Module):
     """
 
     revision: ClassVar[int] = 1
-    train_defaults: ClassVar[dict[str, Any]] = {}
+    train_defaults: ClassVar[Settings] = {}
     search_space: ClassVar[list[Space]] = [OPTIMISER_GRID]
     uses_edges: ClassVar[bool] = True
     learns: ClassVar[bool] = True
@@ -89,13 +101,19 @@ class GraphModel(nn.Module):
             cls.predict = GraphModel.predict  # type: ignore[method-assign]
 
     @staticmethod
-    def check_settings(settings: dict[str, Any]) -> None:
+    def check_settings(settings: Settings) -> None:
         """Raise ValueError, at planning time, for settings that are valid alone but not together."""
 
     @staticmethod
-    def unused_settings(settings: dict[str, Any]) -> dict[str, str]:
+    def unused_settings(settings: Settings) -> dict[str, str]:
         """The settings that have no effect beside these others, each with a clause that says when it has one."""
         return {}
+
+    @classmethod
+    def require_embeddings(cls, settings: Settings) -> None:
+        """Raise NoEmbedding, at planning time, if `embed` will."""
+        if cls.embed is GraphModel.embed:
+            raise NoEmbedding(NO_HIDDEN_LAYER)
 
     def forward(self, graph: PreparedGraph) -> Tensor:
         """Logits of every node. On a batch, those of its first nodes, the seeds, are enough."""
@@ -112,13 +130,17 @@ class GraphModel(nn.Module):
     def pretrain(self, graph: PreparedGraph) -> None:
         """Called once before the first epoch, without labels."""
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
-        """The optimiser's groups, as `torch.optim` takes them."""
+    def parameter_groups(self) -> list[ParameterGroup]:
+        """The optimiser's groups, each with any rate or weight decay of its own."""
         return [{"params": [parameter for parameter in self.parameters() if parameter.requires_grad]}]
 
     def embed(self, graph: PreparedGraph) -> Tensor:
-        """What `save: [embeddings]` keeps: the logits, unless the model has something better."""
-        return self(graph)
+        """What `save: [embeddings]` keeps: the last hidden layer, and never the logits."""
+        raise NoEmbedding(NO_HIDDEN_LAYER)
+
+    def take_logged(self) -> dict[str, Tensor]:
+        """The numbers that it has logged since the last call."""
+        return {}
 
     def diagnostics(self) -> dict[str, Tensor]:
         """Small tensors to store with each run, and with each epoch under `save: [curves]`."""
@@ -146,6 +168,17 @@ class Layered(GraphModel):
         self.num_layers = layers
         self.depth = layers if self.uses_edges else 0
 
+    @classmethod
+    def require_embeddings(cls, settings: Settings) -> None:
+        if cls.read_out is Layered.read_out and settings.get("layers") == 1:
+            raise NoEmbedding(f"with one layer, {NO_HIDDEN_LAYER}")
+
+    @property
+    def hidden_layers(self) -> int:
+        """How many layers lead up to the embeddings: all but the last, unless a `read_out` comes after that."""
+        self.require_embeddings({"layers": self.num_layers})
+        return self.num_layers - (type(self).read_out is Layered.read_out)
+
     def layer(self, number: int, hop: Hop, h: Any) -> Tensor:
         """A layer's values at the hop's outputs, from the features or the previous layer's values at its inputs.
 
@@ -158,7 +191,7 @@ class Layered(GraphModel):
         return h
 
     def embed(self, graph: PreparedGraph) -> Tensor:
-        return self._through(receptive_field(graph, None, self.num_layers))
+        return self._through(receptive_field(graph, None, self.hidden_layers))
 
     def forward(self, graph: PreparedGraph) -> Tensor:
         return self.read_out(self._through(receptive_field(graph, None, self.num_layers)))

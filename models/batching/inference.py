@@ -56,7 +56,7 @@ class Inference:
         if model.depth == 0:
             return self._in_batches(forward, graph, wanted, Sampling("node", BLOCK))
         if self._is_layered(model):
-            blocks = layer_by_layer(model, graph, wanted)
+            blocks = layer_by_layer(model, graph, wanted, model.hidden_layers if embed else model.num_layers)
             return stacked(blocks if embed else map(model.read_out, blocks), len(wanted))
         return self._in_batches(forward, graph, wanted, self.sampling.up_to(model.depth))
 

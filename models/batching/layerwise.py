@@ -37,9 +37,9 @@ class LayerBlock(Block):
         return (Hop if others.narrows(h) else Block).own_and_spread(self, matrix, h, own, others)
 
 
-def layer_by_layer(model: Layered, graph: PreparedGraph, nodes: np.ndarray) -> Iterator[Tensor]:
-    """The last layer's values for `nodes`, block by block. Only one layer's are kept for all nodes."""
-    *earlier, last = range(model.num_layers)
+def layer_by_layer(model: Layered, graph: PreparedGraph, nodes: np.ndarray, layers: int) -> Iterator[Tensor]:
+    """The values after so many layers for `nodes`, block by block. Only one layer's are kept for all nodes."""
+    *earlier, last = range(layers)
     h = graph.x
     for number in earlier:
         rows = (model.layer(number, block, h) for block in _blocks(graph))

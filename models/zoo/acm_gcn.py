@@ -43,6 +43,9 @@ class ACMGCN(GraphModel):
         self.first, self.second = ChannelMixing(in_channels, hidden), ChannelMixing(hidden, out_channels)
         self.dropout = dropout
 
+    def embed(self, graph: PreparedGraph) -> Tensor:
+        """It is never negative, and so needs no further ReLU."""
+        return self.first(graph.random_walk, ops.dropout(graph.x, self.dropout, self.training))
+
     def forward(self, graph: PreparedGraph) -> Tensor:
-        h = self.first(graph.random_walk, ops.dropout(graph.x, self.dropout, self.training))  # never negative
-        return self.second(graph.random_walk, ops.dropout(h, self.dropout, self.training))
+        return self.second(graph.random_walk, ops.dropout(self.embed(graph), self.dropout, self.training))

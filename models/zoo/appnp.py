@@ -1,15 +1,13 @@
 """APPNP: Gasteiger et al. 2019, arXiv 1810.05997."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
-from nodebench.models.base import OPTIMISER_GRID, Count, GraphModel, Hops, Rate, Share
+from nodebench.models.base import OPTIMISER_GRID, Count, Hops, Rate, Settings, Share
 from nodebench.models.ops import PreparedGraph, polynomial
 from nodebench.models.registry import register
 
-from .mlp import Perceptron
+from .mlp import OnPerceptron, Perceptron
 
 
 def ppr_weights(alpha: float, hops: int) -> Tensor:
@@ -18,7 +16,7 @@ def ppr_weights(alpha: float, hops: int) -> Tensor:
 
 
 @register("appnp")
-class APPNP(GraphModel):
+class APPNP(OnPerceptron):
     """An MLP's predictions, smoothed by K steps of personalised PageRank: Z ← (1−α) Â Z + α H."""
 
     search_space = [OPTIMISER_GRID | {"alpha": [0.1, 0.2, 0.5, 0.9]}]
@@ -39,7 +37,7 @@ class APPNP(GraphModel):
         self.register_buffer("gamma", ppr_weights(alpha, hops))
 
     @staticmethod
-    def unused_settings(settings: dict[str, Any]) -> dict[str, str]:
+    def unused_settings(settings: Settings) -> dict[str, str]:
         return {} if settings["hops"] else {"alpha": "with no hops"}
 
     def forward(self, graph: PreparedGraph) -> Tensor:

@@ -43,6 +43,9 @@ class ChebNet(GraphModel):
         self.second = ChebLayer(hidden, out_channels, terms)
         self.dropout = dropout
 
+    def embed(self, graph: PreparedGraph) -> Tensor:
+        return self.first(ops.whole(graph), graph.x).relu_()
+
     def forward(self, graph: PreparedGraph, nodes: Tensor | None = None) -> Tensor:
         outer, inner = ops.receptive_field(graph, nodes, 2)
         h = self.first(outer, outer.x)

@@ -51,7 +51,7 @@ class DirGNN(GraphModel):
         self.classifier = Linear(hidden, out_channels)
         self.dropout = dropout
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
+    def embed(self, graph: PreparedGraph) -> Tensor:
         b = graph.cached(
             "dir-gnn", lambda: SparseMatrix.from_scipy(out_in_normalized(graph.a.T), graph.device)
         )
@@ -64,7 +64,10 @@ class DirGNN(GraphModel):
                 z = z + self.shares[way] * (gathered + linear.get_parameter("bias"))
             h = normalize(ops.dropout(z.relu(), self.dropout, self.training))
             outputs.append(h)
-        return self.classifier(torch.stack(outputs).amax(dim=0))
+        return torch.stack(outputs).amax(dim=0)
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        return self.classifier(self.embed(graph))
 
 
 def out_in_normalized(a: sp.sparray) -> sp.sparray:

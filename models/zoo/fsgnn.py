@@ -1,13 +1,11 @@
 """FSGNN: Maurya, Liu and Murata 2021, arXiv 2105.07634, as in the authors' code."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from nodebench.models import ops
-from nodebench.models.base import Count, Decay, GraphModel, Hops, Positive, Rate
+from nodebench.models.base import Count, Decay, GraphModel, Hops, ParameterGroup, Positive, Rate
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
@@ -46,7 +44,7 @@ class FSGNN(GraphModel):
         self.gamma_decay = gamma_decay
         self.classifier_decay = classifier_decay
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
+    def embed(self, graph: PreparedGraph) -> Tensor:
         matrices = (graph.reversed.adjacency, graph.reversed.loopless_adjacency)
         parts = []
         for j, (linear, share) in enumerate(zip(self.linears, self.gamma.softmax(dim=0), strict=True)):
@@ -54,9 +52,12 @@ class FSGNN(GraphModel):
             for _ in range((j + 1) // 2):
                 h = matrices[j % 2] @ h
             parts.append(share * normalize(h + linear.get_parameter("bias")))
-        return self.classifier(ops.dropout(torch.cat(parts, dim=1).relu_(), self.dropout, self.training))
+        return torch.cat(parts, dim=1).relu_()
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        return self.classifier(ops.dropout(self.embed(graph), self.dropout, self.training))
+
+    def parameter_groups(self) -> list[ParameterGroup]:
         return [
             {"params": list(self.linears.parameters())},
             {"params": list(self.classifier.parameters()), "weight_decay": self.classifier_decay},

@@ -1,12 +1,11 @@
 """GCN: Kipf and Welling 2017, arXiv 1609.02907."""
 
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from nodebench.models.base import Count, Layered, Rate
+from nodebench.models.base import Count, Layered, Rate, Settings
 from nodebench.models.ops import Features, Hop, Linear
 from nodebench.models.registry import register
 
@@ -43,7 +42,7 @@ class GCN(Layered):
         self.only_spreads_x = not input_dropout
 
     @staticmethod
-    def unused_settings(settings: dict[str, Any]) -> dict[str, str]:
+    def unused_settings(settings: Settings) -> dict[str, str]:
         return dict.fromkeys(["hidden", "dropout"], "with one layer") if settings["layers"] == 1 else {}
 
     def layer(self, number: int, hop: Hop, h: Features) -> Tensor:

@@ -1,13 +1,12 @@
 """GCNII: Chen, Wei, Huang, Ding and Li 2020, arXiv 2007.02133, as in the authors' code."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import Count, Decay, GraphModel, Positive, Rate, Share
+from nodebench.models.base import Count, Decay, GraphModel, ParameterGroup, Positive, Rate, Share
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
@@ -48,16 +47,19 @@ class GCNII(GraphModel):
         self.dropout = dropout
         self.layer_decay = layer_decay
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
+    def embed(self, graph: PreparedGraph) -> Tensor:
         h = self.first(ops.dropout(graph.x, self.dropout, self.training)).relu()
         initial = self.alpha * h
         for number, layer in enumerate(self.layers, start=1):
             spread = graph.reversed.adjacency @ ops.dropout(h, self.dropout, self.training)
             p = torch.add(initial, spread, alpha=1 - self.alpha)
             h = torch.lerp(p, layer(p), math.log(self.lam / number + 1)).relu_()
-        return self.last(ops.dropout(h, self.dropout, self.training))
+        return h
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        return self.last(ops.dropout(self.embed(graph), self.dropout, self.training))
+
+    def parameter_groups(self) -> list[ParameterGroup]:
         own_decay = {} if self.layer_decay is None else {"weight_decay": self.layer_decay}
         ends = [*self.first.parameters(), *self.last.parameters()]
         return [{"params": ends}, {"params": list(self.layers.parameters()), **own_decay}]

@@ -62,14 +62,20 @@ class GeomGCN(GraphModel):
         self.dropout = dropout
         self.layout = (embedding == "poincare", latent)
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
+    def divisions(self, graph: PreparedGraph) -> SparseMatrix:
         def matrix() -> SparseMatrix:
             entries = divide(graph.undirected.edges, graph.num_nodes, *self.layout)
             return SparseMatrix.from_scipy(entries, graph.device)
 
-        divisions = graph.cached(("geom-gcn", self.layout), matrix)
-        h = self.first(divisions, ops.dropout(graph.x, self.dropout, self.training)).relu().flatten(1)
-        return self.second(divisions, ops.dropout(h, self.dropout, self.training)).mean(dim=1)
+        return graph.cached(("geom-gcn", self.layout), matrix)
+
+    def embed(self, graph: PreparedGraph) -> Tensor:
+        x = ops.dropout(graph.x, self.dropout, self.training)
+        return self.first(self.divisions(graph), x).relu().flatten(1)
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        h = ops.dropout(self.embed(graph), self.dropout, self.training)
+        return self.second(self.divisions(graph), h).mean(dim=1)
 
 
 def divide(edges: np.ndarray, n: int, hyperbolic: bool, latent: float) -> sp.csr_array:

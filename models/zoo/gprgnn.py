@@ -1,25 +1,25 @@
 """GPR-GNN: Chien, Peng, Li and Milenkovic 2021, arXiv 2006.07988."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import OPTIMISER_GRID, Count, GraphModel, Hops, Rate
+from nodebench.models.base import OPTIMISER_GRID, Count, Hops, ParameterGroup, Rate, Settings
 from nodebench.models.ops import PreparedGraph
 from nodebench.models.registry import register
 
 from .appnp import ppr_weights
-from .mlp import Perceptron
+from .mlp import OnPerceptron, Perceptron
 
 Init = Literal["ppr", "nppr", "random", "step"]
 GRID = OPTIMISER_GRID | {"propagation_dropout": [0.5, 0.7]}
 
 
 @register("gprgnn")
-class GPRGNN(GraphModel):
+class GPRGNN(OnPerceptron):
     """Z = Σₖ γₖ Âᵏ MLP(X) for k = 0..K, with γ learnt and free of weight decay.
 
     Args:
@@ -55,7 +55,7 @@ class GPRGNN(GraphModel):
         self.propagation_dropout = propagation_dropout
 
     @staticmethod
-    def check_settings(settings: dict[str, Any]) -> None:
+    def check_settings(settings: Settings) -> None:
         hops, gamma = settings["hops"], settings["gamma"]
         if gamma is not None and len(gamma) != hops + 1:
             raise ValueError(f"gamma needs hops + 1 = {hops + 1} values, not {len(gamma)}")
@@ -65,7 +65,7 @@ class GPRGNN(GraphModel):
             raise ValueError("alpha must be between 0 and 1 when init is ppr")
 
     @staticmethod
-    def unused_settings(settings: dict[str, Any]) -> dict[str, str]:
+    def unused_settings(settings: Settings) -> dict[str, str]:
         if settings["gamma"] is not None:
             return dict.fromkeys(["init", "alpha", "step"], "when gamma is given")
         unused = {} if settings["init"] == "step" else {"step": "unless init is step"}
@@ -77,7 +77,7 @@ class GPRGNN(GraphModel):
         h = ops.dropout(self.mlp(graph.x), self.propagation_dropout, self.training)
         return ops.polynomial(graph.adjacency, self.gamma, h)
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
+    def parameter_groups(self) -> list[ParameterGroup]:
         return [{"params": list(self.mlp.parameters())}, {"params": [self.gamma], "weight_decay": 0.0}]
 
     def diagnostics(self) -> dict[str, Tensor]:

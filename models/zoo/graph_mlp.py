@@ -1,6 +1,6 @@
 """Graph-MLP: Hu et al. 2021, arXiv 2106.04051."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from pydantic import Field
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from nodebench.models import ops
-from nodebench.models.base import Count, GraphModel, Rate
+from nodebench.models.base import Count, GraphModel, Rate, Settings
 from nodebench.models.ops import Features, Linear, PreparedGraph, SparseMatrix
 from nodebench.models.registry import register
 
@@ -66,12 +66,12 @@ class GraphMLP(GraphModel):
         self.batch_size = batch_size
 
     @staticmethod
-    def check_settings(settings: dict[str, Any]) -> None:
+    def check_settings(settings: Settings) -> None:
         if settings["propagate"] and settings["alpha"]:
             raise ValueError("propagate needs alpha: 0, since a batch of nodes cannot propagate by itself")
 
     @staticmethod
-    def unused_settings(settings: dict[str, Any]) -> dict[str, str]:
+    def unused_settings(settings: Settings) -> dict[str, str]:
         return {} if settings["alpha"] else dict.fromkeys(["tau", "order"], "unless alpha is above 0")
 
     def encode(self, x: Features, adjacency: SparseMatrix | None = None) -> Tensor:

@@ -44,13 +44,16 @@ class H2GCN(GraphModel):
         self.classifier = Linear((2 ** (rounds + 1) - 1) * hidden, out_channels, bias=False, init="glorot")
         self.rounds, self.relu, self.dropout = rounds, relu, dropout
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
+    def embed(self, graph: PreparedGraph) -> Tensor:
         rings = graph.cached("h2gcn", lambda: one_and_two_hops(graph.undirected))
         h = self.embedding(graph.x)
         r = [h.relu() if self.relu else h]
         for _ in range(self.rounds):
             r.append(torch.cat([ring @ r[-1] for ring in rings], dim=1))
-        return self.classifier(ops.dropout(torch.cat(r, dim=1), self.dropout, self.training))
+        return torch.cat(r, dim=1)
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        return self.classifier(ops.dropout(self.embed(graph), self.dropout, self.training))
 
 
 def one_and_two_hops(graph: PreparedGraph) -> list[SparseMatrix]:

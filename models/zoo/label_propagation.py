@@ -12,7 +12,7 @@ from nodebench.models.base import Count, GraphModel, Positive, Rate, Share
 from nodebench.models.ops import PreparedGraph
 from nodebench.models.registry import register
 
-from .mlp import Perceptron
+from .mlp import OnPerceptron, Perceptron
 
 LARGEST_AUTOSCALE = 1000  # a larger factor, as where no error has arrived, becomes 1
 
@@ -59,7 +59,7 @@ class LabelPropagation(GraphModel):
 
 
 @register("correct-and-smooth")
-class CorrectAndSmooth(GraphModel):
+class CorrectAndSmooth(OnPerceptron):
     """An MLP's probabilities Z, corrected by spreading its training errors and then smoothed. The logits are their log.
 
     The MLP is trained by itself.

@@ -1,7 +1,7 @@
 """LanczosNet and AdaLanczosNet: Liao et al. 2019, arXiv 1901.01484."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import torch
 from pydantic import Field
@@ -47,34 +47,23 @@ def filter_network(width: int, hidden: int) -> nn.Module:
     return nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width))
 
 
-class TwoMultiScaleLayers(nn.Module):
-    def __init__(
-        self,
-        in_channels: int,
-        hidden: int,
-        out_channels: int,
-        short: Sequence[int],
-        long: int,
-        dropout: float,
-    ) -> None:
-        super().__init__()
-        self.first = MultiScaleLayer(in_channels, hidden, short, long)
-        self.second = MultiScaleLayer(hidden, out_channels, short, long)
-        self.dropout = dropout
-
-    def forward(self, x: Features, s: SparseMatrix, q: Tensor, filters: list[Tensor]) -> Tensor:
-        h = self.first(x, s, q, filters[0]).relu()
-        return self.second(ops.dropout(h, self.dropout, self.training), s, q, filters[1])
+def two_layers(
+    in_channels: int, hidden: int, out_channels: int, short: Sequence[int], long: int
+) -> nn.Module:
+    first = MultiScaleLayer(in_channels, hidden, short, long)
+    return nn.ModuleDict({"first": first, "second": MultiScaleLayer(hidden, out_channels, short, long)})
 
 
-@register("lanczosnet")
-class LanczosNet(GraphModel):
-    """Short diffusions by powers of Â, and long ones by learnt functions of its Ritz values.
+class Diffusion(NamedTuple):
+    """The short scales' S, and for the long ones a basis Q and each layer's filters in it."""
 
-    Args:
-        short, long: the scales, as powers of Â.
-        steps: Lanczos steps, and so the number of Ritz pairs.
-    """
+    s: SparseMatrix
+    q: Tensor
+    filters: list[Tensor]
+
+
+class MultiScale(GraphModel):
+    """Two multi-scale layers, on a subclass's `diffusion`."""
 
     train_defaults = {
         "epochs": 200,
@@ -85,6 +74,35 @@ class LanczosNet(GraphModel):
     }
     search_space = [OPTIMISER_GRID | {"weight_decay": [5e-4, 5e-3]}]
     batch_kinds = ()
+    layers: Any
+    dropout: float
+    input_dropout: float
+
+    def diffusion(self, graph: PreparedGraph) -> Diffusion:
+        raise NotImplementedError
+
+    def hidden(self, x: Features, diffusion: Diffusion) -> Tensor:
+        s, q, filters = diffusion
+        return self.layers.first(ops.dropout(x, self.input_dropout, self.training), s, q, filters[0]).relu()
+
+    def embed(self, graph: PreparedGraph) -> Tensor:
+        return self.hidden(graph.x, self.diffusion(graph))
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        s, q, filters = diffusion = self.diffusion(graph)
+        h = ops.dropout(self.hidden(graph.x, diffusion), self.dropout, self.training)
+        return self.layers.second(h, s, q, filters[1])
+
+
+@register("lanczosnet")
+class LanczosNet(MultiScale):
+    """Short diffusions by powers of Â, and long ones by learnt functions of its Ritz values.
+
+    Args:
+        short, long: the scales, as powers of Â.
+        steps: Lanczos steps, and so the number of Ritz pairs.
+    """
+
     cost = 6.0
     ignores = ("direction",)
 
@@ -101,18 +119,17 @@ class LanczosNet(GraphModel):
         input_dropout: Rate = 0.5,
     ) -> None:
         super().__init__()
-        self.layers = TwoMultiScaleLayers(in_channels, hidden, out_channels, short, len(long), dropout)
+        self.layers = two_layers(in_channels, hidden, out_channels, short, len(long))
         self.filters = nn.ModuleList(filter_network(len(long), filter_hidden) for _ in range(2))
         self.long = long
         self.steps = steps
-        self.input_dropout = input_dropout
+        self.dropout, self.input_dropout = dropout, input_dropout
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
+    def diffusion(self, graph: PreparedGraph) -> Diffusion:
         graph = graph.undirected
         values, vectors = graph.cached(("ritz", self.steps), lambda: ritz_pairs(graph.adjacency, self.steps))
         powers = torch.stack([values**scale for scale in self.long], dim=1)
-        x = ops.dropout(graph.x, self.input_dropout, self.training)
-        return self.layers(x, graph.adjacency, vectors, [f(powers).T.diag_embed() for f in self.filters])
+        return Diffusion(graph.adjacency, vectors, [f(powers).T.diag_embed() for f in self.filters])
 
 
 def ritz_pairs(matrix: SparseMatrix, steps: int) -> tuple[Tensor, Tensor]:
@@ -122,15 +139,12 @@ def ritz_pairs(matrix: SparseMatrix, steps: int) -> tuple[Tensor, Tensor]:
 
 
 @register("adalanczosnet")
-class AdaLanczosNet(GraphModel):
+class AdaLanczosNet(MultiScale):
     """LanczosNet on learnt edge weights exp(−‖f(xᵢ) − f(xⱼ)‖²), trained through the Lanczos algorithm.
 
     Its long filters act on powers of the tridiagonal T, which spares it a gradient through eigenvectors.
     """
 
-    train_defaults = LanczosNet.train_defaults
-    search_space = LanczosNet.search_space
-    batch_kinds = ()
     cost = 25.0
     ignores = ("direction", "weights")
 
@@ -151,11 +165,11 @@ class AdaLanczosNet(GraphModel):
         self.kernel = nn.Sequential(
             Linear(in_channels, kernel_hidden), nn.ReLU(), Linear(kernel_hidden, kernel_hidden)
         )
-        self.layers = TwoMultiScaleLayers(in_channels, hidden, out_channels, short, len(long), dropout)
+        self.layers = two_layers(in_channels, hidden, out_channels, short, len(long))
         self.filters = nn.ModuleList(filter_network(len(long) * steps**2, filter_hidden) for _ in range(2))
         self.long = long
         self.steps = steps
-        self.input_dropout = input_dropout
+        self.dropout, self.input_dropout = dropout, input_dropout
 
     def affinity(self, graph: PreparedGraph) -> SparseMatrix:
         """D^-1/2 W D^-1/2, where W holds the learnt weight of each edge and 1 for each self-loop."""
@@ -166,10 +180,9 @@ class AdaLanczosNet(GraphModel):
         scale = (a.with_values(weights) @ f.new_ones(len(f), 1))[:, 0].rsqrt()
         return a.with_values(weights * scale.index_select(0, rows) * scale.index_select(0, columns))
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
+    def diffusion(self, graph: PreparedGraph) -> Diffusion:
         s = self.affinity(graph)
         q, t = ops.lanczos(s, self.steps)
         powers = torch.stack([t.matrix_power(scale) for scale in self.long])
         filters = [f(powers.flatten()).view(powers.shape) for f in self.filters]
-        x = ops.dropout(graph.x, self.input_dropout, self.training)
-        return self.layers(x, s, q, [(f + f.transpose(1, 2)) / 2 for f in filters])
+        return Diffusion(s, q, [(f + f.transpose(1, 2)) / 2 for f in filters])

@@ -1,6 +1,7 @@
 """LINKX: Lim et al. 2021, arXiv 2110.14446, as in the authors' code."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,10 +24,13 @@ class NormalizedMLP(nn.Module):
         self.norms = nn.ModuleList(nn.BatchNorm1d(hidden) for _ in range(layers - 1))
         self.dropout = dropout
 
-    def forward(self, h: Features) -> Tensor:
+    def hidden(self, h: Any) -> Any:
         for linear, norm in zip(self.linears, self.norms, strict=False):
             h = ops.dropout(norm(linear(h).relu()), self.dropout, self.training)
-        return self.linears[-1](h)
+        return h
+
+    def forward(self, h: Features) -> Tensor:
+        return self.linears[-1](self.hidden(h))
 
 
 @register("linkx")
@@ -70,8 +74,11 @@ class LINKX(GraphModel):
         self.mix = Linear(2 * hidden, hidden)
         self.final = NormalizedMLP(hidden, hidden, out_channels, layers, dropout)
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
+    def embed(self, graph: PreparedGraph) -> Tensor:
         # A row has a node's targets.
         a = graph.cached("linkx", lambda: SparseMatrix.from_scipy(graph.a.T, graph.device))
         u, v = self.edges(a), self.features(graph.x)
-        return self.final((self.mix(torch.cat([u, v], dim=1)) + u + v).relu())
+        return self.final.hidden((self.mix(torch.cat([u, v], dim=1)) + u + v).relu())
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        return self.final.linears[-1](self.embed(graph))

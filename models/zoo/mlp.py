@@ -17,13 +17,24 @@ class Perceptron(nn.Module):
         self.first, self.second = Linear(in_channels, hidden), Linear(hidden, out_channels)
         self.dropout = dropout
 
+    def hidden(self, x: Features) -> Tensor:
+        return self.first(ops.dropout(x, self.dropout, self.training)).relu_()
+
     def forward(self, x: Features) -> Tensor:
-        h = self.first(ops.dropout(x, self.dropout, self.training)).relu_()
-        return self.second(ops.dropout(h, self.dropout, self.training))
+        return self.second(ops.dropout(self.hidden(x), self.dropout, self.training))
+
+
+class OnPerceptron(GraphModel):
+    """A model that starts with a `Perceptron`. What follows works on its logits, so the embeddings know no edges."""
+
+    mlp: Perceptron
+
+    def embed(self, graph: PreparedGraph) -> Tensor:
+        return self.mlp.hidden(graph.x)
 
 
 @register("mlp")
-class MLP(GraphModel):
+class MLP(OnPerceptron):
     """A two-layer perceptron on the features alone."""
 
     uses_edges = False

@@ -6,7 +6,7 @@ JacobiConv: Wang and Zhang 2022, arXiv 2205.11172, as in the authors' code.
 """
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from numpy.polynomial import Polynomial
@@ -14,17 +14,26 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import OPTIMISER_GRID, Count, Decay, GraphModel, Positive, Rate
+from nodebench.models.base import (
+    OPTIMISER_GRID,
+    Count,
+    Decay,
+    GraphModel,
+    ParameterGroup,
+    Positive,
+    Rate,
+    Settings,
+)
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
-from .mlp import Perceptron
+from .mlp import OnPerceptron, Perceptron
 
 Exponent = Annotated[float, Field(ge=-1)]
 
 
 @register("bernnet")
-class BernNet(GraphModel):
+class BernNet(OnPerceptron):
     """Z = Σₖ ReLU(θₖ) C(K, k) / 2ᴷ · (2I − L)ᴷ⁻ᵏ Lᵏ MLP(X): a non-negative filter in the Bernstein basis.
 
     It is expanded in powers of I − L, which takes K products where the sum as written takes K².
@@ -56,13 +65,13 @@ class BernNet(GraphModel):
         h = ops.dropout(self.mlp(graph.x), self.propagation_dropout, self.training)
         return ops.polynomial(graph.loopless_adjacency, self.theta.relu() @ self.basis, h)
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
+    def parameter_groups(self) -> list[ParameterGroup]:
         theta = {"params": [self.theta], "weight_decay": 0.0, "lr": self.theta_lr}
         return [{"params": list(self.mlp.parameters())}, theta]
 
 
 @register("chebnetii")
-class ChebNetII(GraphModel):
+class ChebNetII(OnPerceptron):
     """Σₖ cₖ Tₖ(L − I) MLP(X): the polynomial with the value ReLU(γⱼ) at Chebyshev node j, lowest frequency first.
 
     Args:
@@ -103,7 +112,7 @@ class ChebNetII(GraphModel):
             t.append(-2 * (s @ t[-1]) - t[-2])
         return torch.tensordot(self.interpolation @ self.gamma.relu(), torch.stack(t), dims=1)
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
+    def parameter_groups(self) -> list[ParameterGroup]:
         gamma = {"params": [self.gamma], "lr": self.gamma_lr, "weight_decay": self.gamma_decay}
         return [{"params": list(self.mlp.parameters())}, gamma]
 
@@ -153,7 +162,7 @@ class JacobiConv(GraphModel):
         self.filter_options = {"lr": filter_lr, "weight_decay": filter_decay}
 
     @staticmethod
-    def check_settings(settings: dict[str, Any]) -> None:
+    def check_settings(settings: Settings) -> None:
         if settings["a"] == settings["b"] == -1:
             raise ValueError("a and b cannot both be -1")
 
@@ -171,7 +180,7 @@ class JacobiConv(GraphModel):
             p.append(g[k - 1] * (step - g[k - 2] * (2 * m * (k + a - 1) * (k + b - 1) / q) * p[-2]))
         return (self.filters * torch.stack(p)).sum(dim=0)
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
+    def parameter_groups(self) -> list[ParameterGroup]:
         return [
             {"params": list(self.linear.parameters())},
             {"params": [self.eta], **self.eta_options},

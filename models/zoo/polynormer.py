@@ -95,7 +95,7 @@ class Polynormer(GraphModel):
         self.dropout = dropout
         self.local_epochs = local_epochs
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
+    def embed(self, graph: PreparedGraph) -> Tensor:
         h = self.embedding(ops.dropout(graph.x, self.input_dropout, self.training))
         h = ops.dropout(h, self.dropout, self.training)
         y = torch.zeros_like(h)
@@ -103,11 +103,17 @@ class Polynormer(GraphModel):
             h = layer(graph, h, self.dropout)
             y = y + h
         if self.current_epoch <= self.local_epochs:
-            return self.local_classifier(y)
+            return y
         h = self.norm(y)
         for layer in self.globals:
             h = ops.dropout(self.out(layer(h, self.heads)).relu(), self.dropout, self.training)
-        return self.global_classifier(h)
+        return h
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        classifier = (
+            self.local_classifier if self.current_epoch <= self.local_epochs else self.global_classifier
+        )
+        return classifier(self.embed(graph))
 
     def get_extra_state(self) -> Tensor:
         """The epoch, so that the best epoch's weights come back with their stage."""

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from nodebench.models import ops
-from nodebench.models.base import Count, Layered, Rate
+from nodebench.models.base import Count, Layered, Rate, Settings
 from nodebench.models.batching import KINDS
 from nodebench.models.ops import Features, Hop, Linear
 from nodebench.models.registry import register
@@ -152,6 +151,6 @@ class GATRes(Residual):
         super().__init__(in_channels, out_channels, hidden, layers, dropout)
 
     @staticmethod
-    def check_settings(settings: dict[str, Any]) -> None:
+    def check_settings(settings: Settings) -> None:
         if settings["hidden"] % settings["heads"]:
             raise ValueError("hidden must be a multiple of heads")

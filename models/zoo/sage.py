@@ -1,11 +1,10 @@
 """GraphSAGE with the mean aggregator: Hamilton et al. 2017, arXiv 1706.02216."""
 
 from itertools import pairwise
-from typing import Any
 
 from torch import Tensor, nn
 
-from nodebench.models.base import Count, Layered, Rate
+from nodebench.models.base import Count, Layered, Rate, Settings
 from nodebench.models.ops import Features, Hop, Linear, SparseMatrix
 from nodebench.models.registry import register
 
@@ -50,7 +49,7 @@ class SAGE(Layered):
         self.dropout = dropout
 
     @staticmethod
-    def unused_settings(settings: dict[str, Any]) -> dict[str, str]:
+    def unused_settings(settings: Settings) -> dict[str, str]:
         return dict.fromkeys(["hidden", "dropout"], "with one layer") if settings.get("layers") == 1 else {}
 
     def layer(self, number: int, hop: Hop, h: Features) -> Tensor:

@@ -1,12 +1,10 @@
 """SGFormer: Wu et al. 2023, arXiv 2306.10759, as the authors' code runs it on graphs of medium size."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from nodebench.models import ops
-from nodebench.models.base import Count, Decay, GraphModel, Rate, Share
+from nodebench.models.base import Count, Decay, GraphModel, ParameterGroup, Rate, Share
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
@@ -51,14 +49,17 @@ class SGFormer(GraphModel):
         self.graph_weight, self.residual = graph_weight, residual
         self.attention_dropout, self.attention_decay = attention_dropout, attention_decay
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
+    def embed(self, graph: PreparedGraph) -> Tensor:
         z = ops.dropout(self.embedding(graph.x).relu(), self.attention_dropout, self.training)
         q, k = (h / h.norm() for h in (self.query(z), self.key(z)))
         t = (len(z) * z + q @ (k.T @ z)) / (len(z) + q @ k.sum(dim=0))[:, None]
         t = ops.dropout((t + z) / 2 if self.residual else t, self.attention_dropout, self.training)
-        return self.classifier(torch.lerp(t, self.gcn(graph), self.graph_weight))
+        return torch.lerp(t, self.gcn(graph), self.graph_weight)
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        return self.classifier(self.embed(graph))
+
+    def parameter_groups(self) -> list[ParameterGroup]:
         attention = [p for part in (self.embedding, self.query, self.key) for p in part.parameters()]
         rest = [*self.gcn.parameters(), *self.classifier.parameters()]
         return [{"params": rest}, {"params": attention, "weight_decay": self.attention_decay}]

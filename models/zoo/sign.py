@@ -39,6 +39,9 @@ class SIGN(GraphModel):
         self.dropout = dropout
         self.input_dropout = input_dropout
 
+    def embed(self, graph: PreparedGraph) -> Tensor:
+        return self.hidden(self.diffused(graph))
+
     def forward(self, graph: PreparedGraph) -> Tensor:
         return self.classify(self.diffused(graph))
 
@@ -50,9 +53,12 @@ class SIGN(GraphModel):
         """X, ÂX, ..., ÂᴷX. They are kept with the graph, so a perturbed one has its own."""
         return graph.powers(tuple(range(self.hops + 1)))
 
-    def classify(self, hops: list[Tensor]) -> Tensor:
+    def hidden(self, hops: list[Tensor]) -> Tensor:
         inputs = (ops.dropout(x, self.input_dropout, self.training) for x in hops)
-        h = torch.cat([theta(x) for theta, x in zip(self.thetas, inputs, strict=True)], dim=1)
-        for layer in self.classifier:
-            h = layer(ops.dropout(h.relu(), self.dropout, self.training))
+        h = torch.cat([theta(x) for theta, x in zip(self.thetas, inputs, strict=True)], dim=1).relu()
+        for layer in list(self.classifier)[:-1]:
+            h = layer(ops.dropout(h, self.dropout, self.training)).relu()
         return h
+
+    def classify(self, hops: list[Tensor]) -> Tensor:
+        return self.classifier[-1](ops.dropout(self.hidden(hops), self.dropout, self.training))

@@ -48,9 +48,10 @@ def test_evaluation_in_blocks_is_that_of_the_whole_graph(name, settings, kind, m
     graph = prepared(kind)
     logits = INFERENCE.logits(model, graph)
     some = INFERENCE.logits(model, graph, torch.tensor(SEEDS))
-    embeddings = INFERENCE.embeddings(model, graph)
+    has_hidden_layer = name != "sgc" and settings != {"layers": 1}
+    embeddings = INFERENCE.embeddings(model, graph) if has_hidden_layer else None
     assert not {"adjacency", "neighbour_mean", "random_walk", "arcs"} & vars(graph).keys()
-    expected = (model(graph), model(graph)[SEEDS], model.embed(graph))
+    expected = (model(graph), model(graph)[SEEDS], model.embed(graph) if has_hidden_layer else None)
     torch.testing.assert_close((logits, some, embeddings), expected, atol=2e-5, rtol=1e-4)
 
 
