@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-GRACE_SECONDS = 5.0  # after its time limit, a run that cannot be interrupted takes its worker with it
+GRACE_SECONDS = 5.0  # after its time limit, a run that cannot be interrupted is killed
 REPEAT_SECONDS = 0.5
 
 
