@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from nodebench.datasets.edges import Edges
-from nodebench.datasets.graph import compact
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
 from nodebench.datasets.sampling import stream
 from nodebench.errors import MINOR, InputError, some
@@ -20,20 +19,9 @@ from nodebench.models.user.adapter import unwrapped
 from nodebench.models.user.arguments import bind_method, extra_inputs
 from nodebench.models.user.method import NEEDS_A_FUNCTION
 
-from .probe import NODES, Probe, Unsuited
+from .probe import NODES, Probe, Unsuited, differ
 
-ROUNDING = 1e-5  # of the largest value
-GPU_ROUNDING = 1e-4  # a GPU adds a node's messages in another order each time
 DROP, MASK = Perturbation("drop", 0.5), Perturbation("mask-features", 0.5)
-
-
-def differ(first: Tensor, second: Tensor) -> bool:
-    """Whether two results differ by more than rounding."""
-    if first.shape != second.shape or not first.numel():
-        return first.shape != second.shape
-    share = ROUNDING if first.is_cpu else GPU_ROUNDING
-    largest = first.nan_to_num(0, 0, 0).abs().max().item()
-    return not torch.allclose(first, second, rtol=share, atol=share * largest, equal_nan=True)
 
 
 def results_differ(first: Probe, second: Probe) -> bool:
@@ -48,7 +36,7 @@ def wrong_calls(probe: Probe) -> None:
         return
     with imported(probe.code) as spec:  # its first evaluation may be a long way off
         attributes = extra_inputs(probe.graph.attributes, probe.graph.edge_set)
-        bind_method(spec.signature, probe.settings, probe.inputs, attributes)
+        bind_method(spec.signature, probe.settings, probe.inputs, attributes, probe.graph.withheld)
 
 
 def zero_gradients(probe: Probe) -> str | None:
@@ -59,6 +47,20 @@ def zero_gradients(probe: Probe) -> str | None:
 def unrepeatable(probe: Probe) -> str | None:
     text = "two runs with one seed differ. Does it draw from a generator of its own, which is not given that seed?"
     return text if results_differ(probe, probe) else None
+
+
+def same_dropout(probe: Probe) -> str | None:
+    """A call that seeds torch in a training step, with a number that does not depend on the run's seed."""
+    seeds = []
+    with suppress(Exception):  # it may need its real graph
+        for seed in (0, 1):
+            with replace(probe, accelerate=False).on_small_graph().after_one_step(seed=seed) as module:
+                if torch.initial_seed() == module.task.seed_for("dropout"):
+                    return None
+                seeds.append(torch.initial_seed())
+        if seeds[0] == seeds[1]:
+            return "it seeds torch itself, so every seed gets the same dropout. Remove that call: each run is seeded"
+    return None
 
 
 def gives_arrays(probe: Probe) -> str | None:
@@ -152,32 +154,6 @@ def second_edge_list(probe: Probe) -> None:
             raise Unsuited(f"{name} is a second list of edges, which cannot be cut into batches")
 
 
-def beyond_batches(probe: Probe) -> str | None:
-    sampling = probe.sampling
-    if not sampling or sampling.kind == "partition" or not looks_beyond(probe, hops := len(sampling.fanout)):
-        return None
-    if not hops:
-        return "it uses a node's neighbours, and batches of the kind node have none. Try the kind neighbor"
-    return f"it looks further than the {hops} hops of its batches. Give fanout a number for each layer"
-
-
-def looks_beyond(probe: Probe, hops: int) -> bool:
-    """Whether the output at the end of a path depends on what lies more than so many hops away."""
-    with suppress(Exception):  # it may need its real graph
-        graph = probe.on_small_graph().graph
-        pairs = np.stack([np.arange(NODES - 1), np.arange(1, NODES)])
-        path = graph.edge_set.select(np.arange(NODES - 1))
-        path = replace(path, pairs=pairs[::-1] if graph.directed else pairs)
-        x = stream("probe reach").random((2, NODES, graph.num_features), np.float32)
-        x[1, : hops + 1] = x[0, : hops + 1]
-        graph = replace(graph.with_edges(path), features=compact(x[0]))
-        kept = path.select(np.arange(hops + 1 if hops else 0))  # the last node within reach keeps its degree
-        changed = PreparedGraph.of(replace(graph.with_edges(kept), features=compact(x[1])), probe.device)
-        with replace(probe, graph=graph, sampling=None, accelerate=False).after_one_step() as module:
-            return differ(module.output()[0], module.output(changed)[0])
-    return not hops
-
-
 def ignored_by(probe: Probe) -> list[str]:
     """Which of the edges' direction, weights and attributes a model ignores. A built-in one declares that."""
     edges = probe.graph.edge_set
@@ -205,7 +181,7 @@ def _other(edges: Edges, aspect: str) -> Edges:
     rng = stream("edge use")
     if aspect == "direction":
         return replace(edges, pairs=edges.pairs[::-1]).sorted()
-    if aspect == "weights":
+    if aspect == "weights" and edges.weights is not None:
         weights = edges.weights * rng.uniform(0.1, 1, len(edges)).astype(np.float32)
         alias = {"edge_attr": weights} if edges.attr_is_weights else {}
         return replace(edges, weights=weights, attributes=edges.attributes | alias)

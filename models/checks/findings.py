@@ -1,21 +1,25 @@
 """Signs, in a trained model, that it was not trained as its author meant. Each is a row of the table of checks."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.nn.parameter import is_lazy
+from torch.overrides import TorchFunctionMode
 
 from nodebench.errors import MINOR, some
 from nodebench.models.base import GraphModel
+from nodebench.models.batching import sample_of
 from nodebench.models.ops.prepared_graph import PreparedGraph
 from nodebench.models.ops.sparse import SparseMatrix
 from nodebench.models.randomness import seed_everything
 from nodebench.models.registry import ModelSpec
-from nodebench.models.task import Finding, Task, input_matrix
+from nodebench.models.task import Task, input_matrix
 from nodebench.models.torch_internals import components
 from nodebench.models.user.adapter import PlainModel, unwrapped
 from nodebench.models.user.namespace import unread
@@ -75,9 +79,9 @@ def untrained_parameters(module: TrainedModule) -> str | None:
     if not (names := [name for name, parameter in learnt.items() if parameter not in module.updated]):
         return None
     share = sum(learnt[name].numel() for name in names) / max(1, sum(p.numel() for p in learnt.values()))
-    amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
-    text = f"{amount} of its parameters are never trained: {some(names)}"
-    return MINOR + text if share < GRAVE_SHARE else text
+    if share < GRAVE_SHARE:
+        return f"{MINOR}some parameters are never trained: {some(names)}"
+    return f"{share:.0%} of its parameters are never trained: {some(names)}"
 
 
 @torch.no_grad()
@@ -97,9 +101,27 @@ def unsteady_evaluation(module: TrainedModule) -> str | None:
             return None
     if made:
         return f"forward builds a new {made[0]} at each call, which is never trained. Build it in __init__"
-    if same_as_first(seed=0):
-        return "two evaluations differ, as it draws random numbers. Does dropout get training=self.training?"
-    return "two evaluations differ. It changes its state in evaluation, or draws from a generator of its own"
+    if not same_as_first(seed=0):
+        return (
+            "two evaluations differ. It changes its state in evaluation, or draws from a generator of its own"
+        )
+    with suppress(Exception), _DropoutSpy() as spy:  # eagerly, since acceleration has a dropout of its own
+        PlainModel(unwrapped(module.model), module.task)(sample_of(graph))
+    if spy.has_dropped:
+        return "two evaluations differ, since dropout stays on. Give it training=self.training"
+    return f"{MINOR}it draws random numbers in evaluation, so its score is that of one draw"
+
+
+class _DropoutSpy(TorchFunctionMode):
+    has_dropped = False
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if "dropout" in getattr(function, "__name__", "") and kwargs.get("training") and kwargs.get("p"):
+            self.has_dropped = True
+        return function(*args, **kwargs)
 
 
 @torch.enable_grad()
@@ -154,22 +176,12 @@ def changed_graph(module: TrainedModule) -> str | None:
     return "it changes the graph in place, so each epoch sees what the last one left. Clone the tensor first"
 
 
-def own_seed(task: Task, purpose: str) -> list[Finding]:
-    """A call that has seeded torch since we did so for `purpose`: init or dropout."""
-    if torch.initial_seed() == task.seed_for(purpose):
-        return []
-    same = "initial weights" if purpose == "init" else purpose
-    text = f"it seeds torch itself, so every seed gets the same {same}. Remove that call: each run is seeded for you"
-    return [Finding("repeatability", text)]
-
-
-def reseeded(trained: Trained) -> str | None:
-    """A call that has seeded torch in the course of training."""
-    if not trained.spec.method:
-        return next((finding.text for finding in own_seed(trained.task, "dropout")), None)
-    if torch.initial_seed() == trained.task.method_seed or "seed" in trained.spec.signature.supplied:
+def reseeded(method: Trained) -> str | None:
+    if torch.initial_seed() == method.task.method_seed or "seed" in method.spec.signature.supplied:
         return None
-    return "it seeds torch itself, so every seed gets the same random numbers. Take an argument seed, and use that"
+    return (
+        "it seeds torch itself. If that is with a fixed number, all seeds give one run: take an argument seed"
+    )
 
 
 def unread_settings(trained: Trained) -> str | None:
@@ -179,17 +191,3 @@ def unread_settings(trained: Trained) -> str | None:
     if signature.takes_namespace and (never_read := unread(trained.task.args, names)):
         return f"it never reads {some(f'args.{name}' for name in never_read)}, so that has no effect"
     return None
-
-
-def review(spec, model, task, original, trained):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
-    run_checks = __import__("nodebench.models.checks.table", fromlist=["run_checks"]).run_checks
-
-    found = run_checks(TrainedModule(spec, task, model, original, trained), "after")
-    return [*task.warnings, *(Finding("shapes", text) for text in found)]
-
-
-def review_method(spec, task):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
-    run_checks = __import__("nodebench.models.checks.table", fromlist=["run_checks"]).run_checks
-
-    found = run_checks(Trained(spec, task), "after")
-    return [*task.warnings, *(Finding("shapes", text) for text in found)]

@@ -1,5 +1,6 @@
 """A model that is built on a graph with made-up labels, so that it can be watched before any run."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from nodebench.datasets.graph import Graph, compact
 from nodebench.datasets.inductive import subgraph
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.sampling import stream
+from nodebench.datasets.targets.target import OutputKind
 from nodebench.models.base import GraphModel, Labelled
 from nodebench.models.batching import Sampling, sample_graph
 from nodebench.models.build import build
@@ -28,6 +30,8 @@ from nodebench.models.transforms.step import Transforms
 from nodebench.models.user.method import first_evaluation
 
 NODES = 120
+ROUNDING = 1e-5  # of the largest value
+GPU_ROUNDING = 1e-4  # a GPU adds a node's messages in another order each time
 
 
 def small_graph(features: int, classes: int) -> Graph:
@@ -39,6 +43,15 @@ def small_graph(features: int, classes: int) -> Graph:
 
 def _resized(arrays: dict[str, np.ndarray], rows: int) -> dict[str, np.ndarray]:
     return {name: np.resize(array[:rows], (rows, *array.shape[1:])) for name, array in arrays.items()}
+
+
+def differ(first: Tensor, second: Tensor) -> bool:
+    """Whether two results differ by more than rounding."""
+    if first.shape != second.shape or not first.numel():
+        return first.shape != second.shape
+    share = ROUNDING if first.is_cpu else GPU_ROUNDING
+    largest = first.nan_to_num(0, 0, 0).abs().max().item()
+    return not torch.allclose(first, second, rtol=share, atol=share * largest, equal_nan=True)
 
 
 class Unsuited(Exception):
@@ -74,6 +87,7 @@ class Probe:
     inputs: dict[str, str] = field(default_factory=dict)
     train_keys: Settings = field(default_factory=dict)
     tests: frozenset[Perturbation] = frozenset()
+    output: OutputKind | None = None
     accelerate: bool = False
     transforms: Transforms = ()
     source: Graph | None = None
@@ -96,6 +110,7 @@ class Probe:
         graph = replace(graph.with_edges(edges), attributes=_resized(like.attributes, nodes))
         graph = replace(graph, labels=like.target.made_up(nodes), class_names=like.target.names)
         graph = replace(graph, target_kind=like.target_kind, metric=like.metric, inductive=like.inductive)
+        graph = replace(graph, withheld=like.withheld)
         return replace(self, graph=graph).after(self.transforms)
 
     def prepared(self) -> PreparedGraph:
@@ -108,13 +123,21 @@ class Probe:
         labels = target.made_up(len(nodes))
         train = Labelled(*(torch.from_numpy(array).to(prepared.device) for array in (nodes, labels)))
         asked = (self.settings, self.inputs, self.train_keys, self.accelerate)
-        return Task(prepared, train, target, *asked, sampling=self.sampling)
+        return Task(
+            prepared,
+            train,
+            target,
+            *asked,
+            sampling=self.sampling,
+            output=self.output,
+            withheld=self.graph.withheld,
+        )
 
     @contextmanager
-    def after_one_step(self, graph: PreparedGraph | None = None) -> Iterator[Built]:
+    def after_one_step(self, graph: PreparedGraph | None = None, seed: int = -1) -> Iterator[Built]:
         """A new module with the gradients of its first loss, on the probe's graph or on a changed one."""
         with imported(self.code) as spec:
-            task = self.task(graph or self.prepared())
+            task = replace(self.task(graph or self.prepared()), seed=seed)
             model = build(spec, task)
             if (loss := model.train().loss(task.graph, *task.train)).requires_grad:
                 loss.backward()
@@ -132,3 +155,15 @@ class Probe:
         with self.after_one_step() as module:
             gradients = [p.grad.to_dense().flatten() for p in module.model.parameters() if p.grad is not None]
             return module.output(), torch.cat(gradients) if gradients else torch.empty(0)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Around probes, whose data is made up. A warning that torch gives once in a process is left for the run."""
+    before = torch.is_warn_always_enabled()
+    torch.set_warn_always(True)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        torch.set_warn_always(before)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from . import behaviour, findings
+from . import behaviour, findings, reach
 from .findings import Trained
 from .probe import Probe
 
@@ -27,12 +27,13 @@ CHECKS = (  # within a stage, the grave ones come first
     Check("before", MODULE | METHOD, behaviour.second_edge_list),
     Check("before", MODULE | BUILT_IN, behaviour.values_for_each_node),
     Check("before", MODULE, behaviour.cached_graph),
-    Check("before", MODULE, behaviour.beyond_batches),
+    Check("before", MODULE, reach.beyond_batches),
+    Check("before", MODULE, behaviour.same_dropout),
     Check("thorough", MODULE | BUILT_IN, behaviour.zero_gradients),
     Check("thorough", MODULE | METHOD | BUILT_IN, behaviour.unrepeatable),
     Check("thorough", MODULE | BUILT_IN, behaviour.cached_edges),
     Check("thorough", METHOD, behaviour.gives_arrays),
-    Check("after", MODULE | METHOD, findings.reseeded),
+    Check("after", METHOD, findings.reseeded),
     Check("after", MODULE, findings.last_activation),
     Check("after", MODULE, findings.changed_graph),
     Check("after", MODULE, findings.unregistered_layers),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from inspect import Parameter
 from typing import Any, NamedTuple
 
+from nodebench.datasets.cleaning.label_leaks import why_withheld
 from nodebench.datasets.edges import Edges
 from nodebench.errors import InputError, suggest
 from nodebench.models.settings import FOR_METHODS, SYNONYMS, Settings, Signature
@@ -57,11 +58,14 @@ def extra_inputs(node_attributes: Iterable[str], edges: Edges) -> list[str]:
 
 
 def bind_forward(
-    parameters: Sequence[Parameter], inputs: Collection[str], attributes: Collection[str]
+    parameters: Sequence[Parameter],
+    inputs: Collection[str],
+    attributes: Collection[str],
+    withheld: Collection[str] = (),
 ) -> Call:
     """What `forward` gets. `attributes` are `extra_inputs`."""
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    meanings = _of_a_batch(named) | _by_name(named, [*inputs, *attributes])
+    meanings = _of_a_batch(named) | _by_name(named, [*inputs, *attributes], withheld)
     if named and (first := named[0].name) in AS_FIRST and first not in [*inputs, *attributes]:
         meanings[first] = AS_FIRST[first]
     call = _call("forward", named, meanings, attributes)
@@ -74,21 +78,30 @@ def bind_forward(
     return call
 
 
-def bind_loss(parameters: Sequence[Parameter], inputs: Collection[str], attributes: Collection[str]) -> Call:
+def bind_loss(
+    parameters: Sequence[Parameter],
+    inputs: Collection[str],
+    attributes: Collection[str],
+    withheld: Collection[str] = (),
+) -> Call:
     """What `loss` gets. Its first argument gets the output of `forward`, unless it names something else."""
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    meanings = _of_a_batch(named) | _by_name(named, [*inputs, *attributes])
+    meanings = _of_a_batch(named) | _by_name(named, [*inputs, *attributes], withheld)
     if named and named[0].name not in meanings:
         meanings[named[0].name] = OUTPUT
     return _call("loss", named, meanings, attributes)
 
 
 def bind_method(
-    signature: Signature, settings: Settings, inputs: Collection[str], attributes: Collection[str]
+    signature: Signature,
+    settings: Settings,
+    inputs: Collection[str],
+    attributes: Collection[str],
+    withheld: Collection[str] = (),
 ) -> dict[str, str]:
     """What a method's arguments get, by name: what a module's constructor or `forward` would, unless a setting wins."""
     given = [p for p in signature.parameters.values() if settings.get(p.name) is None]
-    meanings = _by_name(given, [*inputs, *attributes, "loader"]) | signature.supplied
+    meanings = _by_name(given, [*inputs, *attributes, "loader"], withheld) | signature.supplied
     bound = {}
     for parameter in given:
         what = meanings.get(parameter.name)
@@ -134,8 +147,18 @@ def parameters_of(model: Any, method: str) -> list[Parameter]:
     return list(inspect.signature(getattr(model, method)).parameters.values())
 
 
-def _by_name(parameters: Sequence[Parameter], own: Collection[str]) -> dict[str, str]:
+def _by_name(
+    parameters: Sequence[Parameter], own: Collection[str], withheld: Collection[str]
+) -> dict[str, str]:
+    """What the names ask for, where that is known. Raises InputError for one that asks for what is withheld."""
     meanings = {p.name: p.name if p.name in own else MEANING.get(p.name, "") for p in parameters}
+    for parameter in parameters:
+        what = meanings[parameter.name]
+        name = parameter.name if parameter.name in withheld else what
+        optional_in_pyg = name in ("edge_weight", "edge_attr")
+        asks = _is_required(parameter) or (parameter.default is None and not optional_in_pyg)
+        if asks and name in withheld and what not in (*own, "y", "train_mask", "train_idx"):
+            raise InputError(why_withheld(name))
     return {name: what for name, what in meanings.items() if what}
 
 
@@ -168,7 +191,7 @@ def _call(
             redundant = what in _left_at_none(meanings.values(), attributes) or what in call.supplies
             is_option = parameter.default is not None and what != "epoch"
             what = None if redundant or is_option else what
-        elif what is None:
+        elif what is None or what in call.supplies:  # a second name must mean something else
             raise InputError(
                 f'{method} needs "{parameter.name}", which nodebench cannot supply for this graph. It can supply '
                 f"{', '.join(dict.fromkeys([*NAMES, *OF_A_BATCH, *attributes]))}. {_way_out(parameter.name)}"

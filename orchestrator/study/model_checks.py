@@ -11,7 +11,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 import torch
 
 from nodebench.errors import InputError, located
-from nodebench.models.checks.probe import Probe
+from nodebench.models.checks.probe import Probe, without_warnings
 from nodebench.models.checks.table import run_checks
 from nodebench.models.code.shipping import Code
 from nodebench.models.devices import confined_to
@@ -30,20 +30,9 @@ def check_own_models(
 ) -> None:
     distinct = {}
     for cell in cells:
-        settings, train = cell.resolve(cell.candidates[0])
-        if isinstance(train.rewind, str) and not isinstance(settings.get(train.rewind), int):
-            raise InputError(
-                f'{cell.model_place}: rewind is an epoch, or a setting that holds one, and not "{train.rewind}".'
-            )
+        _check_settings(cell, specs[cell.model])
         if cell.transforms or not specs[cell.model].built_in:
-            graph = cell.source.graph
-            form = [
-                graph.target_kind,
-                graph.directed,
-                graph.inductive,
-                extra_inputs(graph.attributes, graph.edge_set),
-            ]
-            distinct[repr([cell.label, settings, cell.tests, cell.sampling, form])] = cell
+            distinct[_as_probed(cell)] = cell
     for cell in distinct.values():
         with located(f"{cell.model_place}: {cell.label}"):
             if not (probe := _probe(cell, codes[cell.model])):
@@ -54,11 +43,31 @@ def check_own_models(
             run_checks(probe, "before")
 
 
+def _check_settings(cell: Cell, spec: ModelSpec) -> None:
+    settings, train = cell.resolve(cell.candidates[0])
+    if isinstance(train.rewind, str) and not isinstance(settings.get(train.rewind), int):
+        raise InputError(
+            f'{cell.model_place}: rewind is an epoch, or a setting that holds one, and not "{train.rewind}".'
+        )
+    if "embeddings" in cell.save and not spec.plain:
+        with located(f"{cell.model_place}: {cell.label}"):
+            for candidate in cell.candidates:
+                spec.factory.require_embeddings(cell.resolve(candidate)[0])  # type: ignore[attr-defined]
+
+
+def _as_probed(cell: Cell) -> str:
+    """What a cell's probe depends on. Cells on graphs of one form share theirs."""
+    graph = cell.source.graph
+    form = [graph.target_kind, min(graph.target.width, 3), graph.directed, graph.inductive, graph.withheld]
+    extras = extra_inputs(graph.attributes, graph.edge_set)
+    return repr([cell.label, cell.fixed.settings, cell.tests, cell.sampling, form, extras])
+
+
 def _probe(cell: Cell, code: Code) -> Probe | None:
     """The cell's first candidate on a small graph or, if its transforms fail there, on its own."""
     settings, train = cell.resolve(cell.candidates[0])
     graph = cell.source.graph
-    probe = Probe(code, graph, settings, cell.inputs, dict(train), cell.tests)
+    probe = Probe(code, graph, settings, cell.inputs, dict(train), cell.tests, cell.output)
     with suppress(InputError), _briefly(cell):
         return probe.on_small_graph().after(cell.transforms, cell.sampling)
     with _briefly(cell):
@@ -71,7 +80,12 @@ def _briefly(cell: Cell) -> Iterator[None]:
     """Around a user's code at planning: on the CPU, in silence and for a short time. Only an InputError gets out."""
     seconds = min(PROBE_SECONDS, cell.resources.time_limit or PROBE_SECONDS)
     try:
-        with time_limit(seconds), confined_to(torch.device("cpu")), redirect_stdout(io.StringIO()):
+        with (
+            time_limit(seconds),
+            confined_to(torch.device("cpu")),
+            redirect_stdout(io.StringIO()),
+            without_warnings(),
+        ):
             yield
     except InputError:
         raise

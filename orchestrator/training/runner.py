@@ -6,14 +6,15 @@ import traceback
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from nodebench.datasets import Graph
 from nodebench.models.checks.acceleration_check import Speedup, check_acceleration
-from nodebench.models.checks.behaviour import ignored_by, looks_beyond
-from nodebench.models.checks.probe import Probe, Unsuited
+from nodebench.models.checks.behaviour import ignored_by
+from nodebench.models.checks.probe import Probe, Unsuited, without_warnings
+from nodebench.models.checks.reach import uses_other_nodes
 from nodebench.models.checks.table import Stage, run_checks
 from nodebench.models.code.own_metrics import imported_metrics
 from nodebench.models.code.shipping import Code, imported
@@ -57,6 +58,7 @@ class Runner:
 
     Attributes:
         cuda_broken: a run has left CUDA unusable, so this process must do no other.
+        findings: all that `check` has learnt. It can be pickled, and added to another runner's.
     """
 
     def __init__(
@@ -69,12 +71,11 @@ class Runner:
     ) -> None:
         self.device = torch.device(device)
         self.cuda_broken = False
+        self.findings: dict[Hashable, Any] = {}
         self._graph = graph
         self._code = code
         self._stages = stages
         self._loaded: LoadedGraph | None = None
-        self._probed: dict[Hashable, Probed] = {}
-        self._reads_train: dict[tuple[str, str], bool] = {}
         self._output = CapturedOutput(echo)
         self._memory = PeakMemory(self.device)
 
@@ -84,13 +85,7 @@ class Runner:
         modules = len(sys.modules)
         self._output.clear()
         try:
-            needs = run.recipe.needs
-            with (
-                time_limit(needs.time_limit),
-                self._output.capture(),
-                torch_settings(needs.threads),
-                confined_to(self.device),
-            ):
+            with self._limited(run):
                 outcome = self._attempt_with_fallback(data_of(run, self._load(run.recipe.graph)), reporter)
         except Unsuited as reason:
             outcome = run.outcome(Status.SKIPPED, str(reason))
@@ -102,10 +97,29 @@ class Runner:
             self.cuda_broken = not cuda_recovers()
         outcome.record.seconds = round(time.perf_counter() - start, 4)
         outcome.record.output = self._output.text
+        if self._output.warnings:
+            outcome.record.warnings = [*(outcome.record.warnings or ()), *self._output.warnings.values()]
         if len(sys.modules) > modules + WARM_UP_IMPORTS:
             outcome.record.warm_up = True
         note_machine(outcome.record, self.device)
         return outcome
+
+    def check(self, run: Run) -> None:
+        """Do all that comes before a run's training, so that the run itself imports its model only to train it."""
+        with suppress(Exception, SystemExit, TimeLimitExceeded), self._limited(run):  # the run will report it
+            self.probe(run, self._load(run.recipe.graph).graph)
+
+    @contextmanager
+    def _limited(self, run: Run) -> Iterator[None]:
+        """Around a model's code: with the run's time and threads, on this device, and with its output kept."""
+        needs = run.recipe.needs
+        with (
+            time_limit(needs.time_limit),
+            self._output.capture(),
+            torch_settings(needs.threads),
+            confined_to(self.device),
+        ):
+            yield
 
     def _load(self, identity: str) -> LoadedGraph:
         """The most recent graph is kept, since consecutive runs nearly always share it."""
@@ -113,27 +127,28 @@ class Runner:
             self._loaded = LoadedGraph(identity, self._graph(identity), self.device)
         return self._loaded
 
+    @without_warnings()
     def probe(self, run: Run, graph: Graph) -> Probed:
-        """Raises InputError if the model would not notice the run's batches, or its changes at test time."""
+        """The checks before training, which runs with the same settings share. They raise to refuse the model."""
         recipe = run.recipe
-        if (key := (self._as_the_model_sees(recipe).digest, run.tests)) not in self._probed:
+        if (key := (self._as_the_model_sees(recipe).digest, run.tests)) not in self.findings:
             code = self._code(recipe.model)
-            asked = (recipe.settings, recipe.inputs, dict(recipe.train), run.tests)
+            asked = (recipe.settings, recipe.inputs, dict(recipe.train), run.tests, recipe.output)
             probe = Probe(code, graph, *asked, device=self.device).after(recipe.transforms, recipe.sampling)
             may_accelerate = code.plain and recipe.accelerate
             speedup = check_acceleration(probe) if may_accelerate and self.device.type == "cpu" else Speedup()
             probe = replace(probe, accelerate=speedup.accelerate)
             warnings = run_checks(probe, *self._stages)
-            uses_edges = not probe.sampling or code.method or looks_beyond(probe, hops=0)
-            self._probed[key] = Probed(speedup, ignored_by(probe), warnings, uses_edges)
-        return self._probed[key]
+            uses_edges = not probe.sampling or uses_other_nodes(probe)
+            self.findings[key] = Probed(speedup, ignored_by(probe), warnings, uses_edges)
+        return self.findings[key]
 
     def _as_the_model_sees(self, recipe: Recipe) -> Recipe:
         """Without the training keys, unless they reach the model through `args`. So a search shares its probes."""
-        if (model := (recipe.model, recipe.revision)) not in self._reads_train:
+        if (reads_train := (recipe.model, recipe.revision)) not in self.findings:
             with imported(self._code(recipe.model)) as spec:
-                self._reads_train[model] = spec.method or spec.signature.takes_namespace
-        return recipe if self._reads_train[model] else replace(recipe, train=Train())
+                self.findings[reads_train] = spec.method or spec.signature.takes_namespace
+        return recipe if self.findings[reads_train] else replace(recipe, train=Train())
 
     def _attempt_with_fallback(self, data: RunData, reporter: ProgressReporter | None) -> Outcome:
         """Train with acceleration where that is shown to be right, and again without if it goes wrong later."""

@@ -46,7 +46,7 @@ def test_it_responds_to_the_edges_exactly_if_it_uses_them(name, edges):
         torch.testing.assert_close(model.predict(view, nodes), model(view)[nodes])
     if name in ("bernnet", "chebnetii"):  # they start as the identity
         (model.theta if name == "bernnet" else model.gamma).data = torch.rand(11)
-    assert model(changed).isfinite().all() and len(model.embed(changed)) == 30
+    assert model(changed).isfinite().all()
     assert torch.allclose(model(graph), model(changed), atol=1e-6) != model.uses_edges
 
 

@@ -23,3 +23,9 @@ def test_a_graph_that_the_constructor_keeps_is_refused_only_under_a_change_at_te
     assert plan(suite(**keys, perturb={"kind": "drop", "rates": [0.5], "when": "train"})).missing == 4
     with pytest.raises(InputError, match="mine keeps using the first graph"):
         plan(suite(**keys, perturb={"kind": "drop", "rates": [0.5]}))
+
+
+def test_embeddings_are_refused_of_a_model_that_has_none():
+    assert plan(suite(models=["gcn"], save=["embeddings"])).missing
+    with pytest.raises(InputError, match=r"models\[0\]: sgc: .*embeddings"):
+        plan(suite(models=["sgc"], save=["embeddings"]))

@@ -1,10 +1,11 @@
 import re
+import warnings
 
 import pytest
 import torch
 import torch.nn.functional as F
 from careless_runs import Offers
-from helpers import run_here, small_graph
+from helpers import records, run_here, small_graph
 from torch import nn
 from user_models import Net, net, run_model, with_spare
 
@@ -38,7 +39,7 @@ class Halving(Offers):
         ({"parameter_groups": lambda self: [{"params": [self.conv.bias]}]}, "never trained: conv.lin.weight"),
         (
             {"forward": lambda self, x, edge_index: self.conv(F.dropout(x), edge_index)},
-            "two evaluations differ",
+            "dropout stays on",
         ),
         (
             {"forward": lambda self, x, edge_index: self.conv(x, edge_index).softmax(1)},
@@ -114,5 +115,34 @@ def test_a_few_idle_parameters_are_minor_and_come_last():
     notes = run_here(models=models, seeds=1, figures=[]).notes
     assert notes == [
         "half: 50% of its parameters are never trained: spare.weight, spare.bias.",
-        "few: minor: 4% of its parameters are never trained: spare.",
+        "few: minor: some parameters are never trained: spare.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("seed_of", "told"), [(lambda h: 7, True), (lambda h: int(h.detach().abs().sum() * 1e4), False)]
+)
+def test_seeding_torch_in_forward_is_told_only_if_every_run_gets_that_seed(seed_of, told):
+    def seeding(h):
+        torch.manual_seed(seed_of(h))
+        return h
+
+    assert ("same dropout" in "".join(run_model(ending(seeding)).notes)) == told
+
+
+def test_deliberate_sampling_in_evaluation_is_not_taken_for_dropout():
+    (note,) = run_model(ending(lambda h: F.dropout(h, training=False) + torch.randn_like(h))).notes
+    assert "minor: it draws random numbers" in note and "dropout" not in note
+
+
+@pytest.mark.parametrize("accelerate", [True, False])
+def test_a_warning_of_torch_is_stored_and_told_once(accelerate):
+    def implicit_dimension(h):
+        warnings.warn("only for those who develop it", DeprecationWarning, stacklevel=1)
+        return F.log_softmax(h)
+
+    with pytest.warns(InputWarning) as caught:
+        run_model({"model": ending(implicit_dimension), "accelerate": accelerate}, seeds=2)
+    (told,) = [str(warning.message) for warning in caught if "Mine" in str(warning.message)]
+    assert told.startswith("Mine: UserWarning: Implicit dimension choice")
+    assert [len(record["warnings"]) for record in records("out")] == [1, 1]

@@ -1,16 +1,21 @@
 import builtins
+import pickle
 from pathlib import Path
 
 import numpy as np
 import torch
 from helpers import BUILT_IN_MODELS, TINY, records, run_here, scores, small_graph, suite
+from user_models import Net
 
 from nodebench.datasets.perturb import Perturbation
 from nodebench.models import PreparedGraph, create
 from nodebench.models.checks.acceleration_check import Speedup
 from nodebench.models.registry import MODELS
 from nodebench.orchestrator import plan
+from nodebench.orchestrator.api import prepare
+from nodebench.orchestrator.training.runner import Runner
 from nodebench.results import load
+from nodebench.results.store.records import Status
 
 
 def test_every_model_meets_the_same_noise_and_is_scored_on_true_labels(monkeypatch):
@@ -120,3 +125,15 @@ def test_runs_share_a_probe_unless_the_model_can_tell_them_apart(monkeypatch):
     report = run_here(models=models, seeds=1, train={"epochs": 1, "lr": [0.1, 0.2, 0.3]})
     assert len(report.runs) == 9
     assert sorted(tried) == ["Plain"] * 2 + ["ReadsArgs"] * 3
+
+
+def test_another_runner_needs_only_the_findings_of_a_check(monkeypatch):
+    planner = prepare(suite(models=[Net]), None)
+    (cell,), run = planner.study.cells, planner.runs[0]
+    first, second = (
+        Runner("cpu", lambda _: cell.source.graph, lambda name: planner.study.models[name].code) for _ in "ab"
+    )
+    first.check(run)
+    second.findings |= pickle.loads(pickle.dumps(first.findings))
+    monkeypatch.setattr("nodebench.orchestrator.training.runner.Probe", None)
+    assert second.run(run).record.status is Status.OK

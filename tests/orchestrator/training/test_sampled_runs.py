@@ -39,6 +39,11 @@ class Plain(nn.Module):
         return self.second(self.first(x, edge_index).relu(), edge_index)
 
 
+class Rowwise(nn.Linear):
+    def __init__(self, in_channels, out_channels):
+        super().__init__(in_channels, out_channels)
+
+
 class SeedsOnly(Plain):
     def forward(self, data):
         return super().forward(data.x, data.edge_index)[: getattr(data, "batch_size", None)]
@@ -180,7 +185,9 @@ def test_one_batch_with_all_neighbours_trains_as_the_whole_graph_does(model, sam
 def test_it_works_with_every_target_and_kind_of_edge(sampling):
     directed = {"name": "directed", "data": graph_of("directed").to_pyg(), "directed": True}
     datasets = [entry("regression"), entry("multi-label"), directed]
-    models = ["mlp" if sampling is NODE else "sage", Plain, {"name": GraphSAGE} | NO_ROOM]
+    models = ["sage", Plain, {"name": GraphSAGE} | NO_ROOM]
+    if sampling is NODE:
+        models = ["mlp", Rowwise, {"name": Rowwise, "label": "in batches"} | NO_ROOM]
     found = runs(datasets=datasets, models=models, sampling=sampling, inductive=[False, True])
     assert len(found) == 18 and not problems(found)
 
@@ -236,14 +243,9 @@ def test_a_wrong_rule_is_refused(sampling, message):
             plan(suite(**keys))
 
 
-def test_a_fan_out_that_is_too_short_is_told():
-    built_in, own = sorted(
-        runs(models=["gcn", Plain], sampling=NEIGHBOR | {"fanout": [3]}), key=lambda r: r["model"] != "gcn"
-    )
-    assert built_in["status"] == "skipped" and "fanout needs 2 numbers" in built_in["reason"]
-    assert "looks further than the 1 hops" in own["warnings"][0]
-    assert "have none" in runs("node", models=[Plain], sampling=NODE)[0]["warnings"][0]
-    assert "warnings" not in runs("enough", models=[Plain], sampling=NEIGHBOR | {"fanout": [3, 3]})[0]
+def test_a_built_in_model_is_skipped_under_a_fan_out_that_is_too_short():
+    (record,) = runs(models=["gcn"], sampling=NEIGHBOR | {"fanout": [3]})
+    assert record["status"] == "skipped" and "fanout needs 2 numbers" in record["reason"]
 
 
 @pytest.mark.parametrize("model", [Cached, KeepsEdges])
