@@ -47,6 +47,7 @@ class Task:
         on_step: is told the number of each batch of an epoch, and how many there are.
         warnings: what has been noticed of the model so far.
         read: what it has asked for so far, as an argument or from its `data`.
+        logged: the names of the numbers that it has logged so far.
     """
 
     graph: PreparedGraph
@@ -60,6 +61,7 @@ class Task:
     repeat: int = -1
     warnings: list[str] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
+    logged: set[str] = field(default_factory=set)
     sampling: Sampling | None = None
     output: OutputKind | None = None
     withheld: tuple[str, ...] = ()

@@ -12,7 +12,16 @@ from nodebench.datasets.metrics.calibration import Confidence
 from nodebench.datasets.metrics.decisions import Counts
 from nodebench.datasets.metrics.rankings import Ranking, rankings
 
-from .target import SMALLEST_PROBABILITY, Answers, Loss, NodeGroups, Target
+from .target import (
+    SMALLEST_PROBABILITY,
+    Answers,
+    Loss,
+    NodeGroups,
+    OutputKind,
+    Target,
+    binary_logits,
+    finite_logarithms,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -130,24 +139,30 @@ class Classes(Target):
             logits, labels, weights.to(logits.dtype), label_smoothing=smoothing
         )
 
-    def from_one_column(self, column: "Tensor", probabilities: bool = False) -> "Tensor | None":
-        """The outputs of two classes, from the logit or the probability of class 1."""
-        import torch
+    @property
+    def takes_one_column(self) -> bool:
+        return self.width == 2
 
-        if self.width != 2:
-            return None
-        return torch.hstack([1 - column if probabilities else torch.zeros_like(column), column])
+    def logits(self, values: "Tensor", kind: OutputKind) -> "Tensor":
+        """A single column is about class 1."""
+        from torch.nn.functional import pad
 
-    def are_probabilities(self, outputs: "Tensor") -> bool:
-        return bool(outputs.min() >= 0) and outputs.sum(dim=1).allclose(outputs.new_ones(()), atol=1e-5)
+        if values.shape[1] < self.width:
+            return pad(binary_logits(values, kind), (1, 0))
+        if kind == "probabilities":
+            return values.clamp(min=SMALLEST_PROBABILITY).log()
+        return values if kind == "logits" else finite_logarithms(values)
 
-    def from_probabilities(self, probabilities: "Tensor") -> "Tensor":
-        return probabilities.clamp(min=SMALLEST_PROBABILITY).log()
+    def confusable(self, columns: int) -> set[OutputKind]:
+        """The log-probabilities of all classes are logits of the same distribution."""
+        return {"probabilities", "log_probabilities"} if columns < self.width else {"probabilities"}
+
+    def are_probabilities(self, values: "Tensor") -> bool:
+        is_distribution = values.min() >= 0 and values.sum(dim=1).allclose(values.new_ones(()), atol=1e-5)
+        return values.shape[1] > 1 and bool(is_distribution)
 
     def misshapen(self, outputs: "Tensor") -> str:
         one = outputs.new_ones(())
-        if self.are_probabilities(outputs):
-            return "forward returns probabilities. Leave out the softmax, or use log_softmax"
         if (outputs if outputs.min() >= 0 else outputs.exp()).sum(dim=0).allclose(one, atol=1e-3):
             return "forward ends in a softmax over the nodes. Leave it out, or use log_softmax(dim=1)"
         return ""

@@ -12,7 +12,7 @@ from nodebench.datasets.metrics.decisions import Counts
 from nodebench.datasets.metrics.rankings import Ranking, rankings
 
 from .columns import ColumnTarget, mean_of_known, spread_mean
-from .target import SMALLEST_PROBABILITY, Answers, Loss, NodeGroups
+from .target import SMALLEST_PROBABILITY, Answers, Loss, NodeGroups, OutputKind, binary_logits
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -126,11 +126,11 @@ class MultiLabel(ColumnTarget):
 
         return loss
 
-    def are_probabilities(self, outputs: "Tensor") -> bool:
-        return bool(outputs.min() >= 0 and 0 < outputs.max() <= 1)
+    def logits(self, values: "Tensor", kind: OutputKind) -> "Tensor":
+        return binary_logits(values, kind)
 
-    def from_probabilities(self, probabilities: "Tensor") -> "Tensor":
-        return probabilities.double().logit(SMALLEST_PROBABILITY).to(probabilities.dtype)
+    def confusable(self, columns: int) -> set[OutputKind]:
+        return {"probabilities", "log_probabilities"}
 
     def misshapen(self, outputs: "Tensor") -> str:
         shares = outputs if outputs.min() >= 0 else outputs.exp()
@@ -139,7 +139,7 @@ class MultiLabel(ColumnTarget):
         return ""
 
     def propagated(self, rows: "Tensor", spread: Callable[["Tensor", float, float], "Tensor"]) -> "Tensor":
-        return self.from_probabilities(spread_mean(rows, spread))
+        return binary_logits(spread_mean(rows, spread), "probabilities")
 
     def trivial_outputs(self, labels: np.ndarray) -> np.ndarray:
         shares = (labels == 1).sum(axis=0) / (~np.isnan(labels)).sum(axis=0).clip(min=1)

@@ -12,7 +12,7 @@ from nodebench.datasets.metrics.residuals import Column
 from nodebench.errors import InputError
 
 from .columns import ColumnTarget, mean_of_known, spread_mean
-from .target import Answers, Loss, NodeGroups
+from .target import Answers, Loss, NodeGroups, OutputKind
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -34,7 +34,7 @@ class NumberAnswers(Answers):
 
 @dataclass(frozen=True)
 class Regression(ColumnTarget):
-    """The regression target. Labels are float64 rows, which a model sees standardised by a run's `mean` and `std`."""
+    """The regression target. Labels are float64 rows, which a model sees less `mean`, over `std`."""
 
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
@@ -65,7 +65,9 @@ class Regression(ColumnTarget):
         return NodeGroups([*names, "unknown"], np.where(self.labelled(labels), member, -1))
 
     def made_up(self, count: int) -> np.ndarray:
-        return np.sin(np.arange(count * self.width, dtype=np.float32)).reshape(count, self.width)
+        """They lie between 0 and 1, so that a loss may take their logarithm, or divide by them."""
+        waves = np.sin(np.arange(count * self.width, dtype=np.float32))
+        return (0.5 + 0.4 * waves).reshape(count, self.width)
 
     def fitted(self, train_labels: np.ndarray) -> Self:
         known = np.ma.masked_invalid(train_labels)
@@ -81,6 +83,10 @@ class Regression(ColumnTarget):
         return outputs.astype(np.float64) * self.std + self.mean
 
     @property
+    def standardized(self) -> bool:
+        return (self.mean, self.std) != ((0.0,), (1.0,))
+
+    @property
     def scaling(self) -> dict[str, np.ndarray]:
         return {"target_mean": np.array(self.mean), "target_std": np.array(self.std)}
 
@@ -88,8 +94,10 @@ class Regression(ColumnTarget):
         """The mean squared error."""
         return lambda outputs, labels: mean_of_known((outputs - labels.nan_to_num()).square(), labels)
 
-    def from_probabilities(self, probabilities: "Tensor") -> "Tensor":
-        raise InputError("a regression target has no probabilities. Leave out probabilities=True")
+    def logits(self, values: "Tensor", kind: OutputKind) -> "Tensor":
+        if kind != "logits":
+            raise InputError(f"a regression target has no {kind}. Give its values alone, or as logits")
+        return values
 
     def misshapen(self, outputs: "Tensor") -> str:
         shares = outputs if outputs.min() > 0 else outputs.exp()

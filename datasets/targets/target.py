@@ -1,5 +1,6 @@
 """The interface of a kind of target. Nothing outside this folder asks which kind a graph has."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -18,6 +19,20 @@ SMALLEST_PROBABILITY = 1e-12  # so that a confident mistake leaves the loss fini
 
 OutputKind = Literal["logits", "probabilities", "log_probabilities"]
 Loss = Callable[["Tensor", "Tensor"], "Tensor"]  # of some nodes' outputs and labels
+
+
+def binary_logits(values: "Tensor", kind: OutputKind) -> "Tensor":
+    """The log-odds of events that each have a value of their own."""
+    if kind == "probabilities":
+        return values.double().logit(SMALLEST_PROBABILITY).to(values.dtype)
+    if kind == "log_probabilities":
+        values = finite_logarithms(values).clamp(max=-SMALLEST_PROBABILITY)
+        return values - (-values.expm1()).log()
+    return values
+
+
+def finite_logarithms(values: "Tensor") -> "Tensor":
+    return values.masked_fill(values.isneginf(), math.log(SMALLEST_PROBABILITY))
 
 
 class Answers:
@@ -128,6 +143,11 @@ class Target(ABC):
         return outputs
 
     @property
+    def standardized(self) -> bool | None:
+        """Whether it has been `fitted`. None if that would change nothing."""
+        return None
+
+    @property
     def scaling(self) -> dict[str, np.ndarray]:
         """What a user needs, by name, to bring a trained model's outputs to the target's own units."""
         return {}
@@ -140,17 +160,22 @@ class Target(ABC):
     def loss(self, train_labels: "Tensor", smoothing: float = 0.0, balanced: bool = False) -> Loss:
         """The loss to train on. Without smoothing or balancing, it is also the validation loss."""
 
-    def from_one_column(self, column: "Tensor", probabilities: bool = False) -> "Tensor | None":
-        """The outputs, or probabilities, that (nodes, 1) values stand for. None if one a node is too few."""
-        return column if self.width == 1 else None
-
-    def are_probabilities(self, outputs: "Tensor") -> bool:
-        """Whether every node's outputs show that they are probabilities, and not logits."""
-        return False
+    @property
+    def takes_one_column(self) -> bool:
+        """Whether one value for each node is a whole prediction."""
+        return self.width == 1
 
     @abstractmethod
-    def from_probabilities(self, probabilities: "Tensor") -> "Tensor":
-        """The outputs that stand for these probabilities."""
+    def logits(self, values: "Tensor", kind: OutputKind) -> "Tensor":
+        """The outputs that a user's values of some kind stand for."""
+
+    def confusable(self, columns: int) -> set[OutputKind]:
+        """The kinds of value, in so many columns, that would get another loss or score if they were read as logits."""
+        return set()
+
+    def are_probabilities(self, values: "Tensor") -> bool:
+        """Whether these values show beyond doubt that they are probabilities."""
+        return False
 
     @abstractmethod
     def misshapen(self, outputs: "Tensor") -> str:

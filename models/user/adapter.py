@@ -4,13 +4,15 @@ import inspect
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 from unittest import mock
 
 import torch
 from torch import Tensor, nn
 
-from nodebench.models.base import GraphModel
+from nodebench.errors import InputError
+from nodebench.models.base import GraphModel, NoEmbedding
 from nodebench.models.batching import KINDS, BatchGraph
 from nodebench.models.code.sources import is_everywhere
 from nodebench.models.ops.prepared_graph import PreparedGraph
@@ -18,13 +20,15 @@ from nodebench.models.task import Task
 from nodebench.models.torch_internals import version
 
 from .arguments import OUTPUT, Call, bind_forward, bind_loss, names_a_matrix, own_loss, parameters_of
-from .outputs import AUXILIARY_LOSS, Output, refuse_rivals
+from .broadcasting import refusing_broadcasts
+from .hidden_layer import last_hidden_layer
+from .outputs import AUXILIARY_LOSS, EMBEDDING, Logged, Output, Prediction, means
+
+RETURNED = "forward returned"
 
 
 class PlainModel(GraphModel):
     """Adapts a user's PyG module to the training loop.
-
-    Log-probabilities need no care: they are valid logits of the same distribution.
 
     Attributes:
         has_auxiliary_loss: whether `forward` has returned one.
@@ -43,25 +47,41 @@ class PlainModel(GraphModel):
         self.loss_call = bind_loss(parameters_of(module, "loss"), *available) if own_loss(module) else None
         self.has_auxiliary_loss = False
         self._first_output = True
+        self._first_step = True
+        self._flat_y = False
+        self._logged: dict[bool, list[Logged]] = {True: [], False: []}  # by whether it was training
 
     def forward(self, graph: PreparedGraph) -> Tensor:
         return self._logits(self.output(graph), graph)
 
+    def prediction(self, graph: PreparedGraph) -> Prediction:
+        """Its prediction as the module gives it, before that is made into logits."""
+        return self._prediction(self.output(graph), graph)
+
     def loss(self, graph: PreparedGraph, nodes: Tensor, labels: Tensor) -> Tensor:
-        if self.loss_call is not None:
-            return self._own_loss(self.loss_call, graph, nodes)
-        returned = self.output(graph)
-        loss = self.supervised_loss(self._logits(returned, graph).index_select(0, nodes), labels)
-        output = Output(returned)
-        output.refuse_stray_losses()
-        if AUXILIARY_LOSS not in output.named:
-            return loss
-        self.has_auxiliary_loss = True
-        return _one_number(loss + output.named[AUXILIARY_LOSS], AUXILIARY_LOSS)
+        first_step, self._first_step = self._first_step, False
+        with refusing_broadcasts(self.task) if first_step else nullcontext():
+            if (call := self.loss_call) is None:
+                return self._our_loss(graph, nodes, labels)
+            calls_forward_itself = OUTPUT not in call.supplies and "data" in call.supplies
+            returned = None if calls_forward_itself else self.output(graph)
+            own_loss = partial(self._own_loss, call, returned, graph, nodes)
+            return self._first_own_loss(own_loss, Output(returned), graph) if first_step else own_loss()
 
     def embed(self, graph: PreparedGraph) -> Tensor:
-        embedding = Output(self.output(graph)).named.get("embedding")
-        return self(graph) if embedding is None else embedding
+        """What it returns as its embedding, or else its last hidden layer."""
+        if (embedding := Output(self.output(graph)).named.get(EMBEDDING)) is not None:
+            return embedding
+        with last_hidden_layer(self.module, graph.row_counts, self.task.target) as hidden:
+            self.output(graph)
+        if not hidden:
+            raise NoEmbedding(f"{RETURNED} no {EMBEDDING}, and it has no hidden layer")
+        return hidden[0].detach()
+
+    def take_logged(self) -> Logged:
+        """Each number's mean over the calls in evaluation, or else over those in training."""
+        logged, self._logged = self._logged, {True: [], False: []}
+        return means(logged[True]) | means(logged[False])
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         own = getattr(self.module, "parameter_groups", None)
@@ -74,6 +94,9 @@ class PlainModel(GraphModel):
         output = self._call(self.module, self.forward_call, lambda what: self.supply(what, graph))
         if versions != list(map(version, watched)):
             raise RuntimeError("forward changed x or edge_index in place, which would spoil later epochs")
+        if not isinstance(output, Tensor) and (logged := Output(output).logged()):
+            self._logged[self.training].append(logged)
+            self.task.logged.update(logged)
         return output
 
     def supply(self, what: str, graph: PreparedGraph) -> Any:
@@ -87,41 +110,72 @@ class PlainModel(GraphModel):
         return nullcontext()
 
     def _logits(self, output: Any, graph: PreparedGraph) -> Tensor:
-        logits, *others = Output(output).candidates(graph.row_counts, self.task.target, "forward returned")
+        return self._prediction(output, graph).logits(self.task.target)
+
+    def _prediction(self, returned: Any, graph: PreparedGraph) -> Prediction:
+        output, target, declared = Output(returned), self.task.target, self.task.output
+        prediction = output.prediction(graph.row_counts, target, declared, RETURNED)
+        if declared and prediction.kind != declared:
+            raise InputError(
+                f'its entry has output: {declared}, but {RETURNED} "{prediction.kind}". Keep one'
+            )
         if self._first_output:
             self._first_output = False
-            refuse_rivals(logits, others)
-        return logits
+            output.refuse_rivals(graph.row_counts, target, RETURNED)
+        return prediction
 
-    def _own_loss(self, call: Call, graph: PreparedGraph, nodes: Tensor) -> Tensor:
-        """The module's own `loss`. One that takes `data` and no output calls `forward` itself."""
-        output = self.output(graph) if OUTPUT in call.supplies or "data" not in call.supplies else None
-        supply = (
-            self._for_seeds(nodes, Output(output).rows(graph.row_counts))
-            if isinstance(graph, BatchGraph)
-            else self.supply
-        )
-        loss = self._call(
-            self.module.loss, call, lambda what: output if what == OUTPUT else supply(what, graph)
-        )
-        return _one_number(loss, "what loss returns")
+    def _our_loss(self, graph: PreparedGraph, nodes: Tensor, labels: Tensor) -> Tensor:
+        returned = self.output(graph)
+        loss = self.supervised_loss(self._logits(returned, graph).index_select(0, nodes), labels)
+        output = Output(returned)
+        output.refuse_stray_losses(output.rows(graph.row_counts))
+        if AUXILIARY_LOSS not in output.named:
+            return loss
+        self.has_auxiliary_loss = True
+        return _one_number(loss + output.named[AUXILIARY_LOSS], AUXILIARY_LOSS)
 
-    def _for_seeds(self, seeds: Tensor, rows: int) -> Callable[[str, PreparedGraph], Any]:
-        """Supplies `loss` on a batch, where only the seeds count. `y` and the mask have as many rows as the output."""
+    def _first_own_loss(self, own_loss: Callable[[], Tensor], output: Output, graph: PreparedGraph) -> Tensor:
+        """Settle the shape of a `y` of one column: that of the output, unless only the other suits the loss."""
+        has_one_column = self.task.train.labels.shape[1:] == (1,)
+        per_node = [tensor for tensor in output.tensors if tensor.dim() and len(tensor) in graph.row_counts]
+        self._flat_y = has_one_column and bool(per_node) and per_node[0].dim() == 1
+        try:
+            loss = own_loss()
+        except Exception as error:
+            if not has_one_column:
+                raise
+            self._flat_y = not self._flat_y
+            try:
+                loss = own_loss()
+            except Exception:
+                raise error from None
+        if _is_left_out(output.named.get(AUXILIARY_LOSS), loss):
+            raise InputError(
+                f'its loss replaces ours, and leaves out the "{AUXILIARY_LOSS}" that {RETURNED}. '
+                "Add that in loss, or give it another name"
+            )
+        return loss
+
+    def _own_loss(self, call: Call, returned: Any, graph: PreparedGraph, nodes: Tensor) -> Tensor:
+        """The module's own `loss`. On a batch only the seeds count, and `y` has as many rows as the output."""
+        rows = Output(returned).rows(graph.row_counts)
+        on_batch = isinstance(graph, BatchGraph)
 
         def supply(what: str, graph: PreparedGraph) -> Any:
             match what:
                 case "data":
                     return self.task.data(graph, supply)
                 case "y":
-                    return self.supply(what, graph)[:rows]
-                case "train_mask":
-                    return seeds.new_zeros(rows, dtype=torch.bool).index_fill_(0, seeds, True)
-                case "train_idx":
-                    return seeds.clone()
-            return self.supply(what, graph)
+                    y = self.supply(what, graph)[:rows]
+                    return y.flatten() if self._flat_y else y
+                case "train_mask" if on_batch:
+                    return nodes.new_zeros(rows, dtype=torch.bool).index_fill_(0, nodes, True)
+                case "train_idx" if on_batch:
+                    return nodes.clone()
+            return returned if what == OUTPUT else self.supply(what, graph)
 
-        return supply
+        loss = self._call(self.module.loss, call, lambda what: supply(what, graph))
+        return _one_number(loss, "what loss returns")
 
     def _call(self, function: Any, call: Call, supply: Callable[[str], Any]) -> Any:
         """Call a method of the module. An error gains a note where a usual mistake may be behind it."""
@@ -159,6 +213,13 @@ def _one_number(value: Any, what: str) -> Tensor:
     if not isinstance(value, Tensor) or value.numel() != 1:
         raise TypeError(f"{what} must be one number, as a tensor. Take its mean or its sum")
     return value.reshape(())
+
+
+def _is_left_out(term: Any, loss: Tensor) -> bool:
+    """Whether a term has a gradient, and no part in the loss."""
+    if not (isinstance(term, Tensor) and term.requires_grad and loss.requires_grad):
+        return False
+    return torch.autograd.grad(loss, term, retain_graph=True, allow_unused=True)[0] is None
 
 
 def unwrapped(model: GraphModel) -> nn.Module:

@@ -2,18 +2,15 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-import torch
 from torch import Tensor
 
 from nodebench.errors import InputError
-from nodebench.models.batching import Inference, count_steps
-from nodebench.models.ops.prepared_graph import PreparedGraph
+from nodebench.models.batching import count_steps
 from nodebench.models.randomness import seed_everything
 from nodebench.models.registry import ModelSpec
 from nodebench.models.settings import SUPPLIED
@@ -21,12 +18,9 @@ from nodebench.models.task import Task
 from nodebench.models.torch_internals import version
 
 from .arguments import bind_method, extra_inputs
-from .outputs import Output
-
-NEEDS_A_FUNCTION = (
-    "it gives its predictions as an array, so they cannot be made again on another graph. "
-    "Pass a function of a Data, as in evaluate(lambda data: model(data.x, data.edge_index))"
-)
+from .broadcasting import refusing_broadcasts
+from .outputs import KINDS, OutputKind
+from .predictor import NEEDS_A_FUNCTION, Predictor  # noqa: F401
 
 
 class Evaluation(NamedTuple):
@@ -44,76 +38,6 @@ class Evaluation(NamedTuple):
     stop: bool
 
 
-class MethodOutput(NamedTuple):
-    logits: Tensor
-    embedding: Tensor | None
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """What a method has passed to `evaluate`: an array, or a function of a `Data`."""
-
-    given: Any
-    probabilities: bool
-    task: Task
-
-    @property
-    def is_function(self) -> bool:
-        return callable(self.given)
-
-    @property
-    def samples(self) -> bool:
-        """Whether it is called on batches, since the whole graph would not fit."""
-        return bool(self.is_function and self.task.sampling and not self.task.sampling.all_neighbours)
-
-    def on(self, graph: PreparedGraph) -> MethodOutput:
-        """Its predictions for a graph, which share no memory with the method."""
-        return self.in_batches(graph) if self.samples else self._called_on(graph)
-
-    def in_batches(self, graph: PreparedGraph, nodes: Tensor | None = None) -> MethodOutput:
-        """The same for some nodes, or all, from batches like those of training."""
-
-        def side_by_side(batch: PreparedGraph) -> Tensor:
-            rows = batch.row_counts[-1]
-            return torch.cat(
-                [part[:rows].to(batch.device) for part in self._called_on(batch) if part is not None], 1
-            )
-
-        assert self.task.sampling
-        both = Inference(self.task.sampling, self.task.seed_for("evaluation")).in_batches(
-            side_by_side, graph, nodes
-        )
-        logits, embedding = both.tensor_split([self.task.target.width], dim=1)
-        return MethodOutput(logits, embedding if embedding.numel() else None)
-
-    def _called_on(self, graph: PreparedGraph) -> MethodOutput:
-        if not self.is_function and graph is not self.task.graph:
-            raise InputError(NEEDS_A_FUNCTION)
-        output = self.given(self.task.data(graph, self.task.supply)) if self.is_function else self.given
-        embedding = Output(output).named.get("embedding")
-        if embedding is not None:
-            embedding = torch.as_tensor(embedding).detach().clone()
-        return MethodOutput(self._logits(output, graph).to(graph.device, torch.float32, copy=True), embedding)
-
-    def _logits(self, output: Any, graph: PreparedGraph) -> Tensor:
-        target = self.task.target
-        shape = (graph.num_nodes, target.width)
-        named = output.get("logits") if isinstance(output, dict) else None
-        if hasattr(values := output if named is None else named, "__array__"):
-            output = values.detach() if isinstance(values, Tensor) else torch.tensor(np.asarray(values))
-            if not output.is_floating_point() and output.shape != shape:
-                raise ValueError(
-                    "evaluate needs a score for each class, such as predict_proba gives, and not the classes"
-                )
-        found = Output(output).candidates(graph.row_counts, target, "evaluate was given", self.probabilities)
-        logits = found[0].detach().double()
-        is_probable = self.probabilities or target.are_probabilities(logits)
-        outputs = target.from_probabilities(logits) if is_probable else logits
-        if self.probabilities and (logits.min() < 0 or logits.max() > 1 + 1e-4):
-            raise ValueError("evaluate was told probabilities=True, but some values are not between 0 and 1")
-        return outputs
-
-
 Judge = Callable[[Predictor, bool], Evaluation]  # the flag is `keep`
 _RUNNING: ContextVar[Callable[[Any, bool, bool], Evaluation]] = ContextVar("method")
 
@@ -121,10 +45,12 @@ _RUNNING: ContextVar[Callable[[Any, bool, bool], Evaluation]] = ContextVar("meth
 def evaluate(predictions: Any, probabilities: bool = False, *, keep: bool = True) -> Evaluation:
     """Score predictions on the validation nodes. The run's result is the test score of its best evaluation.
 
+    Once it has said to stop, its next call ends the method.
     It is a plain function that holds nothing, so that no label can be reached through it.
 
     Args:
-        predictions: logits or log-probabilities with a row for every node, or a function from a `Data` to those.
+        predictions: logits with a row for every node, a dictionary as a module returns it, or a function from a
+            `Data` to either.
         probabilities: whether they are probabilities instead.
         keep: false for a model that must not become the result, such as a teacher.
     """
@@ -134,58 +60,107 @@ def evaluate(predictions: Any, probabilities: bool = False, *, keep: bool = True
 
 
 def call_method(spec: ModelSpec, task: Task, judge: Judge) -> None:
-    """Run a method to its end. Each of its evaluations goes to `judge`, and so do any predictions that it returns."""
+    """Run a method. Its evaluations and any predictions that it returns go to `judge`, until that says to stop."""
     arguments = _arguments(spec, task)
-    handed = [
-        value for value in arguments.values() if hasattr(value, "edge_index") and hasattr(value, "to_dict")
-    ]
-    as_handed = [_contents(data) for data in handed]
-    kept = 0
-
-    def running(predictions: Any, probabilities: bool, keep: bool) -> Evaluation:
-        nonlocal kept
-        kept += keep
-        if kept == 1 and callable(predictions):
-            _tell_of_changes(task, as_handed, handed)
-        return judge(Predictor(predictions, probabilities, task), keep)
-
-    token = _RUNNING.set(running)
+    evaluations = _Evaluations(task, judge, arguments.values())
+    token = _RUNNING.set(evaluations)
     try:
-        seed_everything(task.method_seed)
-        returned = spec.factory(**arguments)
+        with suppress(_Stopped):
+            seed_everything(task.method_seed)
+            with refusing_broadcasts(task) if task.train.labels.dim() == 2 else nullcontext():
+                returned = spec.factory(**arguments)
+            if (not evaluations.kept and returned is not None) or _are_predictions(returned, task):
+                evaluations(returned, False, True)
     finally:
         _RUNNING.reset(token)
-    if (not kept and returned is not None) or _are_predictions(returned, task):
-        running(returned, False, True)
-    if not kept:
+    if not evaluations.kept:
         raise InputError("the method neither calls evaluate nor returns its predictions")
+    evaluations.refuse_doubts()
+
+
+class _Stopped(BaseException):
+    """Ends a method that goes on after it was told to stop."""
+
+
+class _Evaluations:
+    """Stands behind `evaluate` while one method runs. `kept` counts the calls that could give its result."""
+
+    def __init__(self, task: Task, judge: Judge, arguments: Iterable[Any]) -> None:
+        self.kept = 0
+        self._task = task
+        self._judge = judge
+        self._handed = [(data, _contents(data)) for data in arguments if _is_data(data)]
+        self._stopped = False
+        self._latest: dict[bool, Predictor] = {}  # by `keep`
+        self._ruled_out: dict[bool, set[OutputKind]] = {True: set(), False: set()}
+
+    def __call__(self, predictions: Any, probabilities: bool, keep: bool) -> Evaluation:
+        if self._stopped:
+            text = (
+                "it goes on after evaluate has said to stop, and nothing after that counts. Break there, "
+                "raise train.epochs, or pass keep=False in a stage that is not the last"
+            )
+            self._task.warnings.append(text)
+            raise _Stopped
+        self.kept += keep
+        if self.kept == 1 and callable(predictions):
+            self._tell_of_changes()
+        predictor = Predictor(predictions, probabilities, self._task)
+        evaluation = self._judge(predictor, keep)
+        self._stopped = keep and evaluation.stop
+        self._latest[keep] = predictor
+        # The logits of rare labels may all sink below 0, so there any evaluation is evidence.
+        if "log_probabilities" not in predictor.doubts:
+            self._ruled_out[keep].add("log_probabilities")
+        return evaluation
+
+    def refuse_doubts(self) -> None:
+        """Only the last values are judged, since untrained logits can lie between 0 and 1 by chance."""
+        for keep, predictor in self._latest.items():
+            predictor.refuse_doubts(self._ruled_out[keep])
+
+    def _tell_of_changes(self) -> None:
+        """Warn of what a method has changed on its `data`, since a function that it passes gets a new one."""
+        for data, before in self._handed:
+            now = _contents(data)
+            for name, (tensor, changes) in before.items():
+                if name not in now or now[name][0] is not tensor or now[name][1] != changes:
+                    text = (
+                        f"it changes data.{name}, but a function that it passes to evaluate gets a Data of its "
+                        "own. Make the change inside that function too, or in a transform"
+                    )
+                    self._task.warnings.append(text)
 
 
 def _are_predictions(returned: Any, task: Task) -> bool:
     """Whether a method has returned predictions, and not something else such as its model or a score."""
-    values = returned.get("logits") if isinstance(returned, dict) else returned
-    nodes, width = task.graph.num_nodes, task.target.width
-    shapes = [(nodes, width), (nodes,)] if width == 1 else [(nodes, width)]
-    return inspect.isfunction(returned) or getattr(values, "shape", None) in shapes
+    if isinstance(returned, dict):
+        return not returned.keys().isdisjoint(KINDS)
+    nodes, target = task.graph.num_nodes, task.target
+    shapes = [(nodes, target.width), *([(nodes,), (nodes, 1)] if target.takes_one_column else [])]
+    return inspect.isfunction(returned) or getattr(returned, "shape", None) in shapes
 
 
 class _Enough(BaseException):
     """Ends a method at its first result."""
 
 
-def first_evaluation(spec: ModelSpec, task: Task) -> tuple[Tensor, bool]:
-    """The logits of a method's first result, and whether a function gave them. No real label is involved."""
+def first_evaluation(spec: ModelSpec, task: Task, use: Callable[[Predictor], Any] | None = None) -> Any:
+    """What `use` makes of a method's first result: by default its logits, and whether a function gave them.
+
+    No real label is involved.
+    """
 
     def judge(predictor: Predictor, keep: bool) -> Evaluation:
         logits = predictor.on(task.graph).logits
         if keep:
-            raise _Enough(logits, predictor.is_function)
+            raise _Enough(use(predictor) if use else (logits, predictor.is_function))
         return Evaluation(score=0.5, loss=1.0, best=True, stop=True)
 
     try:
         call_method(spec, task, judge)
     except _Enough as enough:
-        return enough.args
+        return enough.args[0]
     raise RuntimeError("the method catches every exception, so it cannot be stopped")
 
 
@@ -233,16 +208,5 @@ def _contents(data: Any) -> dict[str, tuple[Tensor, int]]:
     }
 
 
-def _tell_of_changes(
-    task: Task, before: list[dict[str, tuple[Tensor, int]]], handed: Collection[Any]
-) -> None:
-    """Warn of what a method has changed on its `data`, since a function that it passes gets a new one."""
-    for contents, data in zip(before, handed, strict=True):
-        now = _contents(data)
-        for name, (tensor, changes) in contents.items():
-            if name not in now or now[name][0] is not tensor or now[name][1] != changes:
-                text = (
-                    f"it changes data.{name}, but a function that it passes to evaluate gets a Data of its own. "
-                    "Make the change inside that function too, or in a transform"
-                )
-                task.warnings.append(text)
+def _is_data(value: Any) -> bool:
+    return hasattr(value, "edge_index") and hasattr(value, "to_dict")

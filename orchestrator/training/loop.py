@@ -19,6 +19,7 @@ def fit(model: GraphModel, batches: Batches, optimizer: Optimizer, selection: Se
     """Train until `selection` says to stop, and leave the model as it was at its best epoch."""
     best = None
     selection.add_to_curves(model.diagnostics)  # so these curves start before the first epoch
+    model.take_logged()  # what it logged while it was built
     for epoch in itertools.count(1):
         model.current_epoch = epoch
         model.train()
@@ -26,6 +27,7 @@ def fit(model: GraphModel, batches: Batches, optimizer: Optimizer, selection: Se
         model.eval()
         with torch.no_grad():
             evaluation = selection.evaluate(batches.validate(model), torch.stack(losses).mean())
+        selection.log(model.take_logged())
         selection.add_to_curves(model.diagnostics)
         if evaluation.best:
             best = Checkpoint(model)

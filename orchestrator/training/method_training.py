@@ -9,7 +9,11 @@ from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
 from nodebench.models.checks.findings import Trained
 from nodebench.models.checks.table import run_checks
 from nodebench.models.randomness import own_randomness
-from nodebench.models.user.method import Evaluation, MethodOutput, Predictor, call_method
+from nodebench.models.user.method import Evaluation, call_method
+from nodebench.models.user.namespace import unread
+from nodebench.models.user.outputs import means
+from nodebench.models.user.predictor import MethodOutput, Predictor
+from nodebench.orchestrator.config.schema import SELECTION_KEYS
 
 from .selection import Predictions, as_array
 from .training import Training, milliseconds
@@ -41,6 +45,7 @@ class MethodTraining(Training):
         else:
             val = output.logits.index_select(0, self._val_nodes)
         evaluation = selection.evaluate(Predictions(val))
+        selection.log(means(predictor.logged))
         self.evaluations = len(self.selection.losses) + len(self._not_kept.losses)
         if keep:
             self._latest = predictor
@@ -58,9 +63,14 @@ class MethodTraining(Training):
     def outputs(self, change: Perturbation | None = None) -> np.ndarray:
         return as_array(self._best[change].logits)
 
-    def embeddings(self) -> np.ndarray:
-        logits, embedding = self._best[None]
-        return as_array(logits if embedding is None else embedding)
+    def embeddings(self) -> np.ndarray | None:
+        embedding = self._best[None].embedding
+        return None if embedding is None else as_array(embedding)
+
+    def unread_keys(self) -> list[str]:
+        if not self._spec.signature.takes_namespace:
+            return []
+        return unread(self._task.args, self._task.train_keys.keys() - SELECTION_KEYS)
 
     def timing(self) -> dict[str, float]:
         """The milliseconds of predicting the whole graph, or NaN if the method passed an array."""

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from nodebench.datasets.perturb import Perturbation
+from nodebench.models.base import NoEmbedding
 from nodebench.models.build import build
 from nodebench.models.checks.findings import TrainedModule
 from nodebench.models.checks.table import run_checks
@@ -67,8 +68,11 @@ class ModuleTraining(Training):
         }
 
     @torch.no_grad()
-    def embeddings(self) -> np.ndarray:
-        return as_array(self._batches.embed(self.model, self._data.for_testing(self._task)))
+    def embeddings(self) -> np.ndarray | None:
+        try:
+            return as_array(self._batches.embed(self.model, self._data.for_testing(self._task)))
+        except NoEmbedding:
+            return None
 
     def changed_attributes(self) -> dict[str, bool | int | float | str]:
         now = plain_attributes(self.model)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from nodebench.models.user.outputs import Logged
 from nodebench.results.store.records import Arrays, Outcome, RunRecord, Status
 
 from .run_data import RunData
@@ -17,6 +18,7 @@ NOT_RESTORED = (
     "after it is restored to its selected epoch, its predictions differ from that epoch's. "
     "It is random in evaluation, or keeps state outside its layers"
 )
+NO_EMBEDDINGS = 'it has no embeddings to save. Name them, as in {"logits": ..., "embedding": ...}'
 
 
 def outcome_of(trained: Training, data: RunData) -> Outcome:
@@ -28,6 +30,9 @@ def outcome_of(trained: Training, data: RunData) -> Outcome:
     record.sampled_evaluation = trained.sampled_evaluation or None
     record.evaluations = trained.evaluations
     record.train_seconds = round(selection.seconds, 5)
+    record.standardized = data.target.standardized
+    for key in trained.unread_keys():
+        record.train.pop(key, None)
     record.epochs = len(selection.losses)
     record.split_index = data.split.number
     record.sizes = [len(nodes) for nodes in data.split.parts.values()]
@@ -42,6 +47,7 @@ def outcome_of(trained: Training, data: RunData) -> Outcome:
     record.best_epoch = selection.best_epoch
     record.val_loss = selection.losses[selection.best_epoch - 1]
     record.val = data.scores(outputs, data.split.val)
+    record.logged = _finite_numbers(selection.logged) or None
     record.parameters = trained.parameters()
     if selection.outputs is None and (problem := _mismatch(outputs, selection, data, grave_only=True)):
         raise RuntimeError(
@@ -52,8 +58,15 @@ def outcome_of(trained: Training, data: RunData) -> Outcome:
         _test(record, outputs, data)
         warnings = _score_again(record, trained, data)
         arrays |= _saved_arrays(trained, outputs, data)
+        if arrays.get("embeddings") == {}:
+            warnings.append(NO_EMBEDDINGS)
     record.warnings = warnings + trained.warnings() or None
     return outcome
+
+
+def _finite_numbers(logged: Logged) -> dict[str, float]:
+    """With the digits that single precision has."""
+    return {name: float(f"{value.item():.7g}") for name, value in logged.items() if value.isfinite()}
 
 
 def _why_diverged(selection: Selection) -> str:
@@ -115,12 +128,17 @@ def _saved_arrays(trained: Training, outputs: np.ndarray, data: RunData) -> Arra
     def per_node(**values: np.ndarray) -> dict[str, np.ndarray]:
         return values | data.graph.names | {"labels": data.graph.labels} | data.split.parts
 
+    def embeddings() -> dict[str, np.ndarray]:
+        """`hidden` tells them from the logits that some stores hold under this name."""
+        values = trained.embeddings()
+        return {} if values is None else per_node(embeddings=_halved(values), hidden=np.array(True))
+
     makers: dict[str, Callable[[], dict[str, np.ndarray]]] = {
         "curves": lambda: {
             name: np.asarray(values, np.float32) for name, values in trained.selection.curves.items()
         },
         "predictions": lambda: per_node(logits=data.target.in_own_units(outputs)),
-        "embeddings": lambda: per_node(embeddings=_halved(trained.embeddings())),
+        "embeddings": embeddings,
         "weights": trained.weights,
     }
     return {kind: make() for kind, make in makers.items() if kind in data.run.save}

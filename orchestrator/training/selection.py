@@ -13,6 +13,7 @@ from torch import Tensor
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.targets import Target
 from nodebench.models.user.method import Evaluation
+from nodebench.models.user.outputs import Logged
 from nodebench.orchestrator.config.schema import Train
 
 from .epoch_progress import EpochProgress, ProgressReporter
@@ -34,6 +35,7 @@ class Selection:
         losses: the validation loss of each evaluation.
         best_epoch: counts evaluations from 1, and is None while none has had a finite loss.
         val_outputs, outputs: the best evaluation's, for the validation nodes and, if it had them, for every node.
+        logged: the numbers that the model logged at the best evaluation.
         curves: values for each evaluation, by name. They are kept only with `keep_curves`.
         start: the time from which `seconds` are counted.
     """
@@ -58,10 +60,12 @@ class Selection:
         self._reporter = reporter
         self._best_signed_score = -math.inf
         self._reported_score: float | None = None
+        self._logged_names: set[str] = set()
         self.losses: list[float] = []
         self.best_epoch: int | None = None
         self.val_outputs = torch.empty(0)
         self.outputs: Tensor | None = None
+        self.logged: Logged = {}
         self.curves: dict[str, list[float | np.ndarray]] = defaultdict(list)
         self.start = time.perf_counter()
 
@@ -101,6 +105,17 @@ class Selection:
             self._reporter.send(
                 EpochProgress(len(self.losses), self._reported_score, self.seconds, step, steps)
             )
+
+    def log(self, values: Logged) -> None:
+        """Keep the numbers of the latest evaluation. A curve has NaN where its number was not logged."""
+        if self.best_epoch == len(self.losses):
+            self.logged = values
+        if self._keep_curves:
+            self._logged_names.update(values)
+            for name in sorted(self._logged_names):
+                curve = self.curves[f"logged_{name}"]
+                curve += [math.nan] * (len(self.losses) - 1 - len(curve))
+                curve.append(float(values.get(name, math.nan)))
 
     def add_to_curves(self, values: Callable[[], Mapping[str, Tensor]]) -> None:
         if self._keep_curves:

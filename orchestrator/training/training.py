@@ -64,7 +64,8 @@ class Training(ABC):
         """The outputs for every node of the run's graph, after any change at test time."""
 
     @abstractmethod
-    def embeddings(self) -> np.ndarray: ...
+    def embeddings(self) -> np.ndarray | None:
+        """None if it has none. The logits never stand in for them."""
 
     @abstractmethod
     def timing(self) -> dict[str, float]:
@@ -72,6 +73,10 @@ class Training(ABC):
 
     @abstractmethod
     def warnings(self) -> list[str]: ...
+
+    def unread_keys(self) -> list[str]:
+        """The keys of `train` that it was offered in `args`, and did not use."""
+        return []
 
     def parameters(self) -> int | None:
         return None

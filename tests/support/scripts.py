@@ -22,7 +22,7 @@ SCRIPTS = {
      z = encoder(data.x, data.edge_index).detach().numpy()
      probe = LogisticRegression().fit(z[data.train_mask], data.y[data.train_mask])
 -    return probe.score(z[data.test_mask], data.y[data.test_mask])
-+    return probe.predict_proba(z)
++    return {"probabilities": probe.predict_proba(z)}
 """,
     "teacher and student": """
  from torch_geometric.nn.models import GCN, MLP

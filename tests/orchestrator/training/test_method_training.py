@@ -156,6 +156,63 @@ def test_one_probability_a_node_is_that_of_class_one():
     assert first == pytest.approx(second, rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("form", "kind"),
+    [
+        (lambda p: p.numpy(), "probabilities"),
+        (lambda p: {"logits": p}, "probabilities"),
+        (lambda p: p[:, 1].numpy(), "probabilities"),
+        (lambda p: lambda data: p[:, 1:], "probabilities"),
+        (lambda p: p[:, 1].log(), "log_probabilities"),
+    ],
+)
+def test_what_could_be_probabilities_must_be_declared(form, kind):
+    def mine(data, evaluate):
+        return form(votes(data).softmax(1))
+
+    assert f"add output: {kind} " in run_method(mine).runs["reason"][0]
+    if not isinstance(form(torch.ones(1, 2)), dict):
+        run_method(None, models=[{"model": mine, "output": kind}, voting], out="declared")
+        first, second = (record["val_loss"] for record in records("declared"))
+        assert first == pytest.approx(second, rel=1e-4)
+
+
+def test_logits_that_lie_between_0_and_1_for_a_while_or_by_chance_need_no_declaration():
+    def growing(data, evaluate):
+        for scale in (0, 1):
+            evaluate(0.5 + scale * data.x[:, 0].sign())
+
+    def small(data, evaluate):
+        evaluate(lambda data: 0.5 + 0.1 * data.x[:, 0] / 10)
+
+    assert run_method(None, models=[growing, small]).runs["status"].tolist() == ["ok", "ok"]
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_nothing_counts_after_the_stop(returns):
+    def stubborn(data, evaluate):
+        for step in range(2 if returns else 100):
+            print(step, end=" ")
+            evaluate({"logits": votes(data) * (1 if step > 1 else -1 - step), "step": step})
+        return votes(data)
+
+    report = run_method(stubborn, train={"epochs": 2}, save=["curves"])
+    (record,) = records("out")
+    assert (record["epochs"], record["best_epoch"], record["logged"]) == (2, 1, {"step": 0})
+    assert record["output"].split() == ["0", "1", "2"][: 3 - returns] and record["test"]["accuracy"] < 0.5
+    assert "nothing after that counts" in report.notes[0]
+    assert load("out").saved(record["key"], "curves")["logged_step"].tolist() == [0, 1]
+
+
+def test_its_record_has_only_the_keys_of_train_that_it_read_from_args():
+    def reading(data, evaluate, args):
+        evaluate(args.lr * votes(data))
+
+    run_method(reading, train={"lr": 0.5})
+    (record,) = records("out")
+    assert record["train"]["lr"] == 0.5 and record["train"].keys().isdisjoint(["optimizer", "weight_decay"])
+
+
 def test_nothing_that_it_is_handed_leads_to_a_held_out_label(monkeypatch):
     """Every array that can be reached, through attributes, closures and globals, is the same when those labels differ."""
 
