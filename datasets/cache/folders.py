@@ -22,7 +22,7 @@ from nodebench.errors import InputWarning, recording_warnings, warn
 
 from .mapped import MapMode, load_mapped, save_mapped
 
-FORMAT = 2  # raise it when the same files or transforms would give another Graph
+FORMAT = 3  # raise it when the same files or transforms would give another Graph
 OTHER_CACHE = "NODEBENCH_CACHE"  # an environment variable, so that workers inherit it
 DAMAGE = (OSError, ValueError, EOFError, AttributeError, ImportError, pickle.UnpicklingError)
 
@@ -53,9 +53,18 @@ def folder_for(kind: str, name: str, identity: object, state: object = None) -> 
     return cache_root() / kind / "-".join([name[:40], *hashes])
 
 
-def cached(folder: Path, compute: Callable[[], Any], may_keep: Callable[[], bool] = lambda: True) -> Entry:
+def cached(
+    folder: Path,
+    compute: Callable[[], Any],
+    may_keep: Callable[[], bool] = lambda: True,
+    may_use: Callable[[Any], bool] = lambda value: True,
+) -> Entry:
     """The folder's value, or else a new one. Of several processes, one computes it and the others wait."""
-    entry = opened(folder) or _computed_once(folder, compute, may_keep)
+
+    def usable() -> Entry | None:
+        return entry if (entry := opened(folder)) and may_use(entry.value) else None
+
+    entry = usable() or _computed_once(folder, compute, usable, may_keep)
     for message in entry.warnings:
         warn(message)
     return entry
@@ -82,7 +91,9 @@ def prune(kind: str, max_bytes: float) -> None:
                 shutil.rmtree(folder)
 
 
-def _computed_once(folder: Path, compute: Callable[[], Any], may_keep: Callable[[], bool]) -> Entry:
+def _computed_once(
+    folder: Path, compute: Callable[[], Any], usable: Callable[[], Entry | None], may_keep: Callable[[], bool]
+) -> Entry:
     slot = folder.name.rpartition("-")[0]
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -90,7 +101,7 @@ def _computed_once(folder: Path, compute: Callable[[], Any], may_keep: Callable[
     except OSError as error:
         return Entry(compute(), [_uncached(folder, error)])
     with lock:
-        if entry := opened(folder):
+        if entry := usable():
             return entry
         entry = _computed(compute)
         if not may_keep():

@@ -14,6 +14,8 @@ from nodebench.datasets.metrics import METRICS
 from nodebench.errors import InputError, located, suggest, warn
 from nodebench.models.registry import MODELS, ModelSpec, add, importing
 
+from .files import files_in_use
+from .noting import as_users_code, plugin_name
 from .revision import revision_of
 from .shipping import Code, code_of
 from .sources import PLUGIN_PACKAGE, Sources
@@ -21,7 +23,7 @@ from .sources import PLUGIN_PACKAGE, Sources
 ENTRY_POINT_GROUP = "nodebench.models"
 
 _from_files: dict[str, ModelSpec | None] = {}  # by name, each with the built-in model that it hides
-_metrics_from_files: set[str] = set()
+_metrics_from_files: dict[str, Path] = {}
 _plugins: dict[Path, "_Plugin"] = {}
 
 
@@ -45,7 +47,7 @@ def load_plugins(paths: Sequence[Path], with_transforms: Collection[str] = ()) -
         if hidden:
             MODELS[name] = hidden
     while _metrics_from_files:
-        METRICS.pop(_metrics_from_files.pop(), None)
+        METRICS.pop(_metrics_from_files.popitem()[0], None)
     added = []
     for path in paths:
         known = len(_from_files)
@@ -82,9 +84,22 @@ def _load_file(path: Path, needs_model: bool) -> None:
         added = {key: before.get(key) for key, spec in MODELS.items() if before.get(key) is not spec}
         _from_files.update({key: old for key, old in added.items() if old is None or old.built_in})
         metrics = {key for key, metric in METRICS.items() if metrics_before.get(key) is not metric}
-        _metrics_from_files.update(metrics)
+        earlier = {name: metrics_before[name] for name in metrics & _metrics_from_files.keys()}
+        _metrics_from_files.update(dict.fromkeys(metrics - earlier.keys(), path))
+    for name, other in earlier.items():
+        if _place_of(other.own) != _place_of(METRICS[name].own):
+            raise InputError(
+                f'{path}: the metric name "{name}" is already taken by {_metrics_from_files[name]}. Choose another.'
+            )
     if needs_model and not added and not metrics:
         raise InputError(f'{path}: it registers no model. Put @register("a-name") above the class.')
+
+
+def _place_of(function: object) -> object:
+    """What is the same for a function that two plugins import, each anew."""
+    if inspect.isfunction(function) and not function.__closure__:
+        return function.__code__.co_filename, function.__code__, repr(function.__defaults__)
+    return function
 
 
 def _imported_plugin(path: Path) -> _Plugin:
@@ -92,7 +107,8 @@ def _imported_plugin(path: Path) -> _Plugin:
     before = set(MODELS.values())
     named = Sources(folder=path.parent)
     named.add(name, [path.parent])
-    with Sources(folder=path.parent).imported_anew(also=named.modules) as finder:
+    files_in_use().plugins.add(plugin_name(path.parent))
+    with as_users_code(named), Sources(folder=path.parent).imported_anew(also=named.modules) as finder:
         with importing() as import_settings:
             contents = vars(importlib.import_module(name))
         for spec in set(MODELS.values()) - before:

@@ -24,6 +24,7 @@ from nodebench.models.randomness import own_randomness, seed_everything
 from nodebench.models.registry import MODELS, ModelSpec, preserved_registry
 
 from .identity import content_hash, home_of
+from .noting import Reads, as_users_code
 from .revision import revision_of
 from .sources import (
     COMPILED_BY_PYG,
@@ -95,11 +96,14 @@ def imported(code: Code, keep: bool = False) -> Iterator[ModelSpec]:
         with own_randomness():
             yield _built_in_spec(code.name, code.built_in)  # type: ignore[arg-type]
         return
+    settings = {name: value for name, value in code.import_settings.items() if name != "working folder"}
     with (
+        as_users_code(code.sources, code.pickled) as reads,
         own_randomness(),
-        preserved_settings(code.import_settings),
+        preserved_settings(settings),
         preserved_registry(),
-        code.sources.imported_anew(code.pickled, keep),
+        code.sources.imported_anew(code.pickled, keep) as finder,
+        _noting_late_modules(finder, reads),
     ):
         seed_everything(0)
         if code.module:
@@ -111,13 +115,27 @@ def imported(code: Code, keep: bool = False) -> Iterator[ModelSpec]:
 
 
 @contextmanager
+def _noting_late_modules(finder: Finder, reads: Reads) -> Iterator[None]:
+    """A module that planning did not find counts as a file that is read. So does one that this machine lacks."""
+    finder.on_found = reads.add
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        for root in finder.roots if error.name else ():
+            base = root.joinpath(*str(error.name).split("."))
+            for path in (f"{base}.py", f"{base}/__init__.py", str(base)):
+                reads.add(path, "look")
+        raise
+
+
+@contextmanager
 def for_its_user(spec: ModelSpec) -> Iterator[ModelSpec]:
     """The model as its user knows it: their own class or, from a plugin, one whose modules stay importable."""
     if spec.module and (spec.module.startswith(PLUGIN_PACKAGE) or spec.module not in sys.modules):
         with imported(code_of(spec), keep=True) as fresh:
             yield fresh
     else:
-        with own_randomness(), preserved_settings(spec.import_settings):
+        with as_users_code(Sources()), own_randomness(), preserved_settings(spec.import_settings):
             yield spec
 
 

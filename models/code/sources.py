@@ -6,7 +6,8 @@ import importlib.abc
 import importlib.util
 import linecache
 import sys
-from collections.abc import Collection, Iterator, Sequence
+import sysconfig
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -17,6 +18,7 @@ from typing import NamedTuple
 
 PLUGIN_PACKAGE = "_nodebench_plugin"  # stands for a plugin's folder, so that relative imports work too
 COMPILED_BY_PYG = ("_propagate", "_edge_updater")  # how it ends the names of the modules made for a layer
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 EVERYWHERE = ("nodebench", "torch", "torch_geometric")  # every worker has these
 
 
@@ -93,12 +95,16 @@ class Sources:
 
 
 class Finder(importlib.abc.MetaPathFinder):
-    """Serves modules from memory. Any other that the user's code reaches is read, and noted in `found`."""
+    """Serves modules from memory. Any other that the user's code reaches is read, and noted in `found`.
+
+    `on_found` is told its path.
+    """
 
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self.search_path = list(sys.path)
         self.found: dict[str, SourceFile] = {}
+        self.on_found: Callable[[str], object] = str
 
     @property
     def roots(self) -> list[Path]:
@@ -121,6 +127,8 @@ class Finder(importlib.abc.MetaPathFinder):
         source = self._sources.modules.get(fullname)
         if source is None and (source := _read(fullname, self.roots, self._sources.folder)):
             self.found[fullname] = source
+            if fullname != PLUGIN_PACKAGE:
+                self.on_found(source.path)
         return importlib.util.spec_from_loader(fullname, _Loader(source)) if source else None
 
 
@@ -171,6 +179,8 @@ def _read(name: str, roots: Sequence[Path], folder: Path | None) -> SourceFile |
     if name.startswith(PLUGIN_PACKAGE):
         roots = [folder] if folder else []
     paths = [path for root in roots if (path := _locate(name, root))]
+    if not paths and not name.startswith(PLUGIN_PACKAGE) and (usual := _usual_root(name.partition(".")[0])):
+        paths = list(filter(None, [_locate(name, usual)]))
     for path in paths:
         if path.is_file() and name != PLUGIN_PACKAGE:
             return SourceFile(str(path), path.read_bytes())
@@ -194,9 +204,29 @@ def _locate(name: str, root: Path) -> Path | None:
 
 
 def _installed_elsewhere(name: str, folder: Path) -> bool:
-    others = [finder for finder in sys.meta_path if not isinstance(finder, Finder)]
-    spec = next(filter(None, (finder.find_spec(name, None) for finder in others)), None)
+    spec = _usual_spec(name)
     return spec is not None and str(folder) not in (spec.submodule_search_locations or ())
+
+
+def _usual_spec(top: str) -> ModuleSpec | None:
+    others = [finder for finder in sys.meta_path if not isinstance(finder, Finder)]
+    return next(filter(None, (finder.find_spec(top, None) for finder in others)), None)
+
+
+def _usual_root(top: str) -> Path | None:
+    """The folder in which Python finds a module of the user's, as through PYTHONPATH or `pip install -e`."""
+    if not top or is_everywhere(top) or (spec := _usual_spec(top)) is None:
+        return None
+    place = Path(next(iter(spec.submodule_search_locations or ()), str(spec.origin))).absolute()
+    return place.parent if place.exists() and not _is_library(place) else None
+
+
+@cache
+def _is_library(place: Path) -> bool:
+    """Whether a module or a package is installed, or has compiled parts, which cannot be imported twice."""
+    if is_installed(place) or place.is_relative_to(STANDARD_LIBRARY):
+        return True
+    return any(place.parent.glob("*.dist-info")) or any(place.rglob("*.so"))
 
 
 def _imports(source: SourceFile, package: str) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -16,7 +16,7 @@ from nodebench.errors import InputError, located
 from nodebench.models.process_state import preserved_settings
 from nodebench.models.randomness import own_randomness, seed_everything
 
-from .conversion import unlabelled_data, with_contents_of
+from .conversion import OWN_SPLIT, unlabelled_data, with_contents_of
 from .step import Transform, Transforms
 
 NUMBERS = "node_number"  # an attribute that shows whether PyG's own functions have reordered the nodes
@@ -41,7 +41,7 @@ def apply_transforms(graph: Graph, steps: Transforms) -> Transformed:
                 if NUMBERS not in graph.attributes:
                     data[NUMBERS] = torch.arange(graph.num_nodes)
                 numbers = data[NUMBERS].clone()
-                with _seeded(seed_for("transform", index)), _explained(step):
+                with _seeded(seed_for("transform", index)), _without_splitting(), _explained(step):
                     start = time.perf_counter()
                     data = step.bound(loaded)(data)
                     seconds += time.perf_counter() - start
@@ -66,11 +66,19 @@ def _seeded(seed: int) -> Iterator[None]:
         yield
 
 
+def _without_splitting() -> AbstractContextManager[object]:
+    """PyG's RandomNodeSplit passes over a graph without labels in silence, even inside a user's function."""
+    error = InputError(f"RandomNodeSplit sets masks, which a model gets from its run. {OWN_SPLIT}")
+    return mock.patch("torch_geometric.transforms.RandomNodeSplit.forward", side_effect=error)
+
+
 @contextmanager
 def _explained(step: Transform) -> Iterator[None]:
     """An error in one of PyG's is a mistake in the suite. One in a user's code keeps its type."""
     try:
         yield
+    except InputError:
+        raise
     except Exception as error:
         wants_labels = any(word in str(error) for word in ("NoneType", "_mask", "'y'"))
         advice = " A transform sees no label or mask." if wants_labels else ""

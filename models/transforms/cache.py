@@ -1,4 +1,4 @@
-"""Transformed graphs in the cache, so that each is computed once on a machine."""
+"""Transformed graphs in the cache, so that each is computed once on a machine, until a file that it read changes."""
 
 import json
 from dataclasses import replace
@@ -8,6 +8,8 @@ import numpy as np
 
 from nodebench.datasets.cache.folders import cached, folder_for, prune
 from nodebench.datasets.graph import Graph
+from nodebench.models.code.files import Digests, Files, files_in_use
+from nodebench.models.code.noting import depend_on, noting_files, reusable
 
 from .applying import Transformed, apply_transforms
 from .step import Transforms
@@ -23,9 +25,18 @@ def transformed(graph: Graph, steps: Transforms) -> Transformed:
     unlabelled = replace(graph, labels=np.zeros(graph.num_nodes, np.int64), masks=None)
     identity = [unlabelled.digest, json.dumps([step.key for step in steps], sort_keys=True)]
     folder = folder_for("transforms", "graph", identity, list(map(version, LIBRARIES)))
-    result: Transformed = cached(folder, lambda: apply_transforms(unlabelled, steps)).value
+    result, read = cached(
+        folder,
+        lambda: _with_files_read(unlabelled, steps, files_in_use()),
+        may_use=lambda value: reusable(value[1]),
+    ).value
+    depend_on(read)
     prune("transforms", MAX_BYTES)
     made = result.graph
-    return result._replace(
-        graph=replace(graph.with_edges(made.edge_set), features=made.features, attributes=made.attributes)
-    )
+    graph = replace(graph.with_edges(made.edge_set), features=made.features, attributes=made.attributes)
+    return Transformed(graph, result.seconds)
+
+
+def _with_files_read(graph: Graph, steps: Transforms, files: Files) -> tuple[Transformed, Digests]:
+    with files.in_use(), noting_files() as read:
+        return apply_transforms(graph, steps), read

@@ -1,5 +1,6 @@
 """A graph as the `Data` that a transform gets, and the `Data` that it returns as a graph."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,8 @@ from nodebench.datasets.graph import Graph, compact
 from nodebench.errors import InputError
 
 # A model gets these from its run, whatever a transform has set.
-RESERVED = ("y", "train_mask", "val_mask", "test_mask", "train_idx", "batch", "data", "epoch")
+RESERVED = re.compile(r"y|batch|data|epoch|(.*_)?(train|val|valid|validation|test)_(mask|idx|index)s?")
+OWN_SPLIT = "Give the split under splits:, or as masks in the graph's files."
 
 
 def unlabelled_data(graph: Graph) -> Any:
@@ -25,17 +27,26 @@ def unlabelled_data(graph: Graph) -> Any:
 
 def with_contents_of(data: Any, graph: Graph) -> Graph:
     """`graph` with the features, edges and attributes of `data`. Its loops and repeated edges are kept."""
-    arrays = {name: _array(name, value) for name, value in data.to_dict().items() if name != "num_nodes"}
-    if reserved := [name for name in RESERVED if name in arrays]:
+    if reserved := list(filter(RESERVED.fullmatch, data.keys())):
         raise InputError(
-            f"it sets data.{reserved[0]}, which a model gets from its run. "
-            "Labels and splits are the suite's; give anything else another name."
+            f"it sets data.{min(reserved)}, which a model gets from its run. {OWN_SPLIT} "
+            "Labels come with the graph; give anything else another name."
         )
+    if hidden := (vars(data).keys() | vars(data._store).keys()) - _private_names():
+        raise InputError(f"it sets data.{min(hidden)}, which would not reach the model. Drop the underscore.")
+    arrays = {name: _array(name, value) for name, value in data.to_dict().items() if name != "num_nodes"}
     features = _features(arrays.pop("x", None))
     edges = _edges(arrays, graph)
     others = {name: array for name, array in arrays.items() if name not in edges.attributes}
     _check_order(edges, others)
     return replace(graph.with_edges(_undirected_if_symmetric(edges)), features=features, attributes=others)
+
+
+def _private_names() -> set[str]:
+    from torch_geometric.data import Data
+
+    empty = Data()
+    return {*vars(empty), *vars(empty._store), "_cached_attr"}
 
 
 def _array(name: str, value: Any) -> Any:

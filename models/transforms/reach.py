@@ -1,10 +1,11 @@
-"""Warnings about a graph's attributes: those that a perturbation leaves stale, and those that reach no model."""
+"""Warnings about what a model is given: doubtful features from a transform, and stale or unread attributes."""
 
 from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from nodebench.datasets.graph import Graph
+from nodebench.datasets.cleaning.feature_checks import warn_of_features
+from nodebench.datasets.graph import Graph, once_per_graph
 from nodebench.datasets.perturb import Perturbation
 from nodebench.errors import some
 from nodebench.models.code.shipping import Code
@@ -27,7 +28,10 @@ def attribute_warnings(
         added.remove("adj_t")  # it gets those edges as it gets any
     if code.method:  # a module's use of these is tried out
         added += _added_to_edges(given, transformed, read, task.inputs)
-    warnings = []
+    doubts = (
+        [] if transformed is given else [each for each in _doubts(transformed) if each not in _doubts(given)]
+    )
+    warnings = [f"after its transform, {doubt}. Mend that in the transform" for doubt in doubts]
     kinds = sorted({change.kind for change in changes} - {"flip-labels"})
     stale = [name for name in brought if name in read]
     if stale and given.inductive:
@@ -49,6 +53,14 @@ def attribute_warnings(
             )
         warnings.append(f"its transform adds {some(unread)}, which it never reads. {advice}")
     return warnings
+
+
+@once_per_graph
+def _doubts(graph: Graph) -> list[str]:
+    """What is said of a file with these features, without the advice, which is for a file."""
+    said: list[str] = []
+    warn_of_features(graph, (), False, said.append)
+    return [text.partition(". ")[0] for text in said]
 
 
 def _is_same(a: np.ndarray, b: np.ndarray) -> bool:

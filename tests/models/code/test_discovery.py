@@ -89,3 +89,13 @@ def test_a_plugin_may_register_from_inside_a_function():
         + "def add():\n    register('mine')(lambda in_channels, out_channels: Net(in_channels, out_channels))\nadd()"
     )
     assert run_here(plugins=[path], models=["mine"], figures=[]).runs["status"].tolist() == ["ok", "ok"]
+
+
+def test_two_plugins_share_a_metrics_name_only_if_they_share_its_function():
+    metric = "from nodebench.datasets import register_metric\n@register_metric('m')\ndef m(labels): return {}"
+    Path("a.py").write_text(metric.format(1))
+    Path("b.py").write_text(metric.format(2))
+    Path("c.py").write_text("import a")
+    plugins.load_plugins([Path("a.py"), Path("c.py")])
+    with pytest.raises(InputError, match='b.py: the metric name "m" is already taken by .*a.py'):
+        plugins.load_plugins([Path("a.py"), Path("b.py")])

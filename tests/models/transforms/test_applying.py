@@ -1,17 +1,20 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import small_graph
+from helpers import run_here, small_graph
 from torch_geometric import transforms as T
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_dense_adj
 
+from nodebench.datasets.cache.folders import no_cache
 from nodebench.errors import InputError, InputWarning
 from nodebench.models import PreparedGraph
+from nodebench.models.code.noting import noting_files
 from nodebench.models.transforms import cache
 from nodebench.models.transforms.applying import Transformed, apply_transforms
 from nodebench.models.transforms.cache import transformed
@@ -94,7 +97,11 @@ def test_it_sees_no_label_or_mask():
         (lambda data: data.subgraph(torch.arange(30).flip(0)), "order of the nodes"),
         (lambda data: type(data)(data.x.flip(0), 29 - data.edge_index), "order of the nodes"),
         (lambda data: None, "must return the Data"),
-        ({"name": "RandomNodeSplit", "num_val": 5, "num_test": 5, "key": None}, "sets data.train_mask"),
+        ({"name": "RandomNodeSplit", "num_val": 5, "num_test": 5, "key": None}, "sets masks.*under splits:"),
+        ({"name": "RandomNodeSplit", "num_val": 5, "num_test": 5}, "sets masks.*under splits:"),
+        (lambda data: T.RandomNodeSplit(num_val=5, num_test=5)(data), "sets masks.*under splits:"),
+        (setting(test_idx=lambda data: torch.arange(5)), "sets data.test_idx.*under splits:"),
+        (lambda data: setattr(data, "_pe", data.x) or data, "data._pe, which would not reach"),
         (setting(xs=lambda data: [data.x]), "data.xs is a list"),
         (setting(x=lambda data: data.x / 0), "not finite"),
         (setting(x=lambda data: data.x.long()), "matrix of floats"),
@@ -157,3 +164,31 @@ def test_of_two_that_ask_at_once_one_computes(monkeypatch):
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(transformed, [small_graph()] * 2, [find_transforms("TwoHop", [])] * 2))
     assert len(calls) == 1 and [result.seconds for result in results] == [1.0, 1.0]
+
+
+def test_a_cached_result_is_stale_once_a_file_that_was_read_changes():
+    steps = find_transforms(setting(k=lambda data: int(Path("k.txt").read_text())), [])
+    for value in (1, 2):
+        Path("k.txt").write_text(str(value))
+        results = []
+        for _ in ("computed", "cached"):
+            with noting_files() as read:
+                results.append(transformed(small_graph(), steps))
+            assert list(read) == ["k.txt"] and results[-1].graph.attributes["k"] == value
+        assert results[0].seconds == results[1].seconds
+
+
+def test_no_cache_neither_reads_nor_changes_the_cache():
+    steps = find_transforms("TwoHop", [])
+    first = transformed(small_graph(), steps).seconds
+    with no_cache():
+        assert transformed(small_graph(), steps).seconds != first
+    assert transformed(small_graph(), steps).seconds == first
+
+
+@pytest.mark.filterwarnings("ignore::nodebench.errors.InputWarning")
+def test_its_features_get_the_warnings_that_a_files_would():
+    huge = setting(x=lambda data: torch.cat([data.x, 1e4 * torch.rand(data.num_nodes, 1)], dim=1))
+    models = [{"name": "gcn", "transform": huge}, {"name": "mlp", "transform": {"name": "AddSelfLoops"}}]
+    (note,) = run_here(models=models, seeds=1, figures=[]).notes
+    assert note.startswith("gcn: after its transform, feature") and "over 100 times as large" in note

@@ -1,0 +1,163 @@
+"""Seeing which paths Python code touches, and sending it to other ones.
+
+An audit hook sees what is opened, listed or made. It can change no path, and sees neither a look at whether a file
+exists nor a library that reads in C, so the functions of `WRAPPED` are replaced meanwhile.
+"""
+
+import importlib.util
+import os
+import pkgutil
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+from unittest import mock
+
+Use = Literal["read", "look", "list", "write"]
+
+
+class Watcher(NamedTuple):
+    """`touched` is told of each use of a path, and `redirected` gives the path to use in its place."""
+
+    touched: Callable[[str, Use], None]
+    redirected: Callable[[str], str] = str
+
+
+AUDITED: dict[str, tuple[int, Use]] = {  # the position of the path, and its use
+    "os.listdir": (0, "list"),
+    "os.scandir": (0, "list"),
+    "sqlite3.connect": (0, "read"),
+    "os.mkdir": (0, "write"),
+    "os.remove": (0, "write"),
+    "os.rename": (1, "write"),
+}
+WRAPPED: dict[str, tuple[int, Use | None]] = {  # None where the audit hook sees the use
+    **dict.fromkeys(
+        ["builtins:open", "io:open", "os:open", "os:listdir", "os:scandir", "os:chdir"], (0, None)
+    ),
+    **dict.fromkeys(["os:stat", "os:access"], (0, "look")),
+    **dict.fromkeys(["os.path:expanduser", "pyarrow:memory_map", "torch:from_file"], (0, "read")),
+    **dict.fromkeys([f"safetensors{part}:safe_open" for part in ("", ".numpy", ".torch")], (0, "read")),
+    **dict.fromkeys(
+        ["torch:save", "safetensors.numpy:save_file", "safetensors.torch:save_file"], (1, "write")
+    ),
+    **dict.fromkeys(["importlib.util:spec_from_file_location", "h5py:File.__init__"], (1, "read")),
+}
+PATH_KEYWORDS = ("file", "path", "filename", "f", "location", "name")
+THROUGH_EXPANDUSER = ("pyarrow", "polars", "xgboost")  # on its way to their C code, every path passes it
+WRITES = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+
+_watchers: list[Watcher] = []
+_thread = threading.local()
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Inside, it is told of the paths that any thread touches, unless a later watcher takes its place."""
+    with ExitStack() as stack:
+        for owner, name, position, use in () if _watchers else _set_up():
+            stack.enter_context(mock.patch.object(owner, name, _wrapped(getattr(owner, name), position, use)))
+        _watchers.append(watcher)
+        stack.callback(_watchers.remove, watcher)
+        yield
+
+
+@contextmanager
+def files_read() -> Iterator[set[Path]]:
+    """Collects the paths that are opened for reading inside, whoever opens them."""
+    paths: set[Path] = set()
+
+    def touched(path: str, use: Use) -> None:
+        if use == "read" and Path(path).is_file():
+            paths.add(absolute(path))
+
+    with watching(Watcher(touched)):
+        yield paths
+
+
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """Around this thread's own use of files."""
+    before = getattr(_thread, "unwatched", False)
+    _thread.unwatched = True
+    try:
+        yield
+    finally:
+        _thread.unwatched = before
+
+
+def absolute(path: str | Path) -> Path:
+    """Without any `..`, and with its links not followed."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+@cache
+def _set_up() -> list[tuple[object, str, int, Use | None]]:
+    """Add the audit hook, which stays for good, and find those of `WRAPPED` that are installed."""
+    sys.addaudithook(_audit)
+    found = []
+    for target, (position, use) in WRAPPED.items():
+        module, _, attribute = target.partition(":")
+        if importlib.util.find_spec(module.partition(".")[0]):
+            owner, _, name = f"{module}.{attribute}".rpartition(".")
+            found.append((pkgutil.resolve_name(owner), name, position, use))
+    return found
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open":
+        _seen(arguments[0], "write" if arguments[2] & WRITES else "read")
+    elif event in AUDITED:
+        position, use = AUDITED[event]
+        _seen("." if arguments[position] is None else arguments[position], use)
+
+
+def _seen(path: Any, use: Use | None) -> Any:
+    """Tell the watcher, and return the path to use."""
+    if not _watchers or getattr(_thread, "unwatched", False) or not isinstance(path, str | os.PathLike):
+        return path
+    with unwatched():
+        given = os.fsdecode(path)
+        if use:
+            _watchers[-1].touched(given, use)
+        redirected = _watchers[-1].redirected(given)
+    return path if redirected == given else redirected
+
+
+def _wrapped(function: Callable[..., Any], position: int, use: Use | None) -> Callable[..., Any]:
+    @wraps(function)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        this_use = use
+        if function.__name__ == "expanduser":
+            return _as_a_library_uses(function(*arguments, **keywords))
+        if use == "read" and keywords.get("mode", next(iter(arguments[position + 1 :]), "")) in (
+            "w",
+            "w-",
+            "x",
+        ):
+            this_use = "write"
+        if len(arguments) > position:
+            arguments = (
+                *arguments[:position],
+                _seen(arguments[position], this_use),
+                *arguments[position + 1 :],
+            )
+        elif keyword := next((name for name in PATH_KEYWORDS if name in keywords), None):
+            keywords[keyword] = _seen(keywords[keyword], this_use)
+        return function(*arguments, **keywords)
+
+    return wrapper
+
+
+def _as_a_library_uses(path: str) -> str:
+    """A path from `expanduser`. A library writes it if the function of its that was called is named so."""
+    frame, called = sys._getframe(2), None
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(THROUGH_EXPANDUSER):
+        frame, called = frame.f_back, frame.f_code.co_qualname.lower()
+    if called is None:
+        return path
+    writes = any(word in called for word in ("write", "save", "sink"))
+    return str(_seen(path, "write" if writes else "read"))
