@@ -15,6 +15,7 @@ from .files import FOLDER, PLUGIN, Digests, Files, files_in_use
 from .sources import STANDARD_LIBRARY, Sources, is_installed
 
 SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr", sys.prefix, sys.base_prefix)
+OF_LIBRARIES = (".cache", ".config", ".local")  # in the home folder
 # What these modules read is no input.
 MACHINERY = ("nodebench.", "importlib.metadata.", "inspect.", "linecache.", "tempfile.")
 # These read a file again whenever they are asked. Any other library may keep what it has read, for a later run.
@@ -84,11 +85,7 @@ class Reads:
         self._code = {source.path for source in sources.modules.values()}
         self._opened: set[str] = set()
         self._written: set[Path] = set()
-        own_places = (
-            *SYSTEM,
-            cache_root(),
-            *(Path.home() / name for name in (".cache", ".config", ".local")),
-        )
+        own_places = [*map(Path, SYSTEM), cache_root(), *(Path.home() / name for name in OF_LIBRARIES)]
         self._not_inputs = [place for place in own_places if not files.home.is_relative_to(place)]
 
     def touched(self, path: str, use: Use) -> None:
@@ -133,7 +130,8 @@ class Reads:
         frame: FrameType | None = sys._getframe(1)
         while frame:
             module, file = str(frame.f_globals.get("__name__")), frame.f_code.co_filename
-            frame, is_import = frame.f_back, frame.f_code.co_name == "_find_and_load"
+            is_import = frame.f_code.co_name == "_find_and_load"
+            frame = frame.f_back
             if module in (__name__, watching.__module__):
                 continue
             if is_import or f"{module}.".startswith(MACHINERY):

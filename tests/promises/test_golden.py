@@ -29,7 +29,7 @@ def trained(name):
 
 
 def searched():
-    search = {"space": {"lr": [1e-4, 0.003, 0.03], "hidden": [2, 16]}, "seeds": 3}
+    search = {"space": {"lr": [1e-4, 0.003, 0.03], "hidden": [2, 16]}, "seeds": 3, "within_split": False}
     report = run_here(datasets=[TINY | {"nodes": 400}], search=search, train={"epochs": 15})
     (row,) = report.tables["tuning"].to_dict("records")
     return row, report.runs

@@ -40,6 +40,8 @@ def test_it_opens_whole_and_reports_the_stored_scores():
 
 
 def test_running_its_suite_again_trains_only_the_users_model():
+    suite = Path("study.yaml")  # with the step of docs/upgrading.md that keeps one winner for all splits
+    suite.write_text(suite.read_text().replace("search: {", "search: {within_split: false, "))
     before = records("out")
     planned = plan("study.yaml", out="out")
     assert (planned.stored, planned.missing) == (6, 6)
