@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,13 +24,6 @@ from .user.arguments import COUNTS, OF_A_BATCH, extra_inputs
 from .user.namespace import Args
 
 IDLE_HOPS = 32  # in the per-hop counts of a run that samples no neighbours, so that no layer trims anything
-
-
-class Finding(NamedTuple):
-    """A warning about a model, with the part of `nodebench check` that it belongs to."""
-
-    check: Literal["shapes", "gradients", "repeatability", "edges"]
-    text: str
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,7 @@ class PlainModel(GraphModel):
             raise TypeError(f"a model must be a torch.nn.Module, not a {type(module).__name__}")
         self.module = module
         self.task = task
-        available = (task.inputs, task.extras)
+        available = (task.inputs, task.extras, task.withheld)
         self.forward_call = bind_forward(parameters_of(module, "forward"), *available)
         self.loss_call = bind_loss(parameters_of(module, "loss"), *available) if own_loss(module) else None
         self.has_auxiliary_loss = False

@@ -192,7 +192,7 @@ def _arguments(spec: ModelSpec, task: Task) -> dict[str, Any]:
     if task.sampling:
         extras.append("loader")
     arguments = {}
-    for name, what in bind_method(spec.signature, task.settings, task.inputs, extras).items():
+    for name, what in bind_method(spec.signature, task.settings, task.inputs, extras, task.withheld).items():
         if what in own:
             arguments[name] = own[what]
         elif what in SUPPLIED.values():
