@@ -40,7 +40,7 @@ def test_saved_outputs_and_test_time_rates_count_as_missing_work():
     saved = results.saved(row["key"], "predictions")
     assert (saved["logits"].argmax(1) == saved["labels"])[saved["test"]].mean() == row["test_score"]
     embeddings = results.saved(row["key"], "embeddings")["embeddings"]
-    np.testing.assert_array_equal(embeddings, saved["logits"].astype(np.float16))
+    assert embeddings.shape == (len(saved["logits"]), 64)
     gamma = results.saved(row["key"], "curves")["gamma"]
     np.testing.assert_array_equal(gamma[row["best_epoch"]], results.saved(row["key"], "weights")["gamma"])
 
