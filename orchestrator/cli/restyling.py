@@ -68,6 +68,8 @@ def _check_names(suite: Suite, results: Results) -> None:
     mentions: list[tuple[tuple[str | int, ...], str, Sequence[str]]] = [
         (("table", "models"), name.lower(), list(rows)) for name in suite.table.models
     ]
+    graphs = list(dict.fromkeys(name for cell in results.cells for name in sorted(cell.dataset_names)))
+    mentions += [(("table", "datasets"), name.lower(), graphs) for name in suite.table.datasets]
     mentions += [
         (("table", "metrics"), name, list(stored_names(results.cells))) for name in suite.table.metrics
     ]

@@ -104,7 +104,7 @@ def _cells(wanted: SuiteKeys, cells: list[StoredCell]) -> list[StoredCell]:
 
 def _selects(wanted: SuiteKeys, cell: StoredCell) -> bool:
     names = {
-        "datasets": {cell.dataset.lower(), cell.dataset_name.lower()},
+        "datasets": cell.dataset_names,
         "models": cell.model_names,
         "splits": {cell.split.lower()},
     }

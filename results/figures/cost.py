@@ -1,5 +1,7 @@
 """Scores against what they cost."""
 
+import math
+
 import numpy as np
 
 from . import canvas
@@ -31,6 +33,8 @@ def cost(request: FigureRequest) -> Drawing:
     for title, rows in canvas.by_panel(data):
         costs = rows["x"].tolist()
         x = Axis(COSTS[rows["cost"].iloc[0]], log=max(costs) > 10 * min(costs) > 0)
+        if x.log:
+            x.ticks = _log_ticks(min(costs), max(costs))
         panels.append(Panel(title, "points", x, Axis(), canvas.series_of(rows, costs, looks)))
     caption = canvas.seeds_caption(data, "Mean scores; error bars are 95% intervals.")
     caption += " Costs are medians. Memory is what a run added to its process."
@@ -43,3 +47,11 @@ def cost(request: FigureRequest) -> Drawing:
     drawing = Drawing(panels, data.drop(columns="cell"), caption, looks, data["cost"].nunique())
     canvas.score_axes(drawing, cells)
     return drawing
+
+
+def _log_ticks(low: float, high: float) -> dict[float, str]:
+    """Ticks at 1, 2 and 5 times a power of ten, or over a wide range at the powers alone."""
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    steps = (1, 2, 5) if high < 200 * low else (1,)
+    values = [float(f"{step}e{power}") for power in powers for step in steps]
+    return {value: f"{value:,.10g}" for value in values if low / 1.1 <= value <= 1.1 * high}

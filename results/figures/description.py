@@ -89,7 +89,7 @@ class Drawing:
 
     Attributes:
         columns, inches: the PDF's layout, where the usual one does not suit.
-        pooled: what the page adds to the caption while its filter hides some of the cells behind a point.
+        ranked: in a diagram of ranks, the cells that they are taken over.
     """
 
     panels: list[Panel]
@@ -98,4 +98,4 @@ class Drawing:
     legend: dict[str, Look] = field(default_factory=dict)
     columns: int | None = None
     inches: tuple[float, float] | None = None
-    pooled: str = ""
+    ranked: Sequence[StoredCell] = ()

@@ -7,6 +7,8 @@ from nodebench.results.store.stored_cells import StoredCell
 from .canvas import FigureRequest, Unsupported, curve, lines, panel_name, score_axes
 from .description import Drawing
 
+MAX_BANDS = 4  # more would hide the lines
+
 
 def saved_curves(cell: StoredCell, name: str) -> np.ndarray:
     """A cell's curves of this name as (runs, epochs, ...), cut to the shortest run. Empty if it has none."""
@@ -30,5 +32,15 @@ def curves(request: FigureRequest) -> Drawing:
         raise Unsupported("no finished run has saved curves. Add save: [curves] to the suite")
     drawing = lines(request, points, xlabels, columns=2, markers=False)
     score_axes(drawing, request.cells, "Validation")
+    if len(drawing.legend) > MAX_BANDS:
+        _without_bands(drawing)
     drawing.caption += " A line ends where the first of its runs stopped."
     return drawing
+
+
+def _without_bands(drawing: Drawing) -> None:
+    """Leave the intervals to the CSV file."""
+    drawing.caption = drawing.caption.replace("; bands are 95% intervals", "")
+    for panel in drawing.panels:
+        for series in panel.series:
+            series.points = [point._replace(interval=None) for point in series.points]

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from nodebench.results.tables.formats import printable
 
@@ -106,15 +106,14 @@ def _x_axis(ax: Axes, axis: Axis) -> None:
     ax.set_xlabel(printable(axis.label))
     if axis.span:
         ax.set_xlim(axis.span)
+    if axis.log:
+        ax.set_xscale("log")
+        ax.xaxis.set_minor_formatter(NullFormatter())
     if axis.ticks is not None:
         texts = list(map(printable, axis.ticks.values()))
         ax.set_xticks(list(axis.ticks), texts, rotation=60 if len(" ".join(texts)) > TICKS_WIDTH else 0)
         return
-    if axis.log:
-        ax.set_xscale("log")
-        ax.xaxis.set(major_locator=LogLocator(numticks=6), minor_formatter=NullFormatter())
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(5, integer=axis.whole, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=axis.whole, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:z,.10g}".replace("-", "−")))
 
 

@@ -4,11 +4,13 @@ import pandas as pd
 
 from nodebench.results.statistics.inference import critical_difference
 from nodebench.results.store.stored_cells import grouped
-from nodebench.results.tables.summaries import RANKS_POOLED, ranks
+from nodebench.results.tables.summaries import UNRANKED, ranks
 
 from .canvas import MAX_LINES, FigureRequest, Unsupported
 from .description import Axis, Bar, Drawing, Panel, Point, Series
 from .style import made_distinct
+
+CAPTION = "A bar at the left joins models that Nemenyi's test, at 5%, does not tell apart."
 
 
 def rank_diagram(request: FigureRequest) -> Drawing:
@@ -34,12 +36,12 @@ def rank_diagram(request: FigureRequest) -> Drawing:
     x.span = (min(bar.x[0] for bar in bars) - 0.3, max(len(names), 1 + gap) + 0.3)
     texts = [f"critical difference {gap:.2f}", *map(request.names, names)]
     y = Axis(ticks=dict(enumerate(texts, start=-1)), span=(len(names) - 0.5, -1.6))
-    caption = "A bar at the left joins models that Nemenyi's test, at 5%, does not tell apart."
+    caption = CAPTION
     if left_out:
-        caption += f" Left out, since they lack scores in some columns: {', '.join(left_out)}."
+        caption += f"{UNRANKED}{', '.join(left_out)}."
     data = pd.DataFrame({"model": names, "mean_rank": values, "critical_difference": gap})
     panel = Panel("", "points", x, y, series, decimals=2, bars=bars)
-    return Drawing([panel], data, caption, inches=(5.2, 1.1 + 0.26 * len(names)), pooled=RANKS_POOLED)
+    return Drawing([panel], data, caption, inches=(5.2, 1.1 + 0.26 * len(names)), ranked=request.cells)
 
 
 def cliques(ranks: list[float], gap: float) -> list[tuple[int, int]]:

@@ -15,12 +15,13 @@ from nodebench.results.store import status
 from nodebench.results.store.dataframes import Results
 from nodebench.results.store.records import Status
 from nodebench.results.store.stored_cells import StoredCell
-from nodebench.results.tables import latex_table, phrases
 from nodebench.results.tables.comparison import Leaderboards
 from nodebench.results.tables.names import PaperNames
+from nodebench.results.tables.score_style import ScoreStyle
 from nodebench.results.tables.table import Table
 
-from .page_data import cell_data, figure_data, table_data
+from .page_data import cell_data, figure_data
+from .page_tables import shared_data, table_data
 from .subjects import Subjects
 
 if TYPE_CHECKING:
@@ -29,11 +30,12 @@ if TYPE_CHECKING:
 MAX_CAUSES = 200
 ROWS_AT_FIRST = 100
 # They make one module, in this order.
-SCRIPTS = "basics filter latex copy tables readout plots figures cell pair report".split()
+SCRIPTS = "basics filter copy marks ranks tables readout plots figures cell pair report".split()
 
 
 def html_page(
     results: Results,
+    style: ScoreStyle,
     columns: Leaderboards,
     main: list[Table],
     details: list[Table],
@@ -49,7 +51,7 @@ def html_page(
     causes = _cells_by_cause(results.cells)
     failures = status.failures(results.cells)[:MAX_CAUSES]
     data = {
-        "cells": cell_data(list(numbers), names, subjects),
+        "cells": cell_data(list(numbers), style, names, subjects),
         "trained": len(cells),
         "tables": {table.name: table_data(table, numbers, subjects) for table in main + details},
         "figures": {name: figure_data(figure.drawing, subjects) for name, figure in figures.items()},
@@ -58,13 +60,7 @@ def html_page(
         "subjects": subjects.listed,
         "t": [round(t_quantile(degrees), 6) for degrees in range(1, MAX_PAIRS)],
         "rowsAtFirst": ROWS_AT_FIRST,
-        "mostParts": phrases.MOST_PARTS,
-        "tex": {
-            "characters": latex_table.LATEX,
-            "rowsAPage": latex_table.ROWS_A_PAGE,
-            "graphsALine": latex_table.GRAPHS_A_LINE,
-            "captionLength": latex_table.CAPTION_LENGTH,
-        },
+        **shared_data(),
     }
     folder = Path(__file__).parent
     templates = jinja2.FileSystemLoader(folder)

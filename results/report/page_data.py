@@ -1,4 +1,4 @@
-"""What the report's script is given of the cells, the tables and the figures."""
+"""What the report's script is given of the cells and the figures."""
 
 import math
 from collections.abc import Callable
@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nodebench.results.statistics.inference import half_width
 from nodebench.results.store import status
 from nodebench.results.store.stored_cells import StoredCell, StoredRun, listing
-from nodebench.results.tables.latex_table import column_widths
-from nodebench.results.tables.phrases import Phrase
+from nodebench.results.tables.score_style import SPREADS, ScoreStyle
 from nodebench.results.tables.settings import used_settings
-from nodebench.results.tables.table import Table
 from nodebench.results.tables.tuning import NO_WINNER
 
+from .page_tables import Json, piece, standings
 from .subjects import Subjects
 
 if TYPE_CHECKING:
@@ -25,25 +23,24 @@ MAX_OUTPUTS = 500
 TRACEBACKS_A_CELL = 3
 
 Names = Callable[[str], str]
-Json = dict[str, Any]  # an object that the page's scripts read
 
 
-def cell_data(cells: list[StoredCell], names: Names, subjects: Subjects) -> list[Json]:
+def cell_data(cells: list[StoredCell], style: ScoreStyle, names: Names, subjects: Subjects) -> list[Json]:
     """Each cell's runs and settings. The cells share a limit on curves, and one on what their models printed."""
     curves = _first_runs(cells, lambda c, run: f"{run.key}.curves.npz" in c.store.array_names, MAX_CURVES)
     printed = _first_runs(cells, lambda cell, run: run.output, MAX_OUTPUTS)
     return [
         {
             "about": subjects.of([cell]),
-            "graph": names(cell.graph_name),
-            "split": cell.split,
-            "row": names(cell.row),
+            "graph": piece(names(cell.graph_name)),
+            "split": piece(cell.split),
+            "row": piece(names(cell.row)),
             "metric": cell.scorer.title,
             "higherIsBetter": cell.scorer.higher_is_better,
             "inPercent": cell.scorer.in_percent,
             "decimals": cell.scorer.decimals,
             "outcome": ", ".join(f"{count} {name}" for name, count in cell.statuses.items()),
-            **_scores(cell),
+            **_scores(cell, style),
             "settings": _settings(cell),
             "missing": cell.expected - len(cell.runs),
             "runs": [_run(cell, run) for run in cell.runs],
@@ -64,15 +61,15 @@ def _first_runs(
     return {cell: runs[: limit // len(found)] for cell, runs in found}
 
 
-def _scores(cell: StoredCell) -> Json:
-    """The mean and its interval as text, and the samples with digits enough to compute with."""
+def _scores(cell: StoredCell, style: ScoreStyle) -> Json:
+    """The score as the tables write it, and the samples with digits enough to compute with."""
     samples = cell.samples()
     values = list(samples.values())
-    interval = half_width(values)
+    score = style.column([values], [], cell.scorer)[0] if values else "no score"
     digits = cell.scorer.decimals + 4
     return {
         "mean": cell.scorer.format(float(np.mean(values))) if values else None,
-        "interval": None if interval is None else cell.scorer.format(interval),
+        "score": f"{score}, the mean and its {SPREADS[style.spread]}" if len(values) > 1 else score,
         "samples": {str(unit): round(cell.scorer.shown(score), digits) for unit, score in samples.items()},
     }
 
@@ -116,39 +113,14 @@ def _shown(cell: StoredCell, score: float | None) -> float | None:
 
 def _curve(cell: StoredCell, run: StoredRun) -> Json:
     scores: Any = (cell.store.arrays(run.key, "curves") or {}).get(cell.curve_name, [])
-    epochs = list(range(1, len(scores) + 1, 1 + len(scores) // POINTS_A_CURVE))
+    epochs = np.unique(
+        np.linspace(1, len(scores), min(len(scores), POINTS_A_CURVE)).round().astype(int)
+    ).tolist()
     return {
         "name": f"seed {_seed(cell, run)}",
         "x": epochs,
         "y": [_shown(cell, scores[e - 1]) for e in epochs],
     }
-
-
-def table_data(table: Table, numbers: dict[StoredCell, int], subjects: Subjects) -> Json:
-    """A table. An entry is its text, what it sorts by, whether it is bold, the number of its cell, and its subjects."""
-    about = table.about or [()] * len(table.rows)
-    rows: list[Json] = []
-    for row, cells in zip(table.rows, about, strict=True):
-        of_entries = subjects.of_scores(table, row) if table.scores else [None] * len(row)
-        entries = [
-            [entry.text, entry.value, entry.bold, entry.cell and numbers[entry.cell], of_entry]
-            for entry, of_entry in zip(row, of_entries, strict=True)
-        ]
-        of_row = [number for found in of_entries for number in found or ()]
-        rows.append({"entries": entries, "about": subjects.of(cells) + of_row})
-    return {
-        **{name: getattr(table, name) for name in "name title caption header labels scores pooled".split()},
-        "rows": rows,
-        "note": [_phrase(phrase, rows, subjects) for phrase in table.note],
-        "widths": column_widths(table),
-    }
-
-
-def _phrase(phrase: Phrase, rows: list[Json], subjects: Subjects) -> Json:
-    about = subjects.of(phrase.cells) + [number for row in phrase.rows for number in rows[row]["about"]]
-    parts = [_phrase(part, rows, subjects) for part in phrase.parts]
-    texts = {"text": phrase.text, "separator": phrase.separator, "end": phrase.end}
-    return texts | {"about": about, "parts": parts}
 
 
 def figure_data(drawing: "Drawing", subjects: Subjects) -> Json:
@@ -165,7 +137,8 @@ def figure_data(drawing: "Drawing", subjects: Subjects) -> Json:
         for panel in drawing.panels
     ]
     legend = [{"name": name, **look._asdict()} for name, look in drawing.legend.items()]
-    return {"panels": panels, "legend": legend, "caption": drawing.caption, "pooled": drawing.pooled}
+    ranked = standings(drawing.ranked, subjects)
+    return {"panels": panels, "legend": legend, "caption": drawing.caption, "standings": ranked}
 
 
 def _axis(axis: "Axis") -> Json:

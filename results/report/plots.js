@@ -9,8 +9,8 @@ const column = (points, name) => points.map(point => point[name] ?? null);
 
 async function drawPlot(place, panel) {
   if (!window.Plotly) document.head.append(element("script", {textContent: $("#plotly").textContent}));
-  if (!place.firstChild) place.append(element("div", {}), element("div", {className: "readout", role: "status"}));
-  const [graph, box] = place.children, style = getComputedStyle(document.body);
+  if (!place.firstChild) place.append(element("div", {}), element("div", {className: "rings"}), element("div", {className: "readout", role: "status"}));
+  const [graph] = place.children, style = getComputedStyle(document.body);
   Object.assign(place, {tabIndex: 0, role: "application", ariaLabel: `${panel.title || panel.x.label || "Plot"}. The arrow keys read its values.`});
   place.style.setProperty("--height", `${Math.max(20, 4 + 1.3 * (panel.y.ticks?.length ?? 0))}rem`);
   const traces = panel.marks === "heatmap" ? [heatmapTrace(panel)] : [
@@ -20,7 +20,7 @@ async function drawPlot(place, panel) {
   ];
   if (panel.top) traces.push({x: [], y: [], xaxis: "x2"});  // Plotly shows an axis only if some trace is on it
   await Plotly.react(graph, traces, layoutOf(panel, style), {responsive: true, displayModeBar: false, showTips: false});
-  const show = attachReadout(place, box, panel);
+  const show = attachReadout(place, panel);
   graph.removeAllListeners("plotly_hover");
   graph.on("plotly_hover", ({points, xvals}) => show(panel.marks === "lines" ? xvals[0] : points[0].x));
   graph.removeAllListeners("plotly_click");
@@ -74,7 +74,7 @@ function heatmapTrace({series, x, y, shade}) {
 function layoutOf({marks, x, y, top, zero_line, series}, style) {
   function axis({label, ticks, log, span, bounds = []}) {
     return {
-      title: {text: escaped(label), standoff: 8}, type: log ? "log" : "linear", dtick: log ? "D2" : undefined, exponentformat: "none",
+      title: {text: escaped(label), standoff: 8}, type: log ? "log" : "linear", exponentformat: "none",
       ...ticks && {tickmode: "array", tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, text]) => escaped(text))},
       ...span ? {range: [...span]} : {autorangeoptions: {clipmin: bounds[0] ?? undefined, clipmax: bounds[1] ?? undefined}},
       gridcolor: style.getPropertyValue("--line"), showgrid: marks !== "heatmap", automargin: true, zeroline: false,

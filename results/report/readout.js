@@ -29,8 +29,28 @@ function pointsAt({marks, series}, x) {
   });
 }
 
-// Makes `place` show the values of `panel` in `box`. Returns the function that shows those nearest to an x.
-function attachReadout(place, box, panel) {
+// Rings the points, and puts the box where it covers none of them: beside them, or on a narrow screen at its far edge.
+function pointOut(points, place) {
+  const [graph, rings, box] = place.children, {xaxis, yaxis} = graph._fullLayout;
+  const pixel = (axis, value) => axis._offset + axis.d2p(value), left = pixel(xaxis, points[0].x);
+  const ring = point => element("i", {style: `left: ${pixel(xaxis, point.x)}px; top: ${pixel(yaxis, point.y)}px`});
+  rings.replaceChildren(...points.map(ring));
+  const onLeft = left > place.clientWidth / 2, middle = place.getBoundingClientRect().top + place.clientHeight / 2;
+  box.dataset.side = onLeft ? "left" : "right";
+  box.dataset.edge = middle > innerHeight / 2 ? "top" : "bottom";
+  box.style.setProperty("--room", `${(onLeft ? left : place.clientWidth - left) - 16}px`);
+}
+
+const closeReadouts = () => all(".rings, .readout").forEach(part => part.replaceChildren());
+document.addEventListener("keydown", event => {
+  if (event.key !== "Escape" || !$(".readout:not(:empty)")) return;
+  event.preventDefault();  // an open dialog stays
+  closeReadouts();
+});
+
+// Makes `place` show the values of `panel`. Returns the function that shows those nearest to an x.
+function attachReadout(place, panel) {
+  const [, rings, box] = place.children;
   const stops = distinct(panel.series.flatMap(line => line.points.map(point => point.x))).sort((a, b) => a - b);
   let stop = 0;
   function show(x) {
@@ -42,9 +62,9 @@ function attachReadout(place, box, panel) {
       element("span", {}, sentences(line.name, point.x !== x && `at ${numberText(point.x)}`, point.incomplete && "(incomplete)"), " "),
       element("span", {}, point.text));
     box.replaceChildren(element("b", {}, heading, above ? `. ${panel.top.label}: ${above}` : ""), ...found.map(row));
-    box.style.inset = stop < stops.length / 2 ? "0 0 auto auto" : "0 auto auto 0";
+    pointOut(found.map(([, point]) => point), place);
   }
-  const hide = () => box.replaceChildren();
+  const hide = () => [rings, box].forEach(part => part.replaceChildren());
   hide();
   place.onfocus = () => place.matches(":focus-visible") && show(stops[stop]);
   place.onblur = place.onmouseleave = hide;

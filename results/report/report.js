@@ -26,7 +26,6 @@ async function drawAll() {
   if (drawing === drawings) document.body.dataset.drawn = "";
 }
 
-setUpFilter(drawAll);
-for (const select of selects) select.onchange = drawPair;
+for (const select of selects) select.onchange = () => drawPair(select);
 dark.onchange = swipes.onchange = drawAll;
-await drawAll();
+await setUpFilter(drawAll);

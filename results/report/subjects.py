@@ -14,7 +14,7 @@ class Subjects:
 
     def __init__(self, names: Callable[[str], str]) -> None:
         self.listed: list[Subject] = []
-        self._names = names
+        self.names = names
         self._numbers: dict[tuple[tuple[str, str], ...], int] = {}
         self._of_cell: dict[StoredCell, int] = {}
 
@@ -23,9 +23,9 @@ class Subjects:
         for cell in cells:
             if cell not in self._of_cell:
                 names = {
-                    "dataset": self._names(cell.dataset),
+                    "dataset": self.names(cell.dataset),
                     "split": cell.split,
-                    "model": self._names(cell.label),
+                    "model": self.names(cell.label),
                 }
                 axes = {name: show(value) for name, value in cell.axes.items()}
                 self._of_cell[cell] = self._number(names | axes)
@@ -49,7 +49,7 @@ class Subjects:
         if cell is None:
             return {"dataset": table.header[column]}
         axes = {name: show(value) for name, value in replace(cell, model_axes={}).axes.items()}
-        return {"dataset": self._names(cell.dataset), "split": cell.split} | axes
+        return {"dataset": self.names(cell.dataset), "split": cell.split} | axes
 
     def _number(self, subject: Subject) -> int:
         key = tuple(subject.items())

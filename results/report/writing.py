@@ -20,7 +20,7 @@ from nodebench.results.store.records import Status
 from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables import formats, summaries, tuning
 from nodebench.results.tables.cited import with_cited
-from nodebench.results.tables.comparison import ablation_tables, comparison_tables, leaderboards
+from nodebench.results.tables.comparison import ablation_tables, columns_of, comparison_tables, leaderboards
 from nodebench.results.tables.latex_table import latex
 from nodebench.results.tables.names import PaperNames, row_of
 from nodebench.results.tables.published import published_table
@@ -79,12 +79,12 @@ def write_report(results: Results, folders: Sequence[str | Path], out: str | Pat
     notes += status.model_notes(cells) + status.ignored_notes(cells)
     collapsed = status.collapse_notes(cells)
     style = _style(results, notes)
-    columns = leaderboards(cells, style)
+    columns = leaderboards(columns_of(cells), style)
     compared = [cell for column in columns.values() for cell in column.cells]
     notes += status.merged_notes(cells)
     if absent := [name for name in style.metrics if name.lower() not in stored_names(cells)]:
         notes.append(f"table.metrics: no finished run has {some(absent)}.")
-    main = _for_print([*comparison_tables(columns, style)], cells)
+    main = _for_print([*comparison_tables(cells, style)], cells)
     main = with_cited(main, results.cited, style, PaperNames(cells), notes)
     others = [*ablation_tables(cells, style), *_published(results, notes)]
     main += _for_print([*others, summaries.efficiency_table(cells)], cells)
@@ -102,7 +102,7 @@ def write_report(results: Results, folders: Sequence[str | Path], out: str | Pat
     for name, (drawing, _, png, pdf) in figures.items():
         contents: dict[str, str | bytes] = {"png": png, "pdf": pdf, "csv": formats.csv(drawing.data)}
         files |= {f"figures/{name}.{suffix}": content for suffix, content in contents.items()}
-    files["report.html"] = html_page(results, columns, main, details, figures, notes + collapsed)
+    files["report.html"] = html_page(results, style, columns, main, details, figures, notes + collapsed)
     _write(folder, {name: content for name, content in files.items() if content})
     tracked = {suite.suite for suite in results.suites if suite.definition.get("track")}
     with writing(folder):

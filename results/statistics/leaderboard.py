@@ -1,6 +1,7 @@
 """The models of one column compared: which is best, and how sure that is."""
 
 import math
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -17,8 +18,6 @@ class Leaderboard:
 
     Attributes:
         best: the cells with the best mean. The others are tested against the first of them.
-        p: by the test that `corrected` chooses, with Nadeau and Bengio's term or plain.
-        tied: the cells that this test does not tell from the best, the nearest first.
     """
 
     def __init__(self, cells: list[StoredCell], corrected: bool) -> None:
@@ -30,14 +29,48 @@ class Leaderboard:
         signed_scores = {cell: round(self.metric.signed(mean), 10) for cell, mean in self.means.items()}
         top = max(signed_scores.values(), default=None)
         self.best = [cell for cell in signed_scores if signed_scores[cell] == top and self.metric.ranked]
-        self.p_corrected = self._p_values(corrected=True)
-        self.p_paired = self._p_values(corrected=False)
-        self.p = self.p_corrected if corrected else self.p_paired
-        self.tied = sorted((cell for cell, p in self.p.items() if p is not None and p >= LEVEL), key=self.gap)
+
+    @cached_property
+    def p_corrected(self) -> dict[StoredCell, float | None]:
+        return self._p_values(corrected=True)
+
+    @cached_property
+    def p_paired(self) -> dict[StoredCell, float | None]:
+        return self._p_values(corrected=False)
+
+    @property
+    def p(self) -> dict[StoredCell, float | None]:
+        """By the test that `corrected` chooses, with Nadeau and Bengio's term or plain."""
+        return self.p_corrected if self.corrected else self.p_paired
+
+    @cached_property
+    def tied(self) -> list[StoredCell]:
+        """The cells that this test does not tell from the best, the nearest first."""
+        return sorted((cell for cell, p in self.p.items() if p is not None and p >= LEVEL), key=self.gap)
+
+    def unadjusted_p(self, a: StoredCell, b: StoredCell, corrected: bool) -> float | None:
+        """The p-value of one pair, if it has two seeds in common."""
+        found = difference(a, self.samples[a], self.samples[b], corrected)
+        return found and found.p
 
     def _p_values(self, corrected: bool) -> dict[StoredCell, float | None]:
-        found = against_best(self.best[0], self.samples, corrected) if self.best else {}
-        return {cell: found.get(cell) for cell in self.samples if cell not in self.best}
+        """The adjusted p-value of each cell against the best.
+
+        The best is picked by the same scores, so Holm's correction runs over all pairs, not only those with it.
+        """
+        if not self.best:
+            return {}
+        best = self.best[0]
+        others = [cell for cell in self.samples if cell is not best]
+        pairs = [(best, other) for other in others]
+        untested = []
+        if len(self.samples) <= ALL_PAIRS_UP_TO:
+            pairs += combinations(others, 2)
+        else:
+            untested = [1.0] * math.comb(len(others), 2)
+        raw = {pair: p for pair in pairs if (p := self.unadjusted_p(*pair, corrected)) is not None}
+        adjusted = dict(zip(raw, holm([*raw.values(), *untested]).tolist(), strict=False))
+        return {cell: adjusted.get((best, cell)) for cell in others if cell not in self.best}
 
     def gap(self, cell: StoredCell) -> float:
         """How far a cell's mean is behind the best, unscaled."""
@@ -62,7 +95,8 @@ class Leaderboard:
             return f"Only {self.best[0].row} has a score." if self.best else "No run has a score."
         names = " and ".join(cell.row for cell in self.best[:4])
         verb = "is" if len(self.best) == 1 else "are equal"
-        text = f"{names} {verb} best, at {self.metric.brief(self.means[self.best[0]])}"
+        score = self.metric.brief(self.means[self.best[0]]) + "%" * self.metric.in_percent
+        text = f"{names} {verb} best, at a test {self.metric.title} of {score}"
         if untested := sum(p is None for p in self.p.values()):
             text += f"; one seed is too few to test that against {untested} of the others: use ten"
         if self.tied:
@@ -87,23 +121,3 @@ def difference(first: StoredCell, a: Samples, b: Samples, corrected: bool = True
     overlap = Overlap(sizes[0] + sizes[1], sizes[2]) if several_splits and corrected else None
     x, y = (np.array([samples[unit] for unit in shared]) for samples in (a, b))
     return paired_test(x, y, overlap, accuracy=first.metric == "accuracy")
-
-
-def against_best(
-    best: StoredCell, samples: dict[StoredCell, Samples], corrected: bool
-) -> dict[StoredCell, float]:
-    """The adjusted p-value of each cell that can be tested against the best.
-
-    The best is picked by the same scores, so Holm's correction runs over all pairs, not only those shown.
-    """
-    others = [cell for cell in samples if cell is not best]
-    pairs = [(best, other) for other in others]
-    untested = []
-    if len(samples) <= ALL_PAIRS_UP_TO:
-        pairs += combinations(others, 2)
-    else:
-        untested = [1.0] * math.comb(len(others), 2)
-    found = {(a, b): difference(a, samples[a], samples[b], corrected) for a, b in pairs}
-    raw = {pair: result.p for pair, result in found.items() if result and result.p is not None}
-    adjusted = holm([*raw.values(), *untested]).tolist()
-    return {b: p for (a, b), p in zip(raw, adjusted, strict=False) if a is best}

@@ -132,7 +132,12 @@ class ManifestCell(CellDescription):
 
 @dataclass(frozen=True)
 class CitedScore:
-    """A line of a `cited` file, in the units of the tables. `percent` says that it was written with a % sign."""
+    """A line of a `cited` file, in the units of the tables.
+
+    Attributes:
+        percent: whether it was written with a % sign.
+        cite: its source's BibTeX keys, with commas between them.
+    """
 
     model: str
     dataset: str
@@ -143,6 +148,7 @@ class CitedScore:
     percent: bool = False
     split: str = ""
     metric: str = ""
+    cite: str = ""
 
 
 @dataclass

@@ -110,6 +110,11 @@ class StoredCell(CellDescription):
         return {self.label.lower()} if self.like else {self.label.lower(), self.model.lower()}
 
     @property
+    def dataset_names(self) -> set[str]:
+        """Likewise for its dataset."""
+        return {self.dataset.lower(), self.dataset_name.lower()}
+
+    @property
     def graph_name(self) -> str:
         return with_axes(self.dataset, self.dataset_axes)
 

@@ -1,6 +1,6 @@
 """Other papers' scores as rows of the comparison tables. They are added last, so they are in no test or rank."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,13 +17,10 @@ from .names import PaperNames
 from .phrases import Phrase
 from .protocol import BOLD
 from .score_style import ScoreStyle
-from .table import PAD, Table, TableValue
+from .table import CITED, MARK, PAD, Table, TableValue
 
 SOURCE_IN_A_ROW = 32  # characters; a longer source stands in the note
-NOTE = (
-    "Cited rows were not run here, and are left out of the tests and ranks. "
-    "Their protocol and the meaning of their ± are those of their source."
-)
+NOTE = "Cited rows follow their source's protocol and ±, and are left out of the tests and ranks."
 
 
 class Column(NamedTuple):
@@ -133,7 +130,9 @@ def with_cited(
         notes.append(f"No cited score is shown: {error}")
         return tables
     notes += unplaced_notes(unplaced, columns)
-    return [_with_rows(table, placed, style, names) for table in tables]
+    long_sources = dict.fromkeys(s.source for s in scores if len(s.source) > SOURCE_IN_A_ROW and not s.cite)
+    short = {source: f"source {number}" for number, source in enumerate(long_sources, start=1)}
+    return [_with_rows(table, placed, short, style, names) for table in tables]
 
 
 def _first_cells(table: Table) -> list[StoredCell]:
@@ -142,40 +141,42 @@ def _first_cells(table: Table) -> list[StoredCell]:
     return [next(entry.cell for entry in column if entry.cell) for column in columns]
 
 
-def _with_rows(table: Table, placed: Placed, style: ScoreStyle, names: PaperNames) -> Table:
+def _with_rows(
+    table: Table, placed: Placed, short: dict[str, str], style: ScoreStyle, names: PaperNames
+) -> Table:
+    """The table with its cited rows. `short` has what stands in a row for each long source."""
     cells = {Column.of(cell): cell for cell in _first_cells(table)}
+    widths = dict(zip(cells, map(_width_of_means, list(zip(*table.rows, strict=True))[1:]), strict=True))
     here = {row: scores for row, scores in placed.items() if scores.keys() & cells.keys()}
     if not here:
         return table
-    long_sources = dict.fromkeys(source for _, source in here if len(source) > SOURCE_IN_A_ROW)
-    short = {source: f"source {number}" for number, source in enumerate(long_sources, start=1)}
     rows = list(table.rows)
     records = table.data.to_dict("records")
     for (model, source), scores in here.items():
-        label = TableValue(f"{names.of_cited(model)} (cited: {short.get(source, source)})")
-        rows.append([label, *(_entry(scores.get(column), cell, style) for column, cell in cells.items())])
+        cite = max(score.cite for score in scores.values())
+        label = TableValue(f"{names.of_cited(model)}{CITED}{short.get(source, source)})", cite=cite)
+        rows.append([label, *(_entry(scores.get(each), each.scorer, widths[each], style) for each in cells)])
         records += [_record(scores[column], cell) for column, cell in cells.items() if column in scores]
     sources = {number: source for number, (_, source) in enumerate(here, start=len(table.rows))}
-    note = [*map(_among_ours, table.note), Phrase(NOTE, rows=list(sources))]
+    among_ours = [
+        Phrase(" of the rows that were run here", rows=list(sources))
+    ]  # a cited score may be higher
+    note = [replace(part, parts=among_ours) if part.text.startswith(BOLD) else part for part in table.note]
+    note.append(Phrase(NOTE, rows=list(sources)))
     for source, mark in short.items():
-        citing = [number for number in sources if sources[number] == source]
-        note.append(Phrase(f"{mark.capitalize()}: {source.removesuffix('.')}.", rows=citing))
+        if citing := [number for number in sources if sources[number] == source]:
+            note.append(Phrase(f"{mark.capitalize()}: {source.removesuffix('.')}.", rows=citing))
     return replace(table, rows=rows, data=pd.DataFrame(records), note=note)
 
 
-def _among_ours(phrase: Phrase) -> Phrase:
-    """The phrase that explains bold, limited to our rows. A cited score may be higher."""
-    if not phrase.text.startswith(BOLD):
-        return phrase
-    return replace(phrase, text=f"{phrase.text.removesuffix('.')} of the rows that were run here.")
+def _width_of_means(column: Sequence[TableValue]) -> int:
+    return max((len(e.text.partition(" ")[0].rstrip(MARK)) for e in column if e.value is not None), default=0)
 
 
-def _entry(score: CitedScore | None, ours: StoredCell, style: ScoreStyle) -> TableValue:
+def _entry(score: CitedScore | None, metric: MetricStyle, width: int, style: ScoreStyle) -> TableValue:
     if score is None:
         return TableValue("–")
-    metric = ours.scorer
     decimals = metric.decimals if style.decimals is None else style.decimals
-    width = len(f"{ours.shown_mean(list(ours.samples().values())) or 0:.{decimals}f}")
     text = f"{score.mean:.{decimals}f}".rjust(width, PAD)
     if score.spread is not None:
         text += f" ± {score.spread:.{decimals}f}"

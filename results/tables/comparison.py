@@ -1,7 +1,6 @@
 """The comparison table: models by datasets."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -18,42 +17,43 @@ from .protocol import protocol_note
 from .score_style import SPREADS, ScoreStyle, deviation, unit
 from .table import MARK, Table, TableValue
 
-Leaderboards = dict[tuple[str, str], Leaderboard]  # by graph and split
+Columns = dict[tuple[str, str], list[StoredCell]]  # by heading and split
+Leaderboards = dict[tuple[str, str], Leaderboard]  # likewise
 
 
-def columns_of(cells: Iterable[StoredCell]) -> dict[tuple[str, str], list[StoredCell]]:
+def columns_of(cells: Iterable[StoredCell]) -> Columns:
     """The cells trained on the clean graph, by graph and split."""
     clean = (cell for cell in cells if not cell.perturbation)
     return grouped(clean, lambda cell: (cell.graph_name, cell.split))
 
 
-def leaderboards(cells: list[StoredCell], style: ScoreStyle) -> Leaderboards:
-    """A leaderboard for each column, of the models that `style` names or else of all."""
-    wanted = {name.lower() for name in style.models}
-    columns = columns_of(cell for cell in cells if not wanted or cell.model_names & wanted)
-    return {column: Leaderboard(members, style.test == "corrected") for column, members in columns.items()}
+def leaderboards(columns: Columns, style: ScoreStyle) -> Leaderboards:
+    """A leaderboard for each column, of the cells that `style` shows."""
+    shown = {column: list(filter(style.shows, cells)) for column, cells in columns.items()}
+    return {column: Leaderboard(cells, style.test == "corrected") for column, cells in shown.items() if cells}
 
 
-def side_by_side(columns: Leaderboards, style: ScoreStyle) -> Leaderboards:
-    """A column for each graph and each of `style.metrics` that it has. A graph that has none keeps its own."""
+def side_by_side(columns: Columns, metrics: list[str]) -> Columns:
+    """A column for each graph and each of the metrics that it has. A graph that has none keeps its own."""
     found = {}
-    for (graph, split), board in columns.items():
-        scored = [cell for name in style.metrics for cell in those_scored_by(board.cells, name)]
-        for title, cells in grouped(scored or board.cells, lambda cell: cell.scorer.title).items():
-            found[f"{graph}: {title}", split] = Leaderboard(cells, style.test == "corrected")
+    for (graph, split), members in columns.items():
+        scored = [cell for name in metrics for cell in those_scored_by(members, name)]
+        for title, cells in grouped(scored or members, lambda cell: cell.scorer.title).items():
+            found[f"{graph}: {title}", split] = cells
     return found
 
 
-def comparison_tables(columns: Leaderboards, style: ScoreStyle, title: str = "Comparison") -> list[Table]:
+def comparison_tables(cells: list[StoredCell], style: ScoreStyle, title: str = "Comparison") -> list[Table]:
     """One table, or one for each split if a dataset has several. `style.baseline` is a row's full name."""
-    if style.metrics:
-        columns = side_by_side(columns, style)
-    if len({graph for graph, _ in columns}) == len(columns):
-        return [_table(title, title, columns, style)] if columns else []
-    by_split: dict[str, Leaderboards] = defaultdict(dict)
-    for (graph, split), board in columns.items():
-        by_split[split][graph, split] = board
-    return [_table(f"{title} {s}", f"{title}, {s} split", boards, style) for s, boards in by_split.items()]
+    columns = side_by_side(columns_of(cells), style.metrics) if style.metrics else columns_of(cells)
+    shown = [column for column, members in columns.items() if any(map(style.shows, members))]
+    if len({graph for graph, _ in shown}) == len(shown):
+        return [_table(title, title, columns, style)] if shown else []
+    tables = []
+    for split in dict.fromkeys(split for _, split in shown):
+        of_split = {column: members for column, members in columns.items() if column[1] == split}
+        tables.append(_table(f"{title} {split}", f"{title}, {split} split", of_split, style))
+    return tables
 
 
 def ablation_tables(cells: list[StoredCell], style: ScoreStyle) -> list[Table]:
@@ -62,35 +62,48 @@ def ablation_tables(cells: list[StoredCell], style: ScoreStyle) -> list[Table]:
     labels = {cell.label for cell in plain}
     tables = []
     for number, base in enumerate(dict.fromkeys(cell.like for cell in plain if cell.like in labels), start=1):
-        own = replace(style, baseline=base, models=[])
         members = [cell for cell in plain if base in (cell.label, cell.like)]
         title = f"Ablation {number}" if number > 1 else "Ablation"
-        tables += comparison_tables(leaderboards(members, own), own, title)
+        for table in comparison_tables(members, replace(style, baseline=base, models=[]), title):
+            tables.append(replace(table, caption=f"Ablation of {base}. {table.caption}"))
     return tables
 
 
-def _table(name: str, title: str, columns: Leaderboards, style: ScoreStyle) -> Table:
-    entries: dict[str, dict[str, TableValue]] = defaultdict(dict)
+def _table(name: str, title: str, columns: Columns, style: ScoreStyle) -> Table:
+    """The marks compare the shown cells. All else is written for every cell and then picked, as on the page."""
+    cells = [cell for members in columns.values() for cell in members]
+    boards = leaderboards(columns, style)
+    entries: dict[str, dict[str, TableValue]] = {cell.row: {} for cell in cells}
     records = []
-    for (graph, _), board in columns.items():
-        scores = {cell: list(found.values()) for cell, found in board.samples.items()}
+    for (graph, split), board in boards.items():
+        scores = {cell: found for cell in columns[graph, split] if (found := list(cell.samples().values()))}
         baseline = next((values for cell, values in scores.items() if cell.row == style.baseline), [])
         texts = dict(zip(scores, style.column(list(scores.values()), baseline, board.metric), strict=True))
-        for cell in board.tied:
-            texts[cell] += MARK
         for cell in board.cells:
-            text = _with_missing_runs(texts.get(cell, ""), cell)
-            bold = cell in board.best and len(scores) > 1
-            entries[cell.row][graph] = TableValue(text, bold, board.means.get(cell), cell)
+            entries[cell.row][graph] = _entry(cell, texts.get(cell, ""), board)
             records.append(_record(cell, board, baseline if style.baseline else None))
-    graphs = [graph for graph, _ in columns]
+    graphs = [graph for graph, _ in boards]
     absent = TableValue("–")
-    body = [[TableValue(row), *(found.get(g, absent) for g in graphs)] for row, found in entries.items()]
-    cells = [cell for board in columns.values() for cell in board.cells]
-    name = re.sub(r"[^a-z0-9.]+", "-", name[0].lower() + name[1:])
-    note = protocol_note(cells, list(columns.values()), style)
-    data = pd.DataFrame(records)
-    return Table(name, title, _caption(cells, style), ["model", *graphs], body, data, note=note, scores=True)
+    shown = {cell for board in boards.values() for cell in board.cells}
+    return Table(
+        name=re.sub(r"[^a-z0-9.]+", "-", name[0].lower() + name[1:]),
+        title=title,
+        caption=_caption(cells, style),
+        header=["model", *graphs],
+        rows=[[TableValue(row), *(of.get(g, absent) for g in graphs)] for row, of in entries.items() if of],
+        data=pd.DataFrame(records),
+        note=[kept for phrase in protocol_note(cells, style) if (kept := phrase.about(shown))],
+        scores=True,
+        boards=list(boards.values()),
+    )
+
+
+def _entry(cell: StoredCell, score: str, board: Leaderboard) -> TableValue:
+    entry = TableValue(_with_missing_runs(score, cell), value=board.means.get(cell), cell=cell)
+    if not score or not board.metric.ranked:
+        return entry
+    mark = "tied" if cell in board.tied else "best" if cell in board.best and len(board.means) > 1 else ""
+    return entry._replace(texts=(entry.text, _with_missing_runs(score + MARK, cell))).marked(mark)
 
 
 def _record(cell: StoredCell, board: Leaderboard, baseline: list[float] | None) -> Row:

@@ -1,6 +1,7 @@
 """A table as Markdown, as CSV and on a terminal. Users' text stays text in all of them."""
 
 import re
+from collections.abc import Iterable
 
 import pandas as pd
 from rich import box
@@ -8,7 +9,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from .table import PAD, Table
+from .table import PAD, Table, TableValue
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -19,18 +20,22 @@ def printable(text: str) -> str:
 
 
 def markdown(table: Table) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", printable(text))
-
-    def line(texts: list[str]) -> str:
+    def line(texts: Iterable[str]) -> str:
         return f"| {' | '.join(texts)} |"
 
-    rule = line([":--" if table.aligns_left(column) else "--:" for column in range(len(table.header))])
-    body = [
-        line([re.sub(f"[^{PAD}].*", r"**\g<0>**", escape(e.text)) if e.bold else escape(e.text) for e in row])
-        for row in table.rows
-    ]
-    return "\n".join([line(list(map(escape, table.header))), rule, *body, "", escape(table.description), ""])
+    rule = line(":--" if table.aligns_left(column) else "--:" for column in range(len(table.header)))
+    body = [line(map(markdown_entry, row)) for row in table.rows]
+    header, description = line(map(markdown_text, table.header)), markdown_text(table.description)
+    return "\n".join([header, rule, *body, "", description, ""])
+
+
+def markdown_entry(entry: TableValue) -> str:
+    text = markdown_text(entry.text)
+    return re.sub(f"[^{PAD}].*", r"**\g<0>**", text) if entry.bold else text
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", printable(text))
 
 
 def csv(frame: pd.DataFrame) -> str:

@@ -1,19 +1,23 @@
-"""A table as LaTeX that needs only booktabs and graphicx, and fits the line."""
+"""A table as LaTeX that needs only booktabs and graphicx, and fits the line.
+
+The report is given the same templates and entries, and joins those that it shows.
+"""
 
 import math
 import re
 import unicodedata
 
 from .formats import printable
-from .table import PAD, Table, TableValue
+from .table import CITED, PAD, Table, TableValue
 
 Row = list[TableValue]
 
 ROWS_A_PAGE = 36
-GRAPHS_A_LINE = 5
 CAPTION_LENGTH = 120  # characters, which make two lines
 LINE_LENGTH = 88  # characters, which fill an article's line at about 8 points
+SCORES_LENGTH = 100  # the same for scores, which have many points and spaces
 COLUMN_GAP = 2  # characters
+NAME_WIDTH = 36  # characters, at which the name of a row of scores wraps
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -36,38 +40,83 @@ LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 for _letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ":
     _name = unicodedata.name(_letter).split()[-1].lower().replace("lamda", "lambda")
     LATEX[_letter] = f"$\\{_name.title() if _letter.isupper() else _name}$"
+# What pdfLaTeX sets with no further package: ASCII, and Latin letters with the accents that its fonts have.
+_ACCENTED = [c for c in map(chr, range(0xC0, 0x17F)) if unicodedata.normalize("NFD", c)[1:] not in "\u0328"]
+BEYOND_PDFLATEX = f"[^\\s -~{''.join(_ACCENTED)}ßæøœłÆØŒŁı‘’“”—…°·§¡¿]"
+TEMPLATES = {
+    "needs": r"% Needs \usepackage{booktabs,graphicx}",
+    "needs_more": (
+        r"% Needs XeLaTeX or LuaLaTeX, a font with these characters (for Chinese, \usepackage{ctex}), "
+        r"and \usepackage{booktabs,graphicx}"
+    ),
+    "float": r"""
+\begin{table}
+\centering
+\caption{<caption>}
+\label{tab:<label>}\smallskip
+\setlength{\tabcolsep}{4pt}\renewcommand{\bfdefault}{b} % bold digits as wide as the others
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
+\begin{tabular}{<alignment>}
+\toprule
+<blocks>\bottomrule
+\end{tabular}}
+<note>\end{table}
+""",
+    "block": "<header>\\midrule\n<rows>",
+    "between_blocks": "\\midrule[\\heavyrulewidth]\n",
+    "line": "<entries> \\\\\n",
+    "note": "\\par\\smallskip\\parbox{\\linewidth}{\\footnotesize <note>}\n",
+    "continued": "<title>, continued.",
+}
 
 
 def latex(table: Table) -> str:
-    """A table as LaTeX. Many graphs go on in further blocks, and many rows in further floats.
-
-    The report's `latex.js` does the same for the rows and columns that it shows, and a test compares the two.
-    """
+    """A table as LaTeX. Many graphs go on in further blocks, and many rows in further floats."""
     widths = column_widths(table)
-    columns = range(len(table.header))
-    blocks = [list(columns)]
-    if table.scores and len(graphs := columns[1:]) > GRAPHS_A_LINE + 1:
-        size = math.ceil(len(graphs) / math.ceil(len(graphs) / GRAPHS_A_LINE))
-        blocks = [[0, *graphs[start : start + size]] for start in range(0, len(graphs), size)]
+    blocks = _blocks(table, widths)
+
+    def line(row: Row, columns: list[int], is_header: bool = False) -> str:
+        entries = [latex_entry(row[c], widths[c], table.aligns_left(c), is_header) for c in columns]
+        return _filled("line", entries=" & ".join(entries + [""] * (len(blocks[0]) - len(entries))))
+
     floats: list[list[str]] = []
     room = 0
-    for block in blocks:
+    for columns in blocks:
+        header = line(list(map(TableValue, table.header)), columns, is_header=True)
         for rows, height in _pages(table.rows, widths):
-            lines = _block(table, block, rows, len(blocks[0]), widths)
             if height > room:
-                floats.append([r"\toprule", *lines])
+                floats.append([])
                 room = ROWS_A_PAGE
-            else:
-                floats[-1] += [r"\midrule[\heavyrulewidth]", *lines]
+            floats[-1].append(
+                _filled("block", header=header, rows="".join(line(row, columns) for row in rows))
+            )
             room -= height + 2
     alignment = "".join("l" if table.aligns_left(column) else "r" for column in blocks[0])
-    return "\n".join(_float(table, number, alignment, lines) for number, lines in enumerate(floats, start=1))
+    text = "".join(_float(table, number, alignment, parts) for number, parts in enumerate(floats, start=1))
+    return TEMPLATES["needs_more" if re.search(BEYOND_PDFLATEX, text) else "needs"] + text
+
+
+def latex_entry(entry: TableValue, width: int | None, left: bool, is_header: bool = False) -> str:
+    """An entry, in a box if it is longer than its column's `width`."""
+    text = rf"\textbf{{{latex_text(entry.text)}}}" if entry.bold else latex_text(entry.text)
+    if entry.cite:
+        text = rf"{latex_text(entry.text.partition(CITED)[0])} (cited)~\cite{{{entry.cite}}}"
+    if not width or len(entry.text) <= width:
+        return text
+    side = r"\raggedright" if left else r"\raggedleft"
+    return rf"\parbox[{'b' if is_header else 't'}]{{{width / 2:g}em}}{{{side} {text}\strut}}"
+
+
+def latex_text(text: str) -> str:
+    symbols = unicodedata.normalize("NFC", printable(text))
+    # A hyphen needs its guard only where a second one would fuse with it into a dash.
+    return re.sub(r"-\{\}(?!-)", "-", "".join(LATEX.get(symbol, symbol) for symbol in symbols))
 
 
 def column_widths(table: Table) -> list[int | None]:
     """The characters at which each column wraps, if it does. Columns share the line by their usual lengths."""
     if table.scores:
-        return [None] * len(table.header)
+        return [NAME_WIDTH, *[None] * (len(table.header) - 1)]
     room = LINE_LENGTH - COLUMN_GAP * len(table.header)
     texts = [table.header, *([entry.text for entry in row] for row in table.rows)]
     columns = list(zip(*texts, strict=True))
@@ -84,11 +133,38 @@ def column_widths(table: Table) -> list[int | None]:
     return [width if width < full else None for width, full in zip(widths, natural, strict=True)]
 
 
+def length_of(text: str, width: int | None) -> int:
+    """The characters that a text takes of the line, with the gap after it."""
+    return min(len(text), width or len(text)) + COLUMN_GAP
+
+
+def height_of(row: Row, widths: list[int | None]) -> int:
+    """The lines that a row takes."""
+    shares = [len(entry.text) / width for entry, width in zip(row, widths, strict=True) if width]
+    return max((math.ceil(1.2 * share) for share in shares if share > 1), default=1)
+
+
+def _blocks(table: Table, widths: list[int | None]) -> list[list[int]]:
+    """The columns in the fewest blocks of equal size that fit the line, each with the rows' names."""
+    if not table.scores:
+        return [list(range(len(widths)))]
+    texts = zip(table.header, *([entry.text for entry in row] for row in table.rows), strict=True)
+    names, *graphs = (
+        max(length_of(text, width) for text in each) for each, width in zip(texts, widths, strict=True)
+    )
+    for count in range(1, len(graphs) + 1):
+        size = math.ceil(len(graphs) / count)
+        if names + sum(max(graphs[place::size]) for place in range(size)) <= SCORES_LENGTH:
+            break
+    columns = range(1, len(widths))
+    return [[0, *columns[start : start + size]] for start in range(0, len(columns), size)]
+
+
 def _pages(rows: list[Row], widths: list[int | None]) -> list[tuple[list[Row], int]]:
     """The rows in lots that fit a page, each with its height in lines."""
     pages: list[tuple[list[Row], int]] = []
     for row in rows:
-        height = max(_height(entry.text, width) for entry, width in zip(row, widths, strict=True))
+        height = height_of(row, widths)
         if pages and pages[-1][1] + height <= ROWS_A_PAGE:
             earlier, used = pages.pop()
             pages.append(([*earlier, row], used + height))
@@ -97,59 +173,22 @@ def _pages(rows: list[Row], widths: list[int | None]) -> list[tuple[list[Row], i
     return pages
 
 
-def _height(text: str, width: int | None) -> int:
-    return math.ceil(1.2 * len(text) / width) if width and len(text) > width else 1
-
-
-def _block(
-    table: Table, columns: list[int], rows: list[Row], length: int, widths: list[int | None]
-) -> list[str]:
-    def entry(value: TableValue, column: int, at: str) -> str:
-        text = rf"\textbf{{{_tex(value.text)}}}" if value.bold else _tex(value.text)
-        if (width := widths[column]) and len(value.text) > width:
-            side = r"\raggedright" if table.aligns_left(column) else r"\raggedleft"
-            return rf"\parbox[{at}]{{{width / 2:g}em}}{{{side} {text}\strut}}"
-        return text
-
-    def line(row: Row, at: str) -> str:
-        texts = [entry(row[column], column, at) for column in columns]
-        return " & ".join(texts + [""] * (length - len(texts))) + r" \\"
-
-    return [
-        line([TableValue(text) for text in table.header], "b"),
-        r"\midrule",
-        *(line(row, "t") for row in rows),
-    ]
-
-
-def _float(table: Table, number: int, alignment: str, lines: list[str]) -> str:
-    label = table.name if number == 1 else f"{table.name}-{number}"
+def _float(table: Table, number: int, alignment: str, blocks: list[str]) -> str:
     if number > 1:
-        caption, note = f"{table.title}, continued.", ""
+        caption, note = _filled("continued", title=latex_text(table.title)), ""
     elif 0 < len(table.caption) <= CAPTION_LENGTH:
-        caption, note = table.caption, table.note_text
+        caption, note = latex_text(table.caption), table.note_text
     else:
-        caption, note = f"{table.title}.", table.description
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs,graphicx}",
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{_tex(caption)}}}",
-            rf"\label{{tab:{label}}}\smallskip",
-            r"\setlength{\tabcolsep}{4pt}\renewcommand{\bfdefault}{b} % bold digits as wide as the others",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{alignment}}}",
-            *lines,
-            r"\bottomrule",
-            r"\end{tabular}}",
-            *([rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_tex(note)}}}"] if note else []),
-            r"\end{table}",
-            "",
-        ]
+        caption, note = latex_text(f"{table.title}."), table.description
+    return _filled(
+        "float",
+        caption=caption,
+        label=table.name if number == 1 else f"{table.name}-{number}",
+        alignment=alignment,
+        blocks=TEMPLATES["between_blocks"].join(blocks),
+        note=note and _filled("note", note=latex_text(note)),
     )
 
 
-def _tex(text: str) -> str:
-    # A hyphen needs its guard only where a second one would fuse with it into a dash.
-    return re.sub(r"-\{\}(?!-)", "-", "".join(LATEX.get(symbol, symbol) for symbol in printable(text)))
+def _filled(template: str, **values: str) -> str:
+    return re.sub(r"<(\w+)>", lambda found: values[found[1]], TEMPLATES[template])

@@ -1,10 +1,9 @@
 """The note under a comparison table: what its marks mean, and how its runs were done."""
 
-from nodebench.results.statistics.leaderboard import Leaderboard
 from nodebench.results.store.stored_cells import StoredCell, grouped
 
 from .phrases import Phrase, varying
-from .score_style import ScoreStyle, unit
+from .score_style import ScoreStyle
 from .table import MARK
 
 TESTS = {
@@ -15,38 +14,20 @@ BOLD = "Bold: "
 LIBRARIES = {"torch": "torch", "torch_geometric": "PyG"}
 
 
-def protocol_note(cells: list[StoredCell], columns: list[Leaderboard], style: ScoreStyle) -> list[Phrase]:
+def protocol_note(cells: list[StoredCell], style: ScoreStyle) -> list[Phrase]:
     parts = [Phrase(f"In brackets: the difference from {style.baseline}.")] if style.baseline else []
-    if ranked := [column for column in columns if column.best and len(column.samples) > 1]:
-        best = {"highest" if column.metric.higher_is_better else "lowest" for column in ranked}
-        parts.append(Phrase(f"{BOLD}the {best.pop() if len(best) == 1 else 'best'} mean."))
-    if any(p is not None for column in columns for p in column.p.values()):
-        test = TESTS[style.test]
-        text = (
-            f"{MARK}: not significantly worse than the best "
-            f"({test}, at the 5% level, with Holm's correction over all pairs of a column)."
-        )
-        parts.append(Phrase(text, [cell for column in columns for cell in column.tied]))
-    if gaps := {(column, cell): column.gap(cell) for column in columns for cell in column.tied}:
-        column, cell = max(gaps, key=gaps.__getitem__)
-        gap = column.metric.brief(column.gap(cell)) + unit([cell], " points")
-        if len({each.metric.title for each in columns}) > 1:
-            gap += f" in {column.metric.title}"
-        text = f"A {MARK} does not mean that two models are equal"
-        example = f": the widest such gap is {gap} ({cell.row} on {cell.graph_name}), and "
-        clauses = [
-            Phrase(text, [tied for _, tied in gaps]),
-            Phrase(example + column.seeds_needed(cell), [cell]),
-        ]
-        parts.append(Phrase("", parts=clauses, separator="", end="."))
-    if single := [cell for cell in cells if cell.expected == 1]:
+    best = {"highest" if cell.scorer.higher_is_better else "lowest" for cell in cells if cell.scorer.ranked}
+    bold = f"{BOLD}the {best.pop() if len(best) == 1 else 'best'} mean"
+    parts.append(Phrase(bold, cells, end=".", of_marks=True))
+    if tested := [cell for cell in cells if cell.scorer.ranked and len(cell.samples()) > 1]:
+        test = f"{TESTS[style.test]}, 5% level, Holm's correction within a column"
         parts.append(
-            Phrase("One seed is too few for a spread or a test: use at least two, and usually ten.", single)
+            Phrase(f"{MARK}: not significantly worse than the best ({test}).", tested, of_marks=True)
         )
-    if chosen_by := dict.fromkeys(
-        cell.as_run.scorer.title for cell in cells if cell.as_run and _is_chosen_by_score(cell)
-    ):
-        parts.append(Phrase(f"Epochs or settings were chosen by {' and '.join(chosen_by)}."))
+    rescored = (cell for cell in cells if cell.as_run and cell.scorer.ranked and _is_chosen_by_score(cell))
+    if chosen_by := grouped(rescored, lambda cell: (cell.as_run or cell).scorer.title):
+        titles = [Phrase(*each) for each in chosen_by.items()]
+        parts.append(Phrase("Epochs or settings were chosen by ", parts=titles, separator=" and ", end="."))
     if len({cell.metric for cell in cells}) > 1 and not style.metrics:
         parts.append(varying("Score", cells, lambda cell: cell.scorer.title))
     parts += [varying("Split", cells, lambda cell: cell.split), varying("Seeds", cells, _seeds)]
@@ -57,7 +38,7 @@ def protocol_note(cells: list[StoredCell], columns: list[Leaderboard], style: Sc
         parts.append(Phrase("Of the searched keys, ", parts=listed, separator="; ", end="."))
     finished = [cell for cell in cells if cell.ok]
     if len({versions for cell in finished for versions in _versions(cell)}) > 1:
-        parts.append(varying("Libraries differ", finished, lambda cell: " and ".join(_versions(cell))))
+        parts.append(varying("Libraries", finished, lambda cell: " and ".join(_versions(cell))))
     caveats = {
         "Trained partly on CPUs and partly on GPUs": _mixes_devices,
         "Evaluated on sampled batches, not with all neighbours": _is_evaluated_on_samples,

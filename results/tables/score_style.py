@@ -23,8 +23,14 @@ class ScoreStyle:
     baseline: str | None = None
     test: str = "paired"
     models: list[str] = field(default_factory=list)
+    datasets: list[str] = field(default_factory=list)
     metrics: list[str] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)
+
+    def shows(self, cell: StoredCell) -> bool:
+        """Whether the main table and the ranks compare this cell."""
+        chosen = [(self.models, cell.model_names), (self.datasets, cell.dataset_names)]
+        return all(not names or own & set(map(str.lower, names)) for names, own in chosen)
 
     def column(self, scores: list[list[float]], baseline: list[float], metric: MetricStyle) -> list[str]:
         """For each list of scores, `mean ± spread (difference)`, padded so that the digits line up."""

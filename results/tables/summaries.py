@@ -16,7 +16,8 @@ from .phrases import Phrase
 from .score_style import most_decimals, unit
 from .table import ABOUT, Table, simple_table
 
-RANKS_POOLED = "The ranks are among all the models and over all the columns, including those not shown."
+RANKS = "Mean rank over {columns} columns; 1 is best. Ranks further apart than {gap} differ by Nemenyi's test at 5%."
+UNRANKED = " Left out, since they lack scores in some columns: "
 
 
 def dataset_table(cells: list[StoredCell]) -> Table:
@@ -84,7 +85,7 @@ def ranks(cells: list[StoredCell]) -> tuple[dict[str, float], int, list[str]]:
     columns = list(columns_of(cells))
     rows = grouped((cell for cell in cells if not cell.perturbation), lambda cell: cell.row)
     complete = {
-        row: {(cell.graph_name, cell.split): _signed_score(cell) for cell in members}
+        row: {(cell.graph_name, cell.split): signed_mean(cell) for cell in members}
         for row, members in rows.items()
         if len(members) == len(columns) and all(len(cell.ok) == cell.expected for cell in members)
     }
@@ -95,7 +96,7 @@ def ranks(cells: list[StoredCell]) -> tuple[dict[str, float], int, list[str]]:
     return ordered, len(columns), [row for row in rows if row not in complete]
 
 
-def _signed_score(cell: StoredCell) -> float:
+def signed_mean(cell: StoredCell) -> float:
     return cell.scorer.signed(float(np.mean(list(cell.samples().values()))))
 
 
@@ -103,17 +104,13 @@ def rank_table(cells: list[StoredCell]) -> Table | None:
     found, columns, left_out = ranks(cells)
     if not found:
         return None
-    caption = (
-        f"Mean rank over {columns} columns; 1 is best. Ranks further apart than "
-        f"{critical_difference(len(found), columns):.2f} differ by Nemenyi's test at 5%, "
-        "which treats columns as independent."
-    )
+    caption = RANKS.format(columns=columns, gap=f"{critical_difference(len(found), columns):.2f}")
     if left_out:
-        caption += f" Left out, since they lack scores in some columns: {', '.join(left_out)}."
+        caption += f"{UNRANKED}{', '.join(left_out)}."
     rows = grouped(cells, lambda cell: cell.row)
     records = [{"model": row, "mean_rank": rank, ABOUT: rows[row]} for row, rank in found.items()]
     table = simple_table("ranks", "Mean ranks", caption, records, {"mean_rank": ".2f"})
-    return replace(table, pooled=RANKS_POOLED)
+    return replace(table, ranked=cells)
 
 
 def provenance_table(cells: list[StoredCell]) -> Table:

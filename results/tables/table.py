@@ -6,23 +6,36 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from nodebench.results.statistics.leaderboard import Leaderboard
 from nodebench.results.store.stored_cells import Row, StoredCell
 
 from .phrases import Phrase
 
 PAD = "\u2007"  # as wide as a digit
 MARK = "†"
+CITED = " (cited: "  # between the model and the source, in the name of a cited row
 NAME_COLUMNS = ("model", "dataset", "datasets")
 ABOUT = "about"  # the key, in a record for `simple_table`, of the cells that its row describes
 
 
 class TableValue(NamedTuple):
-    """An entry of a table: its plain `text`, the `value` that it sorts by, and the `cell` that it opens."""
+    """An entry of a table: its plain `text`, the `value` that it sorts by, and the `cell` that it opens.
+
+    Attributes:
+        texts: of a score that is compared with others, its text without and with a †.
+        cite: the BibTeX keys that follow it in LaTeX, in place of its source.
+    """
 
     text: str
     bold: bool = False
     value: float | None = None
     cell: StoredCell | None = None
+    texts: tuple[str, str] | None = None
+    cite: str = ""
+
+    def marked(self, mark: str) -> "TableValue":
+        """The entry as the "best" of its column, as "tied" with that, or with no mark."""
+        return self._replace(text=self.texts[mark == "tied"], bold=mark == "best") if self.texts else self
 
 
 @dataclass
@@ -35,6 +48,8 @@ class Table:
         note: what goes on from the caption, and in LaTeX stands below the table.
         about: the cells that each row describes, by which the report filters it. A row of scores has its entries'.
         pooled: what the report adds to the note while its filter hides some of the cells behind a number.
+        boards: in a comparison, the tests behind each column's marks.
+        ranked: in a table of ranks, the cells that they are taken over.
         scores: the other columns are graphs. Their entries are padded to line up from the left.
     """
 
@@ -49,10 +64,13 @@ class Table:
     scores: bool = False
     about: Sequence[Sequence[StoredCell]] = ()
     pooled: str = ""
+    boards: Sequence[Leaderboard] = ()
+    ranked: Sequence[StoredCell] = ()
 
     @property
     def note_text(self) -> str:
-        return " ".join(map(str, self.note))
+        has_marks = any(entry.bold for row in self.rows for entry in row)
+        return " ".join(str(phrase) for phrase in self.note if has_marks or not phrase.of_marks)
 
     @property
     def description(self) -> str:

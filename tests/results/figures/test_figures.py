@@ -65,3 +65,12 @@ def test_a_name_that_starts_with_an_underscore_stays_in_the_legend():
     result = run_here(models=[{"name": "gcn", "label": "_draft"}, "mlp"], figures=["cost"])
     (legend,) = result.figures["cost"].legends
     assert [text.get_text() for text in legend.get_texts()] == ["_draft", "MLP"]
+
+
+@pytest.mark.parametrize(("count", "bands"), [(4, 4), (9, 0)])
+def test_many_curves_go_without_bands(count, bands):
+    result = run_here(
+        models=[{"name": "mlp", "hidden": list(range(2, 2 + count))}], save="curves", figures=["curves"]
+    )
+    ax = result.figures["curves"].axes[0]
+    assert (len(ax.lines), len(ax.collections)) == (count, bands)

@@ -1,5 +1,6 @@
 """The report in Chromium. A page also fails on a console error or on a request for anything but the file."""
 
+import random
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,8 +13,17 @@ from scipy import stats
 from written_reports import PROMISES
 
 from nodebench.datasets import register_metric
-from nodebench.results import report
+from nodebench.results import load, report
 from nodebench.results.figures import KINDS
+from nodebench.results.figures.canvas import FigureRequest
+from nodebench.results.figures.ranks import rank_diagram
+from nodebench.results.figures.style import model_styles
+from nodebench.results.tables.comparison import comparison_tables
+from nodebench.results.tables.formats import markdown
+from nodebench.results.tables.latex_table import latex
+from nodebench.results.tables.names import PaperNames
+from nodebench.results.tables.score_style import ScoreStyle
+from nodebench.results.tables.summaries import rank_table
 
 pytestmark = pytest.mark.xdist_group("browser")
 SCREEN = {"width": 1280, "height": 800}
@@ -85,6 +95,11 @@ def small_page(browser, folder):
 
 
 @pytest.fixture(scope="module")
+def paper_results():
+    return load(ROOT / "results/reference/gprgnn-table")
+
+
+@pytest.fixture(scope="module")
 def paper_folder(tmp_path_factory):
     return report(ROOT / "results/reference/gprgnn-table", out=tmp_path_factory.mktemp("paper")).folder
 
@@ -153,7 +168,7 @@ def test_it_opens_on_the_answer_and_users_text_stays_text(page):
     for part in ("#status", "#comparison-dense table", "#best h2"):
         expect(page.locator(part)).to_be_in_viewport()
     expect(page.locator("#status")).to_contain_text("18 failed: ValueError: <u>no good</u>")
-    expect(page.locator("#best li").first).to_contain_text("best, at")
+    expect(page.locator("#best li").first).to_contain_text("best, at a test accuracy of")
     assert HOSTILE in column(page, 1) and page.locator("main img, main u, main i").count() == 0
     assert HOSTILE in page.locator("[data-name=ranks] .ytick").all_text_contents()
 
@@ -179,15 +194,13 @@ def test_every_table_and_figure_follows_the_filter_and_an_empty_one_says_why(pag
         expect(page.locator(section)).to_contain_text("Nothing here has split 30/30/40 and model MLP")
     expect(page.locator("#comparison-dense [data-copy=latex]")).to_be_disabled()
     expect(page.locator("#pair")).to_contain_text("only one is shown")
-    assert column(page, 1, "#settings") == column(page, 1, "#ranks") == ["MLP"]
-    assert page.locator(".figure figure:visible figcaption").all_text_contents() == [
-        "cSBM, 30/30/40 split",
-        "",
-    ]
+    assert column(page, 1, "#settings") == ["MLP"]
+    assert page.locator(".figure figure:visible figcaption").all_text_contents() == ["cSBM, 30/30/40 split"]
     expect(page.locator(".legend label:visible")).to_contain_text(["MLP"])
     expect(page.locator(".legend label:visible")).to_have_count(1)
-    for section in ("#ranks", "[data-name=ranks]", "#best"):
-        expect(page.locator(section)).to_contain_text("including those not shown")
+    for section in ("#ranks", "[data-name=ranks]"):
+        expect(page.locator(section)).to_contain_text("Ranks need two models")
+    expect(page.locator("#best")).to_contain_text("including those not shown")
 
 
 def test_axis_values_filter_and_leave_the_rows_without_that_axis(page):
@@ -229,28 +242,135 @@ def test_a_filtered_and_sorted_table_is_copied_as_it_is_shown(browser, paper_fol
     with opened(browser, paper_folder) as page:
         tick(page, dataset=["Cora", "Texas"], model=["GPR-GNN", "MLP", "GCN"])
         press(page.locator("#comparison th button").nth(1))
-        markdown, latex = (copied(page, "comparison", form) for form in ("markdown", "latex"))
+        as_markdown, as_latex = (copied(page, "comparison", form) for form in ("markdown", "latex"))
         note = page.locator("#comparison .caption").inner_text()
-    assert markdown.splitlines() == [
+    assert as_markdown.splitlines() == [
         "| model | Cora | Texas |",
         "| :-- | :-- | :-- |",
-        "| GPR-GNN | 79.37 ± 1.32† | **92.38 ± 0.68** |",
+        "| GPR-GNN | **79.37 ± 1.32** | **92.38 ± 0.68** |",
         "| GCN | 75.93 ± 1.46 | 75.72 ± 0.90 |",
         "| MLP | 50.04 ± 1.62 | 91.93 ± 0.70† |",
         "",
         note,
     ]
-    assert [line.split(" & ")[0] for line in latex.splitlines() if " & " in line] == [
+    assert [line.split(" & ")[0] for line in as_latex.splitlines() if " & " in line] == [
         "model",
         "GPR-GNN",
         "GCN",
         "MLP",
     ]
-    assert "{tabular}{lll}\n\\toprule\nmodel & Cora & Texas \\\\" in latex
-    for text in (markdown, latex):
+    assert "{tabular}{lll}\n\\toprule\nmodel & Cora & Texas \\\\" in as_latex
+    for text in (as_markdown, as_latex):
         assert "Split: sparse (Cora), dense (Texas). Seeds: 10 (Cora), 100 (Texas)." in text
-        assert "7 rows that are not shown, and the best mean is that of APPNP (Cora)." in text
         assert "JKNet" not in text and "PubMed" not in text
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_filtered_copy_is_the_table_that_report_writes_for_those_rows_and_columns(
+    paper, paper_results, seed
+):
+    rng = random.Random(seed)
+    models, datasets = (
+        rng.sample(sorted({name(cell) for cell in paper_results.cells}), rng.randint(2, 8))
+        for name in (lambda cell: cell.label, lambda cell: cell.dataset)
+    )
+    style = ScoreStyle(models=models, datasets=datasets)
+    names = PaperNames(paper_results.cells)
+    tick(paper, model=map(names, models), dataset=map(names, datasets))
+    paper.bring_to_front()
+    shown = list(filter(style.shows, paper_results.cells))
+    for table in filter(None, [*comparison_tables(paper_results.cells, style), rank_table(shown)]):
+        assert copied(paper, table.name, "latex") == latex(table.renamed(names))
+        assert copied(paper, table.name, "markdown") == markdown(table.renamed(names))
+    if table.name == "ranks":
+        (diagram,) = rank_diagram(FigureRequest(shown, model_styles(shown), names)).panels
+        ticks = paper.locator("[data-name=ranks] .ytick").all_text_contents()
+        assert ticks == list(diagram.y.ticks.values())
+        bars = [trace["y"] for trace in traces(paper, "ranks")[0] if trace.get("meta") == "bar"]
+        assert bars == [list(bar.y) for bar in diagram.bars]
+
+
+def test_ticking_one_model_and_then_another_compares_the_two(paper):
+    def compared():
+        return [select.input_value() for select in paper.locator("#pair select").all()]
+
+    for first, second in [("GPR-GNN", "APPNP"), ("APPNP", "GPR-GNN")]:
+        tick(paper, model=[first, second])
+        assert sorted(compared()) == ["APPNP", "GPR-GNN"]
+        tidy(paper)
+        assert len(set(compared())) == 2
+    paper.get_by_label("Second model").select_option(first := compared()[0])
+    assert compared()[0] != compared()[1] == first
+
+
+def test_a_reload_keeps_the_filter_and_the_first_click_puts_the_best_rank_on_top(browser, folder):
+    with opened(browser, folder) as page:
+        tick(page, model=["MLP", HOSTILE])
+        page.get_by_role("link", name="Mean ranks").click()
+        page.reload()
+        page.wait_for_selector("body[data-drawn]")
+        assert column(page, 1) == ["MLP", HOSTILE]
+        press(page.get_by_role("button", name="Show all"))
+        press(page.locator("#ranks th button").last)
+        ranks = list(map(float, column(page, 2, "#ranks")))
+        assert ranks == sorted(ranks) and ranks[0] < ranks[-1]
+
+
+def test_each_tick_of_a_logarithmic_axis_has_its_whole_number(browser):
+    models = [{"name": "mlp", "hidden": [2, 128]}]
+    result = run_here(models=models, figures=["cost"])
+    with opened(browser, result.folder) as page:
+        plot = page.locator("[data-name=cost] figure", has_text="parameters")
+        assert plot.locator(".xtick").all_text_contents() == ["50", "100", "200", "500", "1,000", "2,000"]
+
+
+def test_a_scores_dialog_has_the_tables_spread_and_whole_curves_with_a_legend(browser):
+    result = run_here(seeds=3, table={"spread": "std", "decimals": 1}, train={"epochs": 203}, save="curves")
+    with opened(browser, result.folder) as page:
+        score = page.locator("#comparison td button")
+        press(score)
+        expect(page.locator("dialog")).to_contain_text(
+            f"{score.inner_text()}, the mean and its standard deviation"
+        )
+        expect(page.locator("dialog .legend span")).to_have_text(["seed 0", "seed 1", "seed 2"])
+        expect(page.locator("dialog .scatterlayer .trace")).to_have_count(3)
+        ends = page.locator("dialog .js-plotly-plot").evaluate("plot => plot.data.map(line => line.x.at(-1))")
+        assert ends == result.runs["epochs"].tolist()
+
+
+def overlap(a, b):
+    return all(
+        a[at] < b[at] + b[size] and b[at] < a[at] + a[size] for at, size in [("x", "width"), ("y", "height")]
+    )
+
+
+@pytest.mark.parametrize("width", [1280, 400])
+def test_the_values_of_a_plot_are_on_the_screen_and_leave_its_marked_point_in_view(page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.wait_for_timeout(300)
+    page.wait_for_selector("body[data-drawn]")
+    plot = page.locator("[data-name=homophily-sweep] .plot").first
+    for block, point in [("end", plot.locator(".point").last), ("start", plot.locator(".point").first)]:
+        plot.evaluate("(plot, block) => plot.scrollIntoView({block})", block)
+        point.hover(force=True)
+        expect(plot.locator(".readout")).to_be_in_viewport(ratio=1)
+        box, rings = plot.locator(".readout").bounding_box(), plot.locator(".rings i").all()
+        assert any(overlap(ring.bounding_box(), point.bounding_box()) for ring in rings)
+        assert not any(overlap(ring.bounding_box(), box) for ring in rings)
+        page.keyboard.press("Escape")
+        expect(plot.locator(".readout")).to_be_empty()
+    page.set_viewport_size(SCREEN)
+
+
+def test_on_a_phone_rows_have_their_whole_names_beside_any_number(page):
+    page.set_viewport_size({"width": 400, "height": 800})
+    for table in ("#comparison-dense", "#pair"):
+        page.locator(f"{table} .scroll").evaluate("box => box.scrollLeft = box.scrollWidth")
+        names = page.locator(f"{table} td:first-child")
+        assert names.evaluate_all("all => all.every(name => name.scrollWidth <= name.clientWidth + 1)")
+        assert 0 <= names.first.bounding_box()["x"] < 30
+    assert "dense" in names.first.evaluate("name => getComputedStyle(name, '::after').content")
+    page.set_viewport_size(SCREEN)
 
 
 def test_a_skipped_cell_has_no_winner(paper):
@@ -281,6 +401,7 @@ def test_a_cell_opens_its_runs(page, folder):
     press(page.locator("#comparison-dense td button").last)
     expect(page.locator("dialog")).to_contain_text("failed: ValueError: <u>no good</u>")
     expect(page.locator("dialog")).to_contain_text("<i>last words</i>")
+    expect(page.locator("dialog")).not_to_contain_text("curves")
     expect(page.locator("dialog pre").first).to_contain_text("in forward")
 
 
@@ -405,6 +526,7 @@ def test_without_scripts_it_shows_the_main_table(browser, folder, page):
         entries = plain.locator("#comparison-dense td").all_text_contents()
         assert plain.locator("#comparison-dense table").is_visible()
         assert not plain.locator("button:visible").count()
+        expect(plain.locator("#comparison-dense td.bold").first).to_have_css("font-weight", "700")
     assert entries == page.locator("#comparison-dense td").all_text_contents() and HOSTILE in entries
 
 
@@ -459,8 +581,8 @@ def test_cited_and_renamed_rows_are_filtered_and_copied_but_not_paired_or_ranked
         expect(page.locator("dialog")).to_contain_text("Test macro-F1")
         page.keyboard.press("Escape")
         tick(page, model=["Ours", theirs])
-        markdown = copied(page, "comparison", "markdown")
-        assert "| Ours |" in markdown and "99.50 ± 0.10" in markdown and source in markdown
+        text = copied(page, "comparison", "markdown")
+        assert "| Ours |" in text and "99.50 ± 0.10" in text and source in text
         tick(page, dataset=["cSBM"])
         assert column(page, 1, "#comparison") == ["Ours"]
         assert "cited" not in copied(page, "comparison", "markdown").lower()

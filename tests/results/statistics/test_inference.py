@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from nodebench.datasets.metrics import METRICS
 from nodebench.results.figures.ranks import cliques
 from nodebench.results.statistics.inference import (
     Overlap,
@@ -14,7 +15,7 @@ from nodebench.results.statistics.inference import (
     paired_test,
     pairs_needed,
 )
-from nodebench.results.statistics.leaderboard import against_best
+from nodebench.results.statistics.leaderboard import Leaderboard
 
 A, B = np.array([0.80, 0.82, 0.79, 0.85, 0.81]), np.array([0.78, 0.81, 0.79, 0.80, 0.77])
 
@@ -64,16 +65,14 @@ def test_a_real_gap_shows_even_on_a_sparse_split():
 
 def test_among_equal_models_the_best_is_rarely_set_apart():
     class Equal:
-        metric, ok = "accuracy", [SimpleNamespace(sizes=[1, 1, 1])]
+        metric, scorer, ok = "accuracy", METRICS["accuracy"], [SimpleNamespace(sizes=[1, 1, 1])]
+
+        def samples(self):
+            return {(seed, 0): score for seed, score in enumerate(rng.normal(0.8, 0.01, 10))}
 
     rng, false_alarms = np.random.default_rng(0), 0
     for _ in range(500):
-        samples = {
-            Equal(): {(seed, 0): score for seed, score in enumerate(rng.normal(0.8, 0.01, 10))}
-            for _ in range(6)
-        }
-        best = max(samples, key=lambda cell: sum(samples[cell].values()))
-        false_alarms += min(against_best(best, samples, corrected=True).values()) < 0.05
+        false_alarms += min(Leaderboard([Equal() for _ in range(6)], corrected=True).p.values()) < 0.05
     assert 0 < false_alarms / 500 <= 0.06
 
 
@@ -92,3 +91,9 @@ def test_the_seeds_that_would_do_find_the_difference_four_times_in_five():
     n = pairs_needed(paired_test(few, np.zeros(3), None), tests=3)
     found = stats.ttest_1samp(rng.normal(0.6, 1, (2000, n)), 0, axis=1).pvalue < 0.05 / 3
     assert 0.77 < found.mean() < 0.86 and pairs_needed(paired_test(few - 0.6, np.zeros(3), None), 1) is None
+
+
+@pytest.mark.parametrize("models", [2, 3, 10, 200])
+def test_the_critical_difference_is_that_of_scipys_studentized_range(models):
+    q = stats.studentized_range.ppf(0.95, models, np.inf)
+    assert critical_difference(models, 4) == pytest.approx(q * (models * (models + 1) / 48) ** 0.5, rel=1e-8)

@@ -114,3 +114,16 @@ def test_run_with_another_metric_leaves_out_cited_accuracies(command):
     path = write_suite(cited=cite("x,csbm,80,1,A\n"))
     assert "(cited: A)" in command("run", path, "--debug")
     assert "(cited: A)" not in command("run", path, "--debug", "--set", "metric=macro_f1")
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("model,dataset,mean,source,cite", "Chen 2020,chen_2020"),
+        ("model,dataset,mean,source", r"\cite{chen_2020}"),
+    ],
+)
+def test_a_bibtex_key_is_cited_in_latex(header, line):
+    run_here(cited=cite(f"gcnii,csbm,80,{line}\n", header=header + "\n"))
+    assert r"GCNII (cited)~\cite{chen_2020} & " in Path("out/tables/comparison.tex").read_text()
+    assert "cite{" not in Path("out/tables/comparison.md").read_text()

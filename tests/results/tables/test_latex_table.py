@@ -7,7 +7,7 @@ from helpers import ROOT, TINY, run_here
 from written_reports import NASTY, text
 
 from nodebench.results import report
-from nodebench.results.tables.latex_table import latex
+from nodebench.results.tables.latex_table import BEYOND_PDFLATEX, latex
 from nodebench.results.tables.table import simple_table
 
 
@@ -63,3 +63,36 @@ def test_tables_of_long_texts_wrap_and_so_stay_legible(pdflatex):
     log = Path("paper.log").read_text(errors="replace")
     excess = max(map(float, re.findall(r"Overfull .hbox .([\d.]+)pt", log)))
     assert 10 * 345 / (345 + excess) > 7.5 and "too large" not in log  # points, once it is scaled to the line
+
+
+def compiled(pdflatex, source):
+    Path("paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{source}\end{{document}}"
+    )
+    subprocess.run([pdflatex, "-halt-on-error", "paper.tex"], check=True, stdin=subprocess.DEVNULL)
+    return Path("paper.log").read_text(errors="replace")
+
+
+def test_an_ablation_has_a_caption_of_its_own_and_is_legible(pdflatex):
+    datasets = [TINY | {"label": f"heterophilic {number}"} for number in range(6)]
+    label = "without the gate and with a single hop of propagation"
+    run_here(datasets=datasets, models=["gcn", {"like": "gcn", "label": label, "layers": 1}], figures=[])
+    source = text("tables/ablation.tex")
+    assert r"\caption{Ablation of GCN. Test accuracy in \%" in source
+    log = compiled(pdflatex, re.sub(r"\\resizebox.*", r"\\mbox{%", source))
+    excess = max(map(float, re.findall(r"Overfull .hbox .([\d.]+)pt", log)), default=0)
+    assert 10 * 345 / (345 + excess) > 7.5
+    assert "tell them apart" not in source + text("tables/comparison.tex")
+
+
+def test_the_first_line_names_another_engine_exactly_if_pdflatex_lacks_a_character(pdflatex):
+    def table_of(label):
+        return latex(simple_table("t", "Names", "", [{"row": label}], {}))
+
+    settable = "".join(
+        c for c in map(chr, range(0x21, 0x2100)) if c.isprintable() and not re.search(BEYOND_PDFLATEX, c)
+    )
+    assert {*"éüñçšő"} < {*settable} and "XeLaTeX" not in table_of(settable + "α±e\u0301")
+    compiled(pdflatex, table_of(settable + "α±e\u0301"))
+    for label in ("我们的模型", "модель", "ą", "≥"):
+        assert table_of(label).startswith("% Needs XeLaTeX or LuaLaTeX")

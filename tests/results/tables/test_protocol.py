@@ -13,6 +13,10 @@ def note(result):
     return result.main_tables[0].note_text
 
 
+def page(result):
+    return (result.folder / "report.html").read_text()
+
+
 def with_fixed_splits(count):
     rng = np.random.default_rng(0)
     parts = rng.integers(3, size=(count, 90))
@@ -53,6 +57,6 @@ def test_rows_from_different_versions_of_torch_are_named():
 def test_a_graph_is_said_to_lack_splits_only_if_it_has_too_few(monkeypatch):
     run_here(models=["gcn", "mlp"], train={"epochs": 30}, seeds=4, **with_fixed_splits(10))
     monkeypatch.setattr("nodebench.results.statistics.leaderboard.pairs_needed", lambda *_: 8)
-    assert "about 8 splits would tell them apart." in note(report("out"))
+    assert "about 8 splits would tell them apart)" in page(report("out"))
     monkeypatch.setattr("nodebench.results.statistics.leaderboard.pairs_needed", lambda *_: 30)
-    assert "about 30 splits would tell them apart, but the graph has only 10." in note(report("out"))
+    assert "about 30 splits would tell them apart, but the graph has only 10)" in page(report("out"))
