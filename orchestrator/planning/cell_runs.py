@@ -103,7 +103,8 @@ class CellRuns:
         model = self.model
         graph = cell.source.graph
         settings, train = cell.resolve(candidate, seed)
-        added = max((p.added_edges(graph) for p in (*cell.tests, cell.perturbation) if p), default=0)
+        changes = [change for change in (*cell.tests, cell.perturbation) if change]
+        added = max((change.added_edges(graph) for change in changes), default=0)
         run_bytes = estimates.full_batch_bytes(graph, added, settings, model.code.plain, cell.accelerate)
         options = cell.options
         if cell.sampling:
@@ -119,6 +120,8 @@ class CellRuns:
             settings=settings,
             train=train,
             metric=cell.metric_name,
+            follows_edges=any(change.changes_derived(graph) for change in changes),
+            built_in=model.built_in,
             **options,
             dataset=cell.source.label,
             needs=estimates.needs(graph, run_bytes, cell.resources),
