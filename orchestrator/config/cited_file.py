@@ -11,9 +11,10 @@ from nodebench.results.store.manifest import CitedScore
 from .suite import Suite
 
 NEEDED = ("model", "dataset", "mean", "source")
-COLUMNS = (*NEEDED, "spread", "split", "metric")
+COLUMNS = (*NEEDED, "spread", "split", "metric", "cite")
 HEADER = "The header is model,dataset,mean,spread,source."
 NO_SCORE = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "oom"}
+CITE_COMMAND = re.compile(r"\\citep?\{(.*)\}")
 PLUS_MINUS = re.compile(r"±|\+/?-")
 
 
@@ -65,11 +66,17 @@ def _score(row: dict[str, str], place: str) -> CitedScore:
     spread = _number("spread", spreads[0]) if spreads else None
     if spread is not None and spread < 0:
         raise InputError("a spread cannot be negative.")
+    command = CITE_COMMAND.fullmatch(row["source"])
+    source = command[1] if command else row["source"]
+    cite = re.sub(r" *, *", ",", row.get("cite") or (source if command else "")).strip()
+    if not re.fullmatch(r"[\w:./+,-]*", cite):
+        raise InputError(f'"{cite}" is not a BibTeX key. Write one such as kipf2017, or several with commas.')
     return CitedScore(
         model=row["model"],
         dataset=row["dataset"],
         mean=_number("mean", mean),
-        source=row["source"],
+        source=source,
+        cite=cite,
         place=place,
         spread=spread,
         percent="%" in row["mean"],

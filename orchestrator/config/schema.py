@@ -561,6 +561,7 @@ class TableOptions(Section):
         baseline: A row whose mean is subtracted from the others, in brackets.
         test: The test behind the †: `paired` or `corrected`.
         models: The rows that the main table and the ranks compare. By default all.
+        datasets: The datasets that they are compared on. By default all.
         metrics: Several metrics to show side by side.
         names: New names for rows and datasets, as in `{my-gnn: Ours}`.
     """
@@ -571,4 +572,5 @@ class TableOptions(Section):
     test: Literal["paired", "corrected"] = "paired"
     metrics: Annotated[list[MetricName], Listed] = []
     names: dict[Text, Text] = {}
+    datasets: Names = []
     models: Names = []

@@ -28,6 +28,7 @@ def check_references(suite: Suite, datasets: EntryList, models: EntryList, axes:
         "dataset": {*datasets.names(), *dataset_names()},
         "model": {*models.names(), *MODELS},
         "row": models.names(),
+        "column": datasets.names(),
         "axis": axes,
         "table": set(table_names()),
     }
@@ -51,6 +52,7 @@ def check_references(suite: Suite, datasets: EntryList, models: EntryList, axes:
     for index, entry in enumerate(suite.perturb):
         check("row", entry.models, "perturb", index)
     check("row", suite.table.models, "table", "models")
+    check("column", suite.table.datasets, "table", "datasets")
     check("table", [suite.published], "published")
 
 
