@@ -16,6 +16,7 @@ from functools import cache
 from pathlib import Path
 
 from nodebench.datasets.cache.folders import cache_root
+from nodebench.errors import some
 
 from .file_watch import absolute, unwatched
 
@@ -65,6 +66,15 @@ class Files:
             if self.digests.get(name) != then:
                 changed.append(name)
         return changed
+
+    def why_changed(self, names: list[str]) -> str:
+        """Why a run, however often it is tried, reads these files otherwise than they are here."""
+        if any(name not in self.digests for name in names):
+            return f"it looks for {some(names)}, which was not sent to the cluster. Submit again, which sends it."
+        return (
+            f"it reads {some(names)}, which changes while it runs or is another file on its worker. A run cannot "
+            "go on from what another has written: write to a new temporary folder, or open a log with mode 'a'."
+        )
 
     def recall(self, names: Iterable[str]) -> None:
         """Look again at the files of an earlier invocation, whose other cells stay in the tables."""
