@@ -22,8 +22,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from nodebench.models.patches import COMPILED_BY_PYG
+
 from .revision import syntax
-from .sources import COMPILED_BY_PYG
 
 # The attributes of a class that say nothing of what it does. PyG sets the last when a layer is first built.
 NO_EFFECT = re.compile(

@@ -39,6 +39,9 @@ def shipped_metric(name: str) -> OwnMetric:
 def imported_metrics(metrics: Mapping[str, OwnMetric]) -> Iterator[None]:
     """Inside, `METRICS` has these, from a new import of their code."""
     with preserved_registry(), ExitStack() as stack:
-        functions = {name: stack.enter_context(imported(own.code)).factory for name, own in metrics.items()}
-        METRICS.update({name: own_metric(functions[name], own.style) for name, own in metrics.items()})
+        loaded = {}
+        for name, own in metrics.items():
+            spec = stack.enter_context(imported(own.code, shared_as=f"the metric {name}"))
+            loaded[name] = own_metric(spec.factory, own.style)
+        METRICS.update(loaded)
         yield

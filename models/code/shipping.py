@@ -7,7 +7,7 @@ import pickle
 import pkgutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -19,23 +19,15 @@ import cloudpickle
 
 from nodebench.errors import InputError
 from nodebench.models.base import GraphModel
-from nodebench.models.process_state import preserved_settings
+from nodebench.models.patches import COMPILED_BY_PYG
+from nodebench.models.process_state import changing_nothing, preserved_settings
 from nodebench.models.randomness import own_randomness, seed_everything
 from nodebench.models.registry import MODELS, ModelSpec, preserved_registry
 
 from .identity import content_hash, home_of
 from .noting import Reads, as_users_code
 from .revision import revision_of
-from .sources import (
-    COMPILED_BY_PYG,
-    PLUGIN_PACKAGE,
-    Finder,
-    Sources,
-    is_everywhere,
-    is_installed,
-    root_of,
-    search_roots,
-)
+from .sources import PLUGIN_PACKAGE, Finder, Sources, is_everywhere, is_installed, root_of, search_roots
 
 
 @dataclass(frozen=True)
@@ -87,10 +79,14 @@ def code_of(spec: ModelSpec, finder: Finder | None = None) -> Code:
 
 
 @contextmanager
-def imported(code: Code, keep: bool = False) -> Iterator[ModelSpec]:
+def imported(code: Code, keep: bool = False, shared_as: str = "") -> Iterator[ModelSpec]:
     """The model, from a new import of the user's code, so that nothing that an earlier run left can reach it.
 
-    What it changes of the process is put back afterwards. With `keep`, its modules stay importable.
+    What it changes of the process is put back afterwards.
+
+    Args:
+        keep: its modules stay importable.
+        shared_as: what to call code that runs beside every model, whose import must therefore change nothing.
     """
     if code.built_in:
         with own_randomness():
@@ -106,12 +102,17 @@ def imported(code: Code, keep: bool = False) -> Iterator[ModelSpec]:
         _noting_late_modules(finder, reads),
     ):
         seed_everything(0)
-        if code.module:
-            importlib.import_module(code.module)
-            yield MODELS[code.name]
-        else:
-            factory = pkgutil.resolve_name(code.path) if code.path else pickle.loads(code.pickled)
-            yield ModelSpec(code.name, factory, method=code.method)
+        with changing_nothing(shared_as) if shared_as else nullcontext():
+            spec = _loaded(code)
+        yield spec
+
+
+def _loaded(code: Code) -> ModelSpec:
+    if code.module:
+        importlib.import_module(code.module)
+        return MODELS[code.name]
+    factory = pkgutil.resolve_name(code.path) if code.path else pickle.loads(code.pickled)
+    return ModelSpec(code.name, factory, method=code.method)
 
 
 @contextmanager

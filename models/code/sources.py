@@ -16,8 +16,9 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import NamedTuple
 
+from nodebench.models.patches import COMPILED_BY_PYG
+
 PLUGIN_PACKAGE = "_nodebench_plugin"  # stands for a plugin's folder, so that relative imports work too
-COMPILED_BY_PYG = ("_propagate", "_edge_updater")  # how it ends the names of the modules made for a layer
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 EVERYWHERE = ("nodebench", "torch", "torch_geometric")  # every worker has these
 

@@ -10,6 +10,7 @@ from nodebench.datasets.cache.folders import cached, folder_for, prune
 from nodebench.datasets.graph import Graph
 from nodebench.models.code.files import Digests, Files, files_in_use
 from nodebench.models.code.noting import depend_on, noting_files, reusable
+from nodebench.models.isolation import has_clean_process, in_clean_process
 
 from .applying import Transformed, apply_transforms
 from .step import Transforms
@@ -25,18 +26,35 @@ def transformed(graph: Graph, steps: Transforms) -> Transformed:
     unlabelled = replace(graph, labels=np.zeros(graph.num_nodes, np.int64), masks=None)
     identity = [unlabelled.digest, json.dumps([step.key for step in steps], sort_keys=True)]
     folder = folder_for("transforms", "graph", identity, list(map(version, LIBRARIES)))
-    result, read = cached(
+    result, _ = cached(
         folder,
-        lambda: _with_files_read(unlabelled, steps, files_in_use()),
+        lambda: _computed(unlabelled, steps),
+        may_keep=has_clean_process,
         may_use=lambda value: reusable(value[1]),
     ).value
-    depend_on(read)
     prune("transforms", MAX_BYTES)
     made = result.graph
     graph = replace(graph.with_edges(made.edge_set), features=made.features, attributes=made.attributes)
     return Transformed(graph, result.seconds)
 
 
+def _computed(graph: Graph, steps: Transforms) -> tuple[Transformed, Digests]:
+    """Apart from any model's patch to a library. What a failed transform has looked for counts too."""
+    read: Digests = {}
+    try:
+        result, read = in_clean_process(_with_files_read, graph, steps, files_in_use())
+    except Exception as error:
+        read = getattr(error, "files_read", {})
+        raise
+    finally:
+        depend_on(read)
+    return result, read
+
+
 def _with_files_read(graph: Graph, steps: Transforms, files: Files) -> tuple[Transformed, Digests]:
     with files.in_use(), noting_files() as read:
-        return apply_transforms(graph, steps), read
+        try:
+            return apply_transforms(graph, steps), read
+        except Exception as error:
+            vars(error)["files_read"] = read
+            raise
