@@ -23,7 +23,7 @@ class Watcher(NamedTuple):
     """`touched` is told of each use of a path, and `redirected` gives the path to use in its place."""
 
     touched: Callable[[str, Use], None]
-    redirected: Callable[[str], str] = str
+    redirected: Callable[[str], str] | None = None
 
 
 AUDITED: dict[str, tuple[int, Use]] = {  # the position of the path, and its use
@@ -34,7 +34,7 @@ AUDITED: dict[str, tuple[int, Use]] = {  # the position of the path, and its use
     "os.remove": (0, "write"),
     "os.rename": (1, "write"),
 }
-WRAPPED: dict[str, tuple[int, Use | None]] = {  # None where the audit hook sees the use
+WRAPPED: dict[str, tuple[int, Use | None]] = {  # None: the audit hook sees it, so only to redirect
     **dict.fromkeys(
         ["builtins:open", "io:open", "os:open", "os:listdir", "os:scandir", "os:chdir"], (0, None)
     ),
@@ -59,7 +59,10 @@ def watching(watcher: Watcher) -> Iterator[None]:
     """Inside, it is told of the paths that any thread touches, unless a later watcher takes its place."""
     with ExitStack() as stack:
         for owner, name, position, use in () if _watchers else _set_up():
-            stack.enter_context(mock.patch.object(owner, name, _wrapped(getattr(owner, name), position, use)))
+            if use or watcher.redirected:
+                stack.enter_context(
+                    mock.patch.object(owner, name, _wrapped(getattr(owner, name), position, use))
+                )
         _watchers.append(watcher)
         stack.callback(_watchers.remove, watcher)
         yield
@@ -123,7 +126,7 @@ def _seen(path: Any, use: Use | None) -> Any:
         given = os.fsdecode(path)
         if use:
             _watchers[-1].touched(given, use)
-        redirected = _watchers[-1].redirected(given)
+        redirected = (_watchers[-1].redirected or str)(given)
     return path if redirected == given else redirected
 
 

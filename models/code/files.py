@@ -56,6 +56,11 @@ class Files:
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_packed": None, "_copy": None}
 
+    @property
+    def is_away(self) -> bool:
+        """Whether it is in use on a machine that has only a copy of the files."""
+        return self._copy is not None
+
     def changed(self, read: Mapping[str, str] | None) -> list[str]:
         """Those of a record's `files` that are not as it read them, or that it cannot see from this machine."""
         changed = []
@@ -100,7 +105,7 @@ class Files:
     def in_use(self) -> Iterator[None]:
         """Inside, users' code runs in `home`, or on another machine in a new copy of it."""
         with ExitStack() as stack:
-            if self.contents is not None and self._copy is None and not self._is_at_home():
+            if self.contents is not None and not self.is_away and not self._is_at_home():
                 self._copy = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
                 stack.callback(setattr, self, "_copy", None)
                 self._unpack(self._copy, self.contents)

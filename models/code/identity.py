@@ -17,6 +17,7 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import cache, cached_property
 from itertools import chain
+from pathlib import PurePath
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ import torch
 
 from nodebench.models.patches import COMPILED_BY_PYG
 
+from .files import files_in_use
 from .revision import syntax
 
 # The attributes of a class that say nothing of what it does. PyG sets the last when a layer is first built.
@@ -102,6 +104,8 @@ class _Hasher(pickle._Pickler):
             return [getattr(value, name, None) for name in ("fget", "fset", "func")]
         if isinstance(value, set | frozenset):
             return sorted(value, key=lambda item: content_hash(item).digest)
+        if isinstance(value, PurePath):  # as a record names it, which stays so when the study is moved
+            return [files_in_use().name(str(value)) if value.is_absolute() else str(value)]
         if isinstance(value, MappingProxyType):
             return [dict(value)]
         if isinstance(value, torch.Tensor):

@@ -55,8 +55,9 @@ def as_users_code(sources: Sources, pickled: bytes = b"") -> Iterator["Reads"]:
     """Around a user's code: it runs in the suite's folder, and what it reads is noted."""
     files = files_in_use()
     reads = Reads(files, sources)
+    watcher = Watcher(reads.touched, files.redirected if files.is_away else None)
     try:
-        with chdir(files.redirected(str(files.home))), watching(Watcher(reads.touched, files.redirected)):
+        with chdir(files.redirected(str(files.home))), watching(watcher):
             yield reads
     except FileNotFoundError as error:
         error.add_note("(Your code runs in the suite's folder.)")

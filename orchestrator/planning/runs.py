@@ -41,6 +41,7 @@ class Recipe(ModelOptions):
     Attributes:
         graph: the graph's hash.
         revision: the model's, which changes when its code does.
+        preprocessing: the settings that only its transforms or `normalize` use, which the model does not get.
         follows_edges: a perturbation of its runs changes features that are made from the edges.
         unused_train: the keys of `train` that its model does not use.
         seconds: a first guess at one run's duration.
@@ -56,6 +57,7 @@ class Recipe(ModelOptions):
     settings: Settings
     train: Train
     metric: str
+    preprocessing: Settings = field(default_factory=dict)
     follows_edges: bool = False
 
     dataset: str = ""
@@ -98,7 +100,9 @@ class Recipe(ModelOptions):
         return digest(
             [keys.ENGINE_REVISION, self.graph, self.split, self.perturbation, self.model, self.revision]
             + [self.settings, hashed_fields(self.train), selected_by]
-            + newer_options(**self.hashed_options, follows_edges=self.follows_edges)
+            + newer_options(
+                **self.hashed_options, preprocessing=self.preprocessing, follows_edges=self.follows_edges
+            )
         )
 
     def run(self, seed: int, repeat: int) -> "Run":
@@ -137,7 +141,7 @@ class Run(NamedTuple):
             perturbation=str(recipe.perturbation) if recipe.perturbation else None,
             model=recipe.model,
             revision=f"{keys.ENGINE_REVISION}/{recipe.revision}",
-            settings=recipe.settings,
+            settings=recipe.settings | recipe.preprocessing,
             train=recipe.used_train,
             sampling=recipe.sampling.key if recipe.sampling else None,
             seed=self.seed,
