@@ -95,7 +95,7 @@ class Files:
             return self
         listed = [name for name in self.names if name.endswith("/") and self._path(name).is_dir()]
         entries = [os.path.normpath(name + entry) for name in listed for entry in _entries(self._path(name))]
-        digests = {name: self.digest(name) for name in sorted({*self.names, *entries})}
+        digests = {name: self.digest(name) for name in sorted({*self.names, *self.plugins, *entries})}
         if self._packed is None or self._packed.digests != digests:
             contents = {digests[name]: path.read_bytes() for name, path in self.paths(digests).items()}
             self._packed = replace(self, names=set(digests), digests=digests, contents=contents)
