@@ -11,13 +11,16 @@ from nodebench.datasets.edges import Edges
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
 from nodebench.datasets.sampling import stream
 from nodebench.errors import MINOR, InputError, some
+from nodebench.models.base import GraphModel
 from nodebench.models.batching.sampler import part
 from nodebench.models.code.shipping import imported
 from nodebench.models.ops import PreparedGraph
+from nodebench.models.task import Task
 from nodebench.models.transforms.cache import transformed
 from nodebench.models.user.adapter import unwrapped
 from nodebench.models.user.arguments import bind_method, extra_inputs
-from nodebench.models.user.method import NEEDS_A_FUNCTION
+from nodebench.models.user.meaning import refuse_undeclared, takes_standardized
+from nodebench.models.user.predictor import NEEDS_A_FUNCTION
 
 from .probe import NODES, Probe, Unsuited, differ
 
@@ -29,12 +32,13 @@ def results_differ(first: Probe, second: Probe) -> bool:
     return any(map(differ, first.results(), second.results()))
 
 
-def wrong_calls(probe: Probe) -> None:
-    """Refuse a model that asks for what the graph lacks, or a module whose first step is refused."""
-    if not probe.code.method:
-        probe.results()
-        return
-    with imported(probe.code) as spec:  # its first evaluation may be a long way off
+def undeclared_outputs(probe: Probe) -> None:
+    """Its first step also refuses a module that asks for what the graph lacks, or whose loss is ambiguous."""
+    probe.quickly(refuse_undeclared)
+
+
+def missing_arguments(probe: Probe) -> None:
+    with imported(probe.code) as spec:  # a method's first evaluation may be a long way off
         attributes = extra_inputs(probe.graph.attributes, probe.graph.edge_set)
         bind_method(spec.signature, probe.settings, probe.inputs, attributes, probe.graph.withheld)
 
@@ -51,21 +55,20 @@ def unrepeatable(probe: Probe) -> str | None:
 
 def same_dropout(probe: Probe) -> str | None:
     """A call that seeds torch in a training step, with a number that does not depend on the run's seed."""
-    seeds = []
-    with suppress(Exception):  # it may need its real graph
-        for seed in (0, 1):
-            with replace(probe, accelerate=False).on_small_graph().after_one_step(seed=seed) as module:
-                if torch.initial_seed() == module.task.seed_for("dropout"):
-                    return None
-                seeds.append(torch.initial_seed())
-        if seeds[0] == seeds[1]:
-            return "it seeds torch itself, so every seed gets the same dropout. Remove that call: each run is seeded"
-    return None
+
+    def reseeded_with(_: GraphModel, task: Task) -> int | None:
+        return None if torch.initial_seed() == task.seed_for("dropout") else torch.initial_seed()
+
+    if (first := probe.quickly(reseeded_with, seed=0)) is None or first != probe.quickly(
+        reseeded_with, seed=1
+    ):
+        return None
+    return "it seeds torch itself, so every seed gets the same dropout. Remove that call: each run is seeded for you"
 
 
 def gives_arrays(probe: Probe) -> str | None:
     """A method whose predictions cannot be made again on another graph."""
-    _, is_function = probe.first_evaluation()
+    is_function = probe.first_evaluation(lambda result: result.is_function)
     return None if is_function else f"{MINOR}it cannot be perturbed or be inductive: {NEEDS_A_FUNCTION}"
 
 
@@ -152,6 +155,13 @@ def second_edge_list(probe: Probe) -> None:
     for name, values in probe.graph.attributes.items():
         if probe.sampling and values.dtype.kind == "i" and values.ndim == 2 and len(values) == 2:
             raise Unsuited(f"{name} is a second list of edges, which cannot be cut into batches")
+
+
+def standardizes(probe: Probe) -> bool:
+    """Whether a regression target is rescaled for a model whose entry does not say."""
+    if probe.code.built_in or probe.code.method or probe.graph.target.standardized is None:
+        return bool(probe.code.built_in)
+    return probe.quickly(takes_standardized)
 
 
 def ignored_by(probe: Probe) -> list[str]:

@@ -127,13 +127,17 @@ class _DropoutSpy(TorchFunctionMode):
 @torch.enable_grad()
 def last_activation(module: TrainedModule) -> str | None:
     """An activation at the end that bounds the logits, or mixes the nodes. It is read off autograd's graph."""
-    outputs = module.model.eval()(module.task.example)
+    model, graph = module.model.eval(), module.task.example
+    if isinstance(model, PlainModel) and model.prediction(graph).kind not in (None, "logits"):
+        return None
+    outputs = model(graph)
     if warning := module.task.target.misshapen(outputs.detach()):
         return warning
     step = outputs.grad_fn
     while step and (name := step.name().partition("Backward")[0]) in PASSED_OVER:
         step = step.next_functions[0][0]
-    if step and name in BOUNDING:
+    is_regression = module.task.target.standardized is not None  # whose values may well have bounds
+    if step and name in BOUNDING and not is_regression:
         return f"forward ends in {BOUNDING[name]}, which bounds the logits and can cost many points. Leave it out"
     return None
 
@@ -150,7 +154,7 @@ def ignored_offers(module: TrainedModule) -> str | None:
     methods = (name for name, value in vars(type(own)).items() if inspect.isfunction(value))
     losses = [name for name in methods if "loss" in name.lower()]
     if losses and model.loss_call is None and not model.has_auxiliary_loss:
-        return f"{losses[0]}() is not used. Return its result from forward, or call it in a method named loss"
+        return f'{losses[0]}() is not used. Return its result as "auxiliary_loss", or call it in a method named loss'
     if late := [name for name in ("train_defaults", "search_space") if name in vars(own)]:
         return f"self.{late[0]} is set too late to be used. Make it an attribute of the class"
     return None

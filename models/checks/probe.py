@@ -1,10 +1,10 @@
 """A model that is built on a graph with made-up labels, so that it can be watched before any run."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -28,7 +28,9 @@ from nodebench.models.task import Task
 from nodebench.models.transforms.cache import transformed
 from nodebench.models.transforms.step import Transforms
 from nodebench.models.user.method import first_evaluation
+from nodebench.models.user.predictor import Predictor
 
+T = TypeVar("T")
 NODES = 120
 ROUNDING = 1e-5  # of the largest value
 GPU_ROUNDING = 1e-4  # a GPU adds a node's messages in another order each time
@@ -79,6 +81,7 @@ class Probe:
         graph: as the model sees it, after any transforms.
         tests: the changes that the run makes to the graph at test time.
         source: for a model with `transforms`, the graph before them. A perturbation starts from that.
+        logged: the names of the numbers that the model has logged, for this probe or one that is made from it.
     """
 
     code: Code
@@ -93,6 +96,7 @@ class Probe:
     source: Graph | None = None
     device: torch.device = torch.device("cpu")
     sampling: Sampling | None = None
+    logged: set[str] = field(default_factory=set)
 
     def after(self, transforms: Transforms, sampling: Sampling | None = None) -> "Probe":
         """The same probe on the transformed graph. With `sampling`, a user's model gets a small part of that."""
@@ -131,6 +135,7 @@ class Probe:
             sampling=self.sampling,
             output=self.output,
             withheld=self.graph.withheld,
+            logged=self.logged,
         )
 
     @contextmanager
@@ -143,15 +148,27 @@ class Probe:
                 loss.backward()
             yield Built(model, task)
 
-    def first_evaluation(self) -> tuple[Tensor, bool]:
-        """The logits of a method's first result, and whether it gave them as a function of a graph."""
+    def quickly(self, use: Callable[[GraphModel, Task], T], seed: int = -1) -> T:
+        """What `use` makes of an eager module after one step: on a small graph, or if that fails on the probe's own."""
+        eager = replace(self, accelerate=False)
+        with suppress(Exception), eager.on_small_graph().after_one_step(seed=seed) as module:
+            return use(*module)
+        with eager.after_one_step(seed=seed) as module:
+            return use(*module)
+
+    def first_evaluation(self, use: Callable[[Predictor], T]) -> T:
+        """What `use` makes of a method's first result."""
         with imported(self.code) as spec:
-            return first_evaluation(spec, self.task(self.prepared()))
+            return first_evaluation(spec, self.task(self.prepared()), use)
 
     def results(self) -> tuple[Tensor, Tensor]:
         """A new model's first output, and its first gradients in one row. A method's gradients are not known."""
         if self.code.method:
-            return self.first_evaluation()[0], torch.empty(0)
+            with imported(self.code) as spec:
+                task = self.task(self.prepared())
+                return first_evaluation(spec, task, lambda result: result.on(task.graph).logits), torch.empty(
+                    0
+                )
         with self.after_one_step() as module:
             gradients = [p.grad.to_dense().flatten() for p in module.model.parameters() if p.grad is not None]
             return module.output(), torch.cat(gradients) if gradients else torch.empty(0)

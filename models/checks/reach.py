@@ -18,6 +18,7 @@ from nodebench.datasets.sampling import stream
 from nodebench.errors import InputError
 from nodebench.models.batching.sampler import part
 from nodebench.models.ops import PreparedGraph
+from nodebench.models.randomness import seed_everything
 
 from .probe import Probe, differ
 
@@ -41,7 +42,8 @@ def beyond_batches(probe: Probe) -> None:
     cause = None
     with suppress(Exception):  # its runs will say what is wrong, if anything is
         cause = _dependence(probe, hops=len(probe.sampling.fanout))
-    if cause:
+    # A method may well add a step on the whole graph, such as label propagation, to what it has trained on batches.
+    if cause == "against the edges" or (cause and not probe.code.method):
         raise InputError(f"in {probe.code.name}, a node's output {REFUSALS[cause]}.")
 
 
@@ -52,14 +54,14 @@ def uses_other_nodes(probe: Probe) -> bool:
 
 
 def _dependence(probe: Probe, hops: int) -> Cause | None:
-    """What a module's output depends on, apart from the nodes that lead to it within so many hops."""
+    """What a model's output depends on, apart from the nodes that lead to it within so many hops."""
     path = _Path(probe, hops)
-    with replace(probe, graph=path.graph, accelerate=False).after_one_step() as module:
-        with (
-            torch.no_grad()
-        ):  # a gate that starts closed, or a filter that starts as the identity, would hide it
-            for parameter in module.model.parameters():
-                parameter.add_(0.1 * torch.rand_like(parameter))
+    probe = replace(probe, graph=path.graph, accelerate=False)
+    if probe.code.method:
+        return probe.first_evaluation(lambda result: path.cause(lambda graph: result.on(graph).logits))
+    with probe.after_one_step() as module:
+        for parameter in module.model.parameters():  # a gate that starts closed would hide a dependence
+            parameter.detach().add_(0.1 * torch.rand_like(parameter))
         for epoch in (1, probe.train_keys.get("epochs", 1)):  # it may train in stages
             module.model.current_epoch = epoch
             if cause := path.cause(module.output):
@@ -104,6 +106,7 @@ class _Path:
 
         def of_seed(graph: Graph, exchanged: dict[str, np.ndarray]) -> Tensor:
             nodes = np.concatenate([self.path, *(usual | exchanged).values()])
+            seed_everything(1)
             return output(part(PreparedGraph.of(graph, self.probe.device), nodes))[0]
 
         expected = of_seed(self.graph, {})

@@ -7,9 +7,10 @@ from . import behaviour, findings, reach
 from .findings import Trained
 from .probe import Probe
 
-# "planning" is before any run, and "before" is then and also in each worker. Only `nodebench check` has "thorough".
-# Those are given a `Probe`. "after" is given what a run has `Trained`.
-Stage = Literal["planning", "before", "thorough", "after"]
+# "calls" and "before" come before training, at planning and again in each worker. Only `nodebench check` adds
+# "thorough". Those are given a `Probe`, and "after" is given what a run has `Trained`.
+Stage = Literal["calls", "before", "thorough", "after"]
+BEFORE_TRAINING: tuple[Stage, ...] = ("calls", "before")
 MODULE, METHOD, BUILT_IN = {"module"}, {"method"}, {"built-in"}
 
 
@@ -22,12 +23,13 @@ class Check(NamedTuple):
 
 
 CHECKS = (  # within a stage, the grave ones come first
-    Check("planning", MODULE | METHOD, behaviour.wrong_calls),
+    Check("calls", MODULE, behaviour.undeclared_outputs),
+    Check("calls", METHOD, behaviour.missing_arguments),
     Check("before", METHOD, behaviour.arrays_on_other_graphs),
     Check("before", MODULE | METHOD, behaviour.second_edge_list),
     Check("before", MODULE | BUILT_IN, behaviour.values_for_each_node),
     Check("before", MODULE, behaviour.cached_graph),
-    Check("before", MODULE, reach.beyond_batches),
+    Check("before", MODULE | METHOD, reach.beyond_batches),
     Check("before", MODULE, behaviour.same_dropout),
     Check("thorough", MODULE | BUILT_IN, behaviour.zero_gradients),
     Check("thorough", MODULE | METHOD | BUILT_IN, behaviour.unrepeatable),

@@ -7,7 +7,9 @@ from pathlib import Path
 from nodebench.datasets import Graph
 from nodebench.datasets.splits import Shares
 from nodebench.errors import InputError, located
+from nodebench.models.checks.acceleration_check import Speedup
 from nodebench.models.checks.probe import small_graph
+from nodebench.models.checks.table import BEFORE_TRAINING
 from nodebench.models.code.discovery import load_plugins
 from nodebench.models.code.shipping import Code, code_of
 from nodebench.models.registry import find
@@ -15,7 +17,7 @@ from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.execution.local_device import usable_device
 from nodebench.orchestrator.execution.options import ExecutionOptions, refuse_windows
-from nodebench.orchestrator.planning.runs import Recipe, Run
+from nodebench.orchestrator.planning.runs import Recipe
 from nodebench.orchestrator.study.hyperparameters import defaults
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results.store.records import RunRecord, Status
@@ -69,17 +71,16 @@ def _check(label: str, recipe: Recipe, graph: Graph, code: Code, device: str) ->
     passed = True
     for kind, name in [("cpu", label), ("cuda", f"{label} on the GPU")]:
         if usable in (kind, "auto"):
-            runner = Runner(kind, lambda _: graph, lambda _: code, stages=("before", "thorough"))
+            runner = Runner(kind, lambda _: graph, lambda _: code, stages=(*BEFORE_TRAINING, "thorough"))
             record = runner.run(run).record
             ok = record.status is Status.OK
-            for line in _findings(record, runner, run, graph) if ok else _failure(record, code):
+            for line in _findings(record, runner.probe(run).speedup) if ok else _failure(record, code):
                 print(printable(f"{name}: {line}"))
             passed &= ok
     return passed
 
 
-def _findings(record: RunRecord, runner: Runner, run: Run, graph: Graph) -> list[str]:
-    speedup = runner.probe(run, graph).speedup
+def _findings(record: RunRecord, speedup: Speedup) -> list[str]:
     return [
         *([f"warning: {text}" for text in record.warnings or ()] or ["ok"]),
         *(f"sped up: {what}" for what in speedup.sped_up),

@@ -27,20 +27,29 @@ PROBE_SECONDS = 20.0
 
 def check_own_models(
     suite: Suite, cells: Collection[Cell], specs: dict[str, ModelSpec], codes: dict[str, Code]
-) -> None:
+) -> set[str] | None:
+    """Raises InputError for a mistake. Returns the names that the models log, or None if those are not all known."""
     distinct = {}
     for cell in cells:
         _check_settings(cell, specs[cell.model])
         if cell.transforms or not specs[cell.model].built_in:
             distinct[_as_probed(cell)] = cell
-    for cell in distinct.values():
-        with located(f"{cell.model_place}: {cell.label}"):
-            if not (probe := _probe(cell, codes[cell.model])):
-                continue
-            with _briefly(cell):
-                run_checks(probe, "planning")
-        with located(suite.place("perturb") if cell.tests else cell.model_place), _briefly(cell):
-            run_checks(probe, "before")
+    logged = [_check(suite, cell, codes[cell.model]) for cell in distinct.values()]
+    return None if None in logged else set().union(*filter(None, logged))
+
+
+def _check(suite: Suite, cell: Cell, code: Code) -> set[str] | None:
+    logged = None
+    with located(f"{cell.model_place}: {cell.label}"):
+        probe = _probe(cell, code)
+        if code.built_in or not probe:
+            return set() if code.built_in else None
+        with _briefly(cell):
+            run_checks(probe, "calls")
+            logged = probe.logged if code.plain else None
+    with located(suite.place("perturb") if cell.tests else cell.model_place), _briefly(cell):
+        run_checks(probe, "before")
+    return logged
 
 
 def _check_settings(cell: Cell, spec: ModelSpec) -> None:

@@ -12,10 +12,10 @@ import torch
 
 from nodebench.datasets import Graph
 from nodebench.models.checks.acceleration_check import Speedup, check_acceleration
-from nodebench.models.checks.behaviour import ignored_by
+from nodebench.models.checks.behaviour import ignored_by, standardizes
 from nodebench.models.checks.probe import Probe, Unsuited, without_warnings
 from nodebench.models.checks.reach import uses_other_nodes
-from nodebench.models.checks.table import Stage, run_checks
+from nodebench.models.checks.table import BEFORE_TRAINING, Stage, run_checks
 from nodebench.models.code.own_metrics import imported_metrics
 from nodebench.models.code.shipping import Code, imported
 from nodebench.models.devices import MIXED_DEVICES, MIXED_DEVICES_ADVICE, confined_to
@@ -46,6 +46,7 @@ class Probed(NamedTuple):
     ignores: list[str]
     warnings: list[str]
     uses_edges: bool
+    standardize: bool
 
 
 class Runner:
@@ -67,7 +68,7 @@ class Runner:
         graph: Callable[[str], Graph],
         code: Callable[[str], Code],
         echo: bool = False,
-        stages: tuple[Stage, ...] = ("before",),
+        stages: tuple[Stage, ...] = BEFORE_TRAINING,
     ) -> None:
         self.device = torch.device(device)
         self.cuda_broken = False
@@ -86,7 +87,7 @@ class Runner:
         self._output.clear()
         try:
             with self._limited(run):
-                outcome = self._attempt_with_fallback(data_of(run, self._load(run.recipe.graph)), reporter)
+                outcome = self._attempt_with_fallback(run, reporter)
         except Unsuited as reason:
             outcome = run.outcome(Status.SKIPPED, str(reason))
         except (Exception, SystemExit, TimeLimitExceeded) as error:
@@ -107,7 +108,7 @@ class Runner:
     def check(self, run: Run) -> None:
         """Do all that comes before a run's training, so that the run itself imports its model only to train it."""
         with suppress(Exception, SystemExit, TimeLimitExceeded), self._limited(run):  # the run will report it
-            self.probe(run, self._load(run.recipe.graph).graph)
+            self.probe(run)
 
     @contextmanager
     def _limited(self, run: Run) -> Iterator[None]:
@@ -128,11 +129,11 @@ class Runner:
         return self._loaded
 
     @without_warnings()
-    def probe(self, run: Run, graph: Graph) -> Probed:
+    def probe(self, run: Run) -> Probed:
         """The checks before training, which runs with the same settings share. They raise to refuse the model."""
         recipe = run.recipe
         if (key := (self._as_the_model_sees(recipe).digest, run.tests)) not in self.findings:
-            code = self._code(recipe.model)
+            code, graph = self._code(recipe.model), self._load(recipe.graph).graph
             asked = (recipe.settings, recipe.inputs, dict(recipe.train), run.tests, recipe.output)
             probe = Probe(code, graph, *asked, device=self.device).after(recipe.transforms, recipe.sampling)
             may_accelerate = code.plain and recipe.accelerate
@@ -140,7 +141,8 @@ class Runner:
             probe = replace(probe, accelerate=speedup.accelerate)
             warnings = run_checks(probe, *self._stages)
             uses_edges = not probe.sampling or uses_other_nodes(probe)
-            self.findings[key] = Probed(speedup, ignored_by(probe), warnings, uses_edges)
+            standardize = standardizes(probe) if recipe.standardize is None else recipe.standardize
+            self.findings[key] = Probed(speedup, ignored_by(probe), warnings, uses_edges, standardize)
         return self.findings[key]
 
     def _as_the_model_sees(self, recipe: Recipe) -> Recipe:
@@ -150,9 +152,10 @@ class Runner:
                 self.findings[reads_train] = spec.method or spec.signature.takes_namespace
         return recipe if self.findings[reads_train] else replace(recipe, train=Train())
 
-    def _attempt_with_fallback(self, data: RunData, reporter: ProgressReporter | None) -> Outcome:
+    def _attempt_with_fallback(self, run: Run, reporter: ProgressReporter | None) -> Outcome:
         """Train with acceleration where that is shown to be right, and again without if it goes wrong later."""
-        speedup, ignored, warnings, uses_edges = self.probe(data.run, data.graph)
+        speedup, ignored, warnings, uses_edges, standardize = self.probe(run)
+        data = data_of(run, self._load(run.recipe.graph), standardize)
         problem = speedup.problem
         outcome = None
         if speedup.accelerate:

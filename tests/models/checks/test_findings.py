@@ -41,10 +41,6 @@ class Halving(Offers):
             {"forward": lambda self, x, edge_index: self.conv(F.dropout(x), edge_index)},
             "dropout stays on",
         ),
-        (
-            {"forward": lambda self, x, edge_index: self.conv(x, edge_index).softmax(1)},
-            "returns probabilities",
-        ),
         ({"configure_optimizers": lambda self: None}, r"configure_optimizers\(\) is never called"),
         ({"loss": nn.NLLLoss()}, "self.loss is not used"),
     ],
@@ -79,10 +75,9 @@ def ending(last):
     [
         (lambda h: h.relu(), "ends in a ReLU"),
         (lambda h: F.dropout(h.relu(), training=False).log_softmax(1), "ends in a ReLU"),
-        (lambda h: h.sigmoid(), "ends in a sigmoid"),
+        (lambda h: h.sigmoid().log_softmax(1), "ends in a sigmoid"),
         (lambda h: h.tanh(), "ends in a tanh"),
         (lambda h: h.softmax(1).log_softmax(1), "ends in a softmax,"),
-        (lambda h: h.softmax(0), "softmax over the nodes"),
         (lambda h: h.log_softmax(0), "softmax over the nodes"),
         (lambda h: nn.Linear(3, 3)(h), "builds a new Linear at each call"),
     ],

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 import torch
 from batch_graphs import graph_of
@@ -109,3 +111,13 @@ def test_the_way_out_is_open():
     assert planned(
         model(twice, flow="target_to_source"), [3], sampling={"kind": "partition", "parts": 2}
     ).missing
+
+
+@pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
+def test_a_method_with_a_loader_is_refused_for_reversed_messages_only(flow):
+    def method(loader, evaluate, in_channels, out_channels):
+        layer = pyg.SAGEConv(in_channels, out_channels, flow=flow)
+        evaluate(lambda data: pyg.APPNP(3, 0.1)(layer(data.x, data.edge_index), data.edge_index))
+
+    with pytest.raises(InputError, match=AGAINST) if flow == "target_to_source" else nullcontext():
+        planned(method, [3])

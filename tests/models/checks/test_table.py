@@ -16,9 +16,9 @@ from nodebench.orchestrator.cli.checking import check_models, check_suite
         ({"output": "self.conv(x.mul_(2), edge_index)"}, "mine: FAILED: RuntimeError: forward changed x"),
         ({"output": "self.conv(x, edge_index).detach()"}, "mine: FAILED"),
         ({"output": "self.conv(F.dropout(x), edge_index)"}, "mine: warning: two evaluations differ"),
-        ({"output": "self.conv(x, edge_index).softmax(1)"}, "returns probabilities"),
+        ({"output": "self.conv(x, edge_index).relu()"}, "mine: warning: forward ends in a ReLU"),
         ({"output": "self.cnov(x, edge_index)"}, ".py, line 15: return self.cnov("),
-        ({"output": "self.conv(x, edge_index) * 0"}, "every gradient of the first epoch is zero"),
+        ({"output": "self.conv(x, edge_index) * 0 + 2"}, "every gradient of the first epoch is zero"),
         ({"output": "self.conv(x, edge_index) / 0"}, "mine: FAILED: the loss was never finite"),
         (
             {
