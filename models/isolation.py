@@ -1,21 +1,17 @@
 """Copies of this process, in which a user's code can change a library without reaching anyone else's."""
 
 import gc
-import io
 import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
-import traceback
-import warnings
 from collections.abc import Callable
-from contextlib import closing, redirect_stderr, redirect_stdout, suppress
+from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple, TypeVar
-
-import torch
+from typing import Any, TypeVar
 
 from .patches import library_patches
 
@@ -58,11 +54,11 @@ class Fork:
             "a process crashed: a segmentation fault, an exit call, or the system's out-of-memory killer"
         )
 
-    def wait(self) -> Any:
-        """Its next message."""
-        while (message := self.receive(SECONDS_BETWEEN_LOOKS)) is None:
+    def ask(self, question: object) -> Any:
+        self.send(question)
+        while (answer := self.receive(SECONDS_BETWEEN_LOOKS)) is None:
             pass
-        return message
+        return answer
 
     def close(self) -> None:
         self._process.kill()
@@ -85,84 +81,34 @@ def _serve(answer: Callable[[Any, Send], None], pipe: Connection, other_end: Con
             answer(pipe.recv(), pipe.send)
 
 
-class _Ending(NamedTuple):
-    """How a call has ended, in a form that can be pickled."""
-
-    result: Any = None
-    error: BaseException | None = None
-    traceback: str = ""
-    printed: str = ""
-    warnings: tuple[tuple[str, type[Warning]], ...] = ()
-
-
-class CleanProcess:
-    """Calls functions, each in a new copy of this process as it was when this was made."""
-
-    def __init__(self) -> None:
-        self._fork = Fork(_call_in_a_copy)
-        self._unanswered = 0  # more than one, after a call that a time limit has interrupted
-
-    def call(self, function: Callable[..., Result], *arguments: object) -> Result:
-        """What it prints, warns of or raises is repeated here."""
-        self._fork.send((partial(function, *arguments), torch.get_num_threads()))
-        self._unanswered += 1
-        while self._unanswered:
-            ending: _Ending = self._fork.wait()
-            self._unanswered -= 1
-        print(ending.printed, end="")
-        for text, category in ending.warnings:
-            warnings.warn(text, category, stacklevel=2)
-        if ending.error:
-            raise ending.error from RuntimeError(f"in a process of its own:\n{ending.traceback}")
-        return ending.result
-
-    def close(self) -> None:
-        self._fork.close()
-
-
-def _call_in_a_copy(request: tuple[Callable[[], object], int], send: Send) -> None:
-    with closing(Fork(lambda _, reply: reply(_attempt(*request)))) as copy:
-        copy.send("start")
-        try:
-            send(copy.wait())
-        except Crashed as error:
-            send(_Ending(error=error))
-
-
-def _attempt(call: Callable[[], object], threads: int) -> _Ending:
-    torch.set_num_threads(threads)
-    printed = io.StringIO()
-    with redirect_stdout(printed), redirect_stderr(printed), warnings.catch_warnings(record=True) as warned:
-        try:
-            ending = _Ending(call())
-        except (Exception, SystemExit) as error:
-            sendable = _if_picklable(error, RuntimeError(f"{type(error).__name__}: {error}"))
-            ending = _Ending(error=sendable, traceback=traceback.format_exc())
-    texts = tuple((str(each.message), _if_picklable(each.category, UserWarning)) for each in warned)
-    return ending._replace(printed=printed.getvalue(), warnings=texts)
-
-
-def _if_picklable(value: Result, otherwise: Result) -> Result:
-    """A user's own class is not, once its module is gone."""
-    with suppress(Exception):
-        pickle.loads(pickle.dumps(value))
-        return value
-    return otherwise
-
-
-_kept: list[CleanProcess] = []
+_spare: list[Fork] = []
 
 
 def keep_clean_process() -> None:
     """Set a copy of this process aside for `in_clean_process`, before it imports any user's code."""
-    _kept.append(CleanProcess())
+
+    def answer(call: Callable[[], object], send: Send) -> None:
+        if library_patches():  # by an earlier call
+            sys.exit()
+        send([call()])
+
+    _spare.append(Fork(answer))
 
 
 def in_clean_process(function: Callable[..., Result], *arguments: object) -> Result:
-    """Call a function whose result other models will share: in the copy that was set aside, or else here."""
-    return _kept[0].call(function, *arguments) if _kept else function(*arguments)
+    """Call a function whose result other models will share, in the copy that was set aside.
+
+    If there is none, or the call fails there, it is made here, where an error has its type and traceback.
+    """
+    if _spare:
+        fork = _spare.pop()  # and it is put back only once it has answered
+        with suppress(Crashed):
+            (result,) = fork.ask(partial(function, *arguments))
+            _spare.append(fork)
+            return result
+    return function(*arguments)
 
 
 def has_clean_process() -> bool:
-    """Whether what `in_clean_process` has returned is free of users' patches."""
-    return bool(_kept) or not library_patches()
+    """Whether what `in_clean_process` has just returned is free of users' patches."""
+    return bool(_spare) or not library_patches()

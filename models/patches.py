@@ -44,7 +44,7 @@ class Namespace:
     def _is_patch(self, key: str, new: Any) -> bool:
         """It is not if it only adds a name, or is what torch and PyG do to themselves."""
         scopes = [self.before, *map(vars, self.owner.__mro__[1:] if inspect.isclass(self.owner) else ())]
-        old = next((scope[key] for scope in scopes if key in scope), ABSENT)
+        old: Any = next((scope[key] for scope in scopes if key in scope), ABSENT)
         is_private_state = key.startswith("_") and not callable(old)
         if old is ABSENT or old is new or is_private_state or key.startswith("_orig_"):
             return False

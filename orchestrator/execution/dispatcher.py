@@ -3,18 +3,17 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 
 from nodebench.errors import InputError
-from nodebench.models.time_limit import GRACE_SECONDS, over_time
-from nodebench.orchestrator.planning.runs import Recipe, Run
-from nodebench.results.store.records import Outcome
+from nodebench.orchestrator.planning.runs import Recipe
 
 from .capacity import Allocation, Capacity
 from .run_queue import RunGroup, RunQueue, Workload
-from .step import OVERDUE_SECONDS
+from .step import StepReport
+from .time_left import InFlight
 
 SECONDS_BETWEEN_REVIEWS = 2.0
 PATIENCE_SECONDS = 30.0  # for a node to join, before its absence fails the runs that need it
@@ -22,6 +21,10 @@ SECONDS_BEFORE_MOVING = 10.0  # about what a new worker takes to start
 SECONDS_TO_KEEP_A_KIND = 120.0  # the most that a cell may add to a study by keeping to one kind of device
 MAX_FAILED_STARTS = 5
 PENDING_FOR_AUTOSCALER = 32
+CRASHED = (
+    "the worker's process crashed each time: a segmentation fault, an exit call, or the system's "
+    "out-of-memory killer. Run it with --debug to see the crash"
+)
 
 
 @dataclass
@@ -30,18 +33,14 @@ class Assignment:
 
     Attributes:
         heard_at: when it was made, started, or last ended a step.
-        collected: whether its present step has handed over its finished runs ahead of its end.
+        known_until: every run that had ended by then has been reported.
     """
 
     allocation: Allocation
     workload: Workload
     heard_at: float
-    collected: bool = False
-
-    @property
-    def is_in_next_run(self) -> bool:
-        """Whether its worker is known to be in the workload's next run, and not in a later one of the same step."""
-        return self.collected or self.workload.one_by_one or len(self.workload.runs) <= 1
+    known_until: float = -math.inf
+    latest: StepReport = field(default_factory=StepReport)
 
 
 class Dispatcher:
@@ -70,6 +69,17 @@ class Dispatcher:
     def busy_workers(self) -> int:
         return sum(bool(assignment.workload.runs) for assignment in self.running.values())
 
+    def in_flight(self) -> list[InFlight]:
+        return [
+            InFlight(run, assignment.latest.run_seconds, assignment.latest.progress)
+            for assignment in self.running.values()
+            if (run := assignment.workload.next_run)
+        ]
+
+    def has_all_ended_by(self, moment: float) -> bool:
+        """Whether no worker can still be holding a run that had ended by that moment."""
+        return all(each.known_until >= moment or not each.workload.runs for each in self.running.values())
+
     def assign(self, trial: str) -> Assignment | None:
         """The work of a new trial, or None if enough are pending for now."""
         if (allocation := self._most_wanted()) is None:
@@ -91,45 +101,27 @@ class Dispatcher:
         self._note_kind(self.running[trial])
         self._failed_starts = 0
 
-    def reported(self, trial: str, *outcomes: Outcome) -> None:
-        """Take the outcomes of a step, but for those that were collected, or withdrawn just as the trial started."""
+    def reported(self, trial: str, report: StepReport) -> None:
+        """Take a step's report, but for the outcomes of runs that were withdrawn just as the trial started."""
         assignment = self.running[trial]
-        assignment.heard_at = self._clock()
-        assignment.collected = False
-        self._report(assignment.workload, outcomes)
-
-    def overdue(self) -> list[str]:
-        """The trials in which a slow run may be holding back the outcomes of short ones."""
-        return [
-            trial
-            for trial, assignment in self.running.items()
-            if not assignment.is_in_next_run and self._clock() - assignment.heard_at > OVERDUE_SECONDS
-        ]
-
-    def collect(self, trial: str, held: Callable[[Run], list[Outcome] | None]) -> None:
-        """Take the outcomes of an overdue step. `held` gives them by the step's first run, if its worker has said."""
-        assignment = self.running.get(trial)
-        first = assignment and assignment.workload.next_run
-        if assignment and first and (outcomes := held(first)) is not None:
-            assignment.collected = True
-            self._report(assignment.workload, outcomes)
-
-    def _report(self, workload: Workload, outcomes: Iterable[Outcome]) -> None:
-        for outcome in outcomes:
-            if outcome.key in workload.runs:
+        workload = assignment.workload
+        assignment.known_until = assignment.heard_at + report.seconds
+        assignment.heard_at, assignment.latest = self._clock(), report
+        while report.outcomes:
+            if (outcome := report.outcomes.pop(0)).key in workload.runs:
                 self.queue.report(workload, outcome)
-
-    def retiring(self, trial: str) -> None:
-        """Take back the runs of a worker that is about to end, so that none of them is blamed."""
-        self.queue.give_back(self.running[trial].workload)
+        if report.crashed:
+            self.queue.lost(workload, CRASHED)
+        elif report.keeps is not None:
+            self.queue.release(workload, report.keeps)
         self._demand = None
 
     def completed(self, trial: str) -> None:
-        self.retiring(trial)
-        del self.running[trial]
+        self.queue.give_back(self.running.pop(trial).workload)
+        self._demand = None
 
     def failed(self, trial: str, error: str) -> None:
-        """Handle a worker that died or failed to start, after a last `collect`. `error` is Ray's account of it."""
+        """Handle a worker that died or failed to start. `error` is Ray's account of it."""
         self._demand = None
         if trial in self.pending:
             self.queue.give_back(self.pending.pop(trial).workload)
@@ -138,14 +130,7 @@ class Dispatcher:
                 cause = error.strip().rpartition("\n")[2] or "no cause given"
                 raise InputError(f"the cluster's workers cannot start: {cause}")
             return
-        assignment = self.running.pop(trial)
-        if not assignment.is_in_next_run:
-            self.queue.suspect(assignment.workload)
-            return
-        limit = next((run.recipe.needs.time_limit for run in assignment.workload.runs.values()), 0.0)
-        hung = self._clock() - assignment.heard_at >= limit + GRACE_SECONDS
-        cause = f"TimeoutError: {over_time(limit)}" if hung else _cause(error)
-        self.queue.lost(assignment.workload, cause, certain=hung)
+        self.queue.lost(self.running.pop(trial).workload, _cause(error))
 
     def review(self) -> None:
         """Every few seconds, allow for the nodes that have come and gone."""
@@ -215,7 +200,4 @@ def _cause(error: str) -> str:
         )
     if "node" in error and "died" in error and "worker process" not in error:
         return "the node that it ran on was lost, each time that it was tried"
-    return (
-        "the worker's process crashed each time: a segmentation fault, an exit call, or the system's "
-        "out-of-memory killer. Run it with --debug to see the crash"
-    )
+    return CRASHED

@@ -8,13 +8,14 @@ from dataclasses import replace
 from functools import partial
 
 from nodebench.errors import InputError, warn
+from nodebench.models.patches import library_patches
 from nodebench.orchestrator.planning.memory_advice import warn_of_memory
 from nodebench.orchestrator.planning.planner import Planner
 from nodebench.orchestrator.planning.runs import Run
 from nodebench.orchestrator.training.epoch_progress import EpochProgress, ProgressReporter
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results.store.records import Outcome
-from nodebench.results.store.status import model_warning
+from nodebench.results.store.status import model_warning, topic_of
 
 from .allotment import allotted_memory, this_machine
 from .capacity import Capacity
@@ -53,14 +54,14 @@ def _execute(planner: Planner, options: ExecutionOptions, trackers: Trackers) ->
     if not planner.runs:
         return
 
-    warned: set[str] = set()
+    warned: set[tuple[str, str]] = set()
 
     def finish(outcome: Outcome) -> list[Run]:
         progress.count(outcome.record.status)
         for text in outcome.record.warnings or ():
-            if (warning := model_warning(outcome.record.model, text)) not in warned:
-                warned.add(warning)
-                warn(warning)
+            if (topic := (outcome.record.model, topic_of(text))) not in warned:
+                warned.add(topic)
+                warn(model_warning(outcome.record.model, text))
         cells = planner.cells_of(outcome.key)
         more = planner.finish(outcome)
         trackers.tell(outcome, cells)
@@ -106,6 +107,12 @@ def _in_this_process(planner: Planner, queue: RunQueue, progress: Progress, devi
             outcome = runner.run(run, ProgressReporter(partial(show, run, time.monotonic())))
             if outcome.record.traceback:
                 progress.console.print(outcome.record.traceback)
+            if patched := library_patches():
+                raise InputError(
+                    f"--debug: a plugin or a model has patched {', '.join(patched)}. In one process that would "
+                    "change other runs' scores, so no more are stored. Leave out --debug, and each model gets a "
+                    "process of its own."
+                )
             queue.report(workload, outcome)
             progress.show(1, list)
             if runner.cuda_broken and not queue.done:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from nodebench.orchestrator.planning.memory_advice import with_advice
 from nodebench.orchestrator.planning.runs import Recipe, Run
 from nodebench.results.store.records import Outcome, Status
 
-MAX_CRASHES = 3  # a run is blamed only when its worker is known to have died in it this often
+MAX_CRASHES = 3  # a run is blamed only when a process has died in it this often
 MIN_SECONDS, MAX_SECONDS = 0.5, 5.0  # of work in one trial; a change of trial costs some tens of milliseconds
 # As torch and CUDA's libraries word it. cuDNN and cuSOLVER report a handle that did not fit as an error of their own.
 OUT_OF_GPU_MEMORY = re.compile(
@@ -32,14 +32,10 @@ class RunGroup(NamedTuple):
 
 @dataclass(eq=False)
 class Workload:
-    """The runs of one trial that have no outcome yet, by key. Its worker starts none after `seconds`.
-
-    `one_by_one` gives each run a step of its own, to show which of them kills a worker.
-    """
+    """The runs of one trial that have no outcome yet, by key. After `seconds`, it gives up those not yet started."""
 
     runs: dict[str, Run]
     seconds: float
-    one_by_one: bool = False
 
     @property
     def next_run(self) -> Run | None:
@@ -58,7 +54,6 @@ class RunQueue:
         self._queued: dict[RunGroup, deque[Run]] = {}
         self._taken: set[Workload] = set()
         self._crashes: Counter[str] = Counter()
-        self._suspects: set[str] = set()
         self._whole_gpu: set[str] = set()
 
     @property
@@ -99,7 +94,10 @@ class RunQueue:
             if queued:
                 break
             del self._queued[group]
-        workload.one_by_one = not self._suspects.isdisjoint(workload.runs)
+        if self._crashes[
+            next(iter(workload.runs), "")
+        ]:  # it goes alone, so that no other's crash passes for its own
+            workload.seconds = 0.0
         self._taken.add(workload)
         return workload
 
@@ -125,21 +123,18 @@ class RunQueue:
     def give_back(self, workload: Workload) -> None:
         """Queue again the runs that a workload has left."""
         self._taken.discard(workload)
-        self.add(workload.runs.values())
-        workload.runs.clear()
+        self.release(workload, keeps=())
 
-    def lost(self, workload: Workload, cause: str, certain: bool = False) -> None:
-        """Record that the worker died in its next run, which is tried again unless it is `certain` to blame."""
+    def release(self, workload: Workload, keeps: Collection[str]) -> None:
+        """Queue again a workload's runs, but for those with these keys."""
+        self.add([workload.runs.pop(key) for key in list(workload.runs) if key not in keeps])
+
+    def lost(self, workload: Workload, cause: str) -> None:
+        """Record that a process died in the workload's next run, which is tried again unless that keeps happening."""
         if run := workload.next_run:
-            self._suspects.add(run.key)
             self._crashes[run.key] += 1
-            if certain or self._crashes[run.key] >= MAX_CRASHES:
+            if self._crashes[run.key] >= MAX_CRASHES:
                 self.report(workload, run.outcome(Status.FAILED, cause))
-        self.give_back(workload)
-
-    def suspect(self, workload: Workload) -> None:
-        """Record that the worker died in one of its runs, not known which. They are tried again one by one."""
-        self._suspects.update(workload.runs)
         self.give_back(workload)
 
     def abandon(self, group: RunGroup, reason: str) -> None:

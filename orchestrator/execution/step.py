@@ -1,63 +1,83 @@
-"""One step of a trial: a long run, or several short ones. Imports no Ray."""
+"""A trial's steps. Each is short however long its runs are, since Tune passes on nothing until a step ends."""
 
-import faulthandler
-import pickle
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from nodebench.models.time_limit import GRACE_SECONDS
+from nodebench.models.isolation import Crashed
 from nodebench.orchestrator.planning.runs import Run
-from nodebench.results.store.records import Outcome
+from nodebench.orchestrator.training.epoch_progress import SECONDS_BETWEEN_REPORTS, EpochProgress
+from nodebench.orchestrator.training.runner import describe_error
+from nodebench.results.store.records import Outcome, Status
 
-STEP_SECONDS = 0.25  # a step starts no further run after this; its trip through Tune costs some milliseconds
-OVERDUE_SECONDS = 0.5
+from .run_queue import Workload
+from .trainer import Trainer
+
+STEP_SECONDS = 0.25  # the longest that an outcome is held; a trip through Tune costs some milliseconds
 MAX_HELD_BYTES = 1_000_000
 
 
-def do_step(
-    runs: deque[Run],
-    do: Callable[[Run], Outcome],
-    may_go_on: Callable[[], bool],
-    on_overdue: Callable[[list[bytes]], None],
-) -> list[bytes]:
-    """Take runs from the front of `runs` until the step's time is up, and return their pickled outcomes.
+@dataclass(repr=False)
+class StepReport:
+    """What a step of so many `seconds` tells the driver.
 
-    If a run keeps the step from ending, another thread gives `on_overdue` the outcomes so far. No run starts
-    after that, so the first without an outcome is then known to be the one in flight.
+    Attributes:
+        run_seconds, progress: of the run in flight, which is the first without an outcome.
+        keeps: the keys of the runs that the worker will still end, once it has given up the others.
+        crashed: the process of the first run without an outcome has died.
     """
-    end = time.monotonic() + STEP_SECONDS
-    limit = runs[0].recipe.needs.time_limit
-    outcomes: list[bytes] = []
-    with (
-        _exit_after(STEP_SECONDS + limit + GRACE_SECONDS),
-        _when_overdue(lambda: on_overdue(outcomes.copy())),
-    ):
-        while runs and runs[0].recipe.needs.time_limit == limit:
-            outcomes.append(pickle.dumps(do(runs.popleft())))
-            if time.monotonic() > end or sum(map(len, outcomes)) > MAX_HELD_BYTES or not may_go_on():
+
+    outcomes: list[Outcome] = field(default_factory=list)
+    seconds: float = 0.0
+    run_seconds: float = 0.0
+    progress: EpochProgress | None = None
+    keeps: list[str] | None = None
+    crashed: bool = False
+
+
+class Steps:
+    """Works through a workload. `start` hands a run to the trainer, which goes on with it between steps."""
+
+    def __init__(self, workload: Workload, trainer: Trainer, start: Callable[[Run], None]) -> None:
+        self._runs = deque(workload.runs.values())
+        self._seconds = workload.seconds
+        self._deadline = float("inf")
+        self._trainer, self._start = trainer, start
+
+    @property
+    def done(self) -> bool:
+        return not self._runs and not self._trainer.run
+
+    def step(self) -> StepReport:
+        report, trainer, began, held = StepReport(), self._trainer, time.monotonic(), 0
+        while not self.done and held < MAX_HELD_BYTES:
+            left = began + (STEP_SECONDS if report.outcomes else SECONDS_BETWEEN_REPORTS) - time.monotonic()
+            try:
+                outcome = trainer.wait(max(left, 0)) if trainer.run else self._start_next()
+            except Crashed:
+                report.crashed = True
+                self._runs.clear()
                 break
-    return outcomes
+            if time.monotonic() >= self._deadline:  # other workers may be free, or could be added
+                self._runs.clear()
+                report.keeps = [trainer.run.key] if trainer.run else []
+            if outcome:
+                report.outcomes.append(outcome)
+                held += sum(array.nbytes for arrays in outcome.arrays.values() for array in arrays.values())
+            if left <= 0 and not outcome:
+                break
+        if trainer.run:
+            report.run_seconds, report.progress = trainer.seconds, trainer.progress
+        report.seconds = time.monotonic() - began
+        return report
 
-
-@contextmanager
-def _exit_after(seconds: float) -> Iterator[None]:
-    """End the process if a run cannot be interrupted at its time limit."""
-    faulthandler.dump_traceback_later(seconds, exit=True, file=2)
-    try:
-        yield
-    finally:
-        faulthandler.cancel_dump_traceback_later()
-
-
-@contextmanager
-def _when_overdue(action: Callable[[], None]) -> Iterator[None]:
-    timer = threading.Timer(OVERDUE_SECONDS, action)
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-        timer.join()
+    def _start_next(self) -> Outcome | None:
+        """Returns the outcome of a run that cannot start, as when its graph's files are gone."""
+        run = self._runs.popleft()
+        self._deadline = min(self._deadline, time.monotonic() + self._seconds)
+        try:
+            self._start(run)
+        except Exception as error:
+            return run.outcome(Status.FAILED, describe_error(error))
+        return None

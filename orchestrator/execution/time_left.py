@@ -7,7 +7,7 @@ from nodebench.orchestrator.planning.estimates import Durations, usual_epochs
 from nodebench.orchestrator.planning.runs import Recipe, Run
 from nodebench.orchestrator.training.epoch_progress import EpochProgress
 
-from .step import OVERDUE_SECONDS
+from .step import STEP_SECONDS
 
 
 class InFlight(NamedTuple):
@@ -24,8 +24,7 @@ def time_left(to_do: Counter[Recipe], running: list[InFlight], durations: Durati
     rests = [_rest_of(flight, durations) for flight in running]
     each = {recipe: durations.of(recipe) for recipe in waiting}
     for flight, rest in zip(running, rests, strict=True):
-        is_one_run = flight.seconds > OVERDUE_SECONDS  # a shorter time may be that of a step of many
-        if is_one_run and flight.seconds > 2 * durations.of(flight.run.recipe):  # so go by its own pace
+        if flight.seconds > 2 * max(durations.of(flight.run.recipe), STEP_SECONDS):  # so go by its own pace
             each[flight.run.recipe] = flight.seconds + rest
     work = sum(rests) + sum(count * each[recipe] for recipe, count in waiting.items())
     return max([work / workers, *rests])

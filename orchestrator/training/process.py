@@ -45,6 +45,17 @@ def hide_gpus() -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
+def prepare_to_fork(device: str) -> None:
+    """Set up a process whose forks will train."""
+    keep_freed_memory()
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = (
+        "1"  # or an import that asks for a GPU would start CUDA here
+    )
+    if device == "cpu":
+        hide_gpus()
+    _versions()  # once, and not in each fork
+
+
 def cuda_recovers() -> bool:
     """Free what a failed run held on the GPU. After a device-side assert, every CUDA call of the process raises."""
     try:

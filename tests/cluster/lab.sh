@@ -15,7 +15,7 @@ start() {
     trap 'rm -rf "$LAB"' EXIT
     BASE_PYTHON=$("$PYTHON" -c 'import sys; print(sys.base_prefix)')
     env -i LAB="$LAB" BASE_PYTHON="$BASE_PYTHON" PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 \
-        timeout --foreground --kill-after 2 900 \
+        timeout --foreground --kill-after 2 1800 \
         unshare --net --pid --mount --fork --kill-child --mount-proc "$SCRIPT" laptop
 }
 
@@ -30,6 +30,19 @@ own_folders() {
     mkdir -p "$BASE_PYTHON" "$CHECKOUT" /run/sshd
     mount --bind "$here/python" "$BASE_PYTHON"
     mount --bind "$here/checkout" "$CHECKOUT"
+}
+
+# With no uplink, pip finds the dependencies in place and installs nodebench alone.
+own_environment() {
+    local venv=~root/.nodebench-venv
+    "$PYTHON" -m venv --without-pip $venv
+    "$PYTHON" -c 'import sys; print(*(p for p in sys.path if p.endswith("site-packages")), sep="\n")' \
+        >"$($venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/dependencies.pth"
+    for tool in pip ray; do
+        sed "1s|.*|#!$venv/bin/python|" "$CHECKOUT/.venv/bin/$tool" >$venv/bin/$tool
+        chmod +x $venv/bin/$tool
+    done
+    echo 'export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0' >~root/.bashrc
 }
 
 laptop() {
@@ -47,8 +60,10 @@ laptop() {
         ip link set "port$number" up
     done
     own_folders laptop
+    own_environment
+    source ~root/.bashrc
     cd "$CHECKOUT"
-    HOME=~root PATH=$CHECKOUT/.venv/bin:$PATH RAY_USAGE_STATS_ENABLED=0 "$PYTHON" -P tests/cluster/scenario.py
+    HOME=~root PATH=~root/.nodebench-venv/bin:$PATH RAY_USAGE_STATS_ENABLED=0 "$PYTHON" -P tests/cluster/scenario.py
 }
 
 host() {
@@ -60,16 +75,7 @@ host() {
     ip link set eth0 up
     ip route add local 8.8.8.8/32 dev lo src "192.0.2.$1"  # Ray finds its own address by routing to this one
     own_folders "host-$1"
-
-    # With no uplink, the example's pip command finds the dependencies in place and installs nodebench alone.
-    local venv=~root/.nodebench-venv site='import site; print(site.getsitepackages()[0])'
-    "$PYTHON" -m venv --without-pip $venv
-    "$PYTHON" -c "$site" >"$($venv/bin/python -c "$site")/dependencies.pth"
-    for tool in pip ray; do
-        sed "1s|.*|#!$venv/bin/python|" "$CHECKOUT/.venv/bin/$tool" >$venv/bin/$tool
-        chmod +x $venv/bin/$tool
-    done
-    echo 'export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0' >~root/.bashrc
+    own_environment
 
     /usr/sbin/sshd -D -f /dev/null -h "$LAB/key" -o AuthorizedKeysFile="$LAB/key.pub" -o UsePAM=no -o StrictModes=no &
     wait

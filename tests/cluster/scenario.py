@@ -24,7 +24,7 @@ def shell(*command, cwd=CHECKOUT):
     return result.stdout
 
 
-def until(what, condition, seconds=240):
+def until(what, condition, seconds=600):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
@@ -78,6 +78,10 @@ tunnel = subprocess.Popen(
 )
 until("the tunnel is open", lambda: listening("127.0.0.1", 8265))
 
+shell("pip", "install", ".", cwd=checkout)  # the laptop has a wheel, and the hosts have the source
+assert "site-packages" in shell(
+    "python", "-P", "-c", "import nodebench.errors as module; print(module.__file__)"
+)
 study = Path.home() / "study"  # a plugin and a graph that only the laptop has
 shell("nodebench", "init", study)
 submit = ["nodebench", "submit", "study.yaml", "--seeds", "40", "--address", ADDRESS]

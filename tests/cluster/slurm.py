@@ -66,20 +66,28 @@ def test_a_job_keeps_to_its_core_and_goes_on_after_being_cancelled_or_requeued(s
             if process.info["name"].startswith(("ray", "gcs"))
         ]
 
+    def stored_seeds():
+        return {record["seed"] for record in records("runs/s")}
+
+    def ended_seeds():
+        """There is one worker, so a run has ended once the next has started."""
+        return {int(line.split()[0]) for line in Path("started").read_text().splitlines()} - {3}
+
     job = slurm(*sbatch)
-    until(waiting)
+    until(waiting, 300)
     (raylet,) = (process for process in ray_processes() if process.name() == "raylet")
     assert "CPU,1," in next(word for word in raylet.cmdline() if "static_resource_list" in word) + ","
     slurm("scancel", job)
     until(queue_is_empty)
     until(lambda: not ray_processes())
     assert "To resume: nodebench run" in Path(f"slurm-{job}.out").read_text()
+    assert stored_seeds() == ended_seeds() != set()
 
     job = slurm(*sbatch)
-    until(lambda: len(waiting()) == 2)
+    until(lambda: len(waiting()) == 2, 300)
     slurm("scontrol", "requeue", job)
     until(lambda: slurm("squeue", "--noheader", "--format=%T") == "PENDING")
-    assert 0 < len(records("runs/s")) < 8
+    assert stored_seeds() == ended_seeds()
     Path("go").touch()
     slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
     until(queue_is_empty, 300)

@@ -1,69 +1,41 @@
 import os
-import signal
 import time
-import warnings
 from contextlib import closing
 
 import psutil
 import pytest
 from helpers import until
 
-from nodebench.errors import InputError
-from nodebench.models.isolation import CleanProcess, Crashed, Fork
+from nodebench.models import isolation
+from nodebench.models.isolation import Fork, in_clean_process
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
-
-CALLS = []
-
-
-def count():
-    CALLS.append(None)
-    return len(CALLS)
-
-
-def complain():
-    print("printed")
-    warnings.warn("warned", RuntimeWarning, stacklevel=1)
-    raise InputError("raised")
-
-
-def raise_a_local_class():
-    raise type("Local", (Exception,), {})("raised")
 
 
 @pytest.fixture
-def clean():
-    with closing(CleanProcess()) as process:
-        yield process
+def spare(monkeypatch):
+    monkeypatch.setattr(isolation, "_spare", [])
+    isolation.keep_clean_process()
+    with closing(isolation._spare[0]):
+        yield
 
 
-def test_a_call_sees_neither_an_earlier_one_nor_what_has_happened_here_since(clean):
-    CALLS.append(None)
-    assert [clean.call(count), clean.call(count)] == [len(CALLS)] * 2
+def test_a_call_does_not_see_what_has_happened_here_since_and_its_error_is_raised_here(spare, monkeypatch):
+    monkeypatch.setenv("SET_LATER", "1")
+    assert [in_clean_process(os.getenv, "SET_LATER") for _ in range(2)] == [None, None]
+    with pytest.raises(ValueError, match="seven"):
+        in_clean_process(int, "seven")
 
 
-def test_what_a_call_prints_warns_of_and_raises_comes_back(clean, capsys):
-    with pytest.warns(RuntimeWarning, match="warned"), pytest.raises(InputError, match="raised") as raised:
-        clean.call(complain)
-    assert capsys.readouterr().out == "printed\n" and "in complain" in str(raised.value.__cause__)
-    with pytest.raises(RuntimeError, match="Local: raised"):
-        clean.call(raise_a_local_class)
-
-
-def test_after_a_crash_or_an_interruption_the_next_call_gets_its_own_answer(clean):
-    with pytest.raises(Crashed):
-        clean.call(signal.raise_signal, signal.SIGKILL)
+def test_after_an_interruption_the_next_call_gets_its_own_answer(spare):
     with pytest.raises(TimeLimitExceeded), time_limit(0.05):
-        clean.call(time.sleep, 0.5)
-    assert clean.call(abs, -7) == 7
+        in_clean_process(time.sleep, 0.5)
+    assert in_clean_process(abs, -7) == 7
 
 
 def test_a_busy_fork_ends_with_its_parent():
     def start_another(message, send):
-        inner = Fork(lambda _, reply: (reply(os.getpid()), time.sleep(300)))
-        inner.send("start")
-        send(inner.wait())
+        send(Fork(lambda _, reply: (reply(os.getpid()), time.sleep(300))).ask("start"))
 
     with closing(Fork(start_another)) as fork:
-        fork.send("start")
-        inner = psutil.Process(fork.wait())
-    until(lambda: not inner.is_running() or inner.status() == psutil.STATUS_ZOMBIE)
+        inner = psutil.Process(fork.ask("start"))
+    until(lambda: not psutil.pid_exists(inner.pid) or inner.status() == psutil.STATUS_ZOMBIE)

@@ -4,6 +4,7 @@ from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.execution.capacity import Allocation, Capacity
 from nodebench.orchestrator.execution.dispatcher import Dispatcher
 from nodebench.orchestrator.execution.run_queue import RunQueue
+from nodebench.orchestrator.execution.step import StepReport
 from nodebench.orchestrator.planning.estimates import Durations
 from nodebench.orchestrator.planning.runs import Needs, Recipe
 from nodebench.results.store.records import Status
@@ -63,5 +64,5 @@ class FakeTune:
     def carry_out(self, trial):
         self.dispatcher.started(trial)
         for run in reversed(list(self.dispatcher.running[trial].workload.runs.values())):
-            self.dispatcher.reported(trial, success(run))
+            self.dispatcher.reported(trial, StepReport([success(run)]))
         self.dispatcher.completed(trial)

@@ -101,28 +101,3 @@ def autoscaler_report() -> str:
     with suppress(OSError):
         report += "\n" + Path(_global_node.get_logs_dir_path(), "monitor.log").read_text()[-100_000:]
     return report
-
-
-def leave_note(name: str, content: bytes) -> None:
-    """Leave a note for the driver from inside a step, which Tune has no way to do."""
-    from ray.experimental.internal_kv import _internal_kv_put
-
-    _internal_kv_put(_note_key(name), content)
-
-
-def remove_note(name: str) -> None:
-    from ray.experimental.internal_kv import _internal_kv_del
-
-    _internal_kv_del(_note_key(name))
-
-
-def read_note(name: str) -> bytes | None:
-    from ray.experimental.internal_kv import _internal_kv_get
-
-    return _internal_kv_get(_note_key(name))
-
-
-def _note_key(name: str) -> str:
-    import ray
-
-    return f"nodebench/{ray.get_runtime_context().get_job_id()}/{name}"

@@ -19,13 +19,10 @@ from nodebench.errors import warn
 from nodebench.orchestrator.execution.capacity import Allocation, Capacity
 from nodebench.orchestrator.execution.dispatcher import Dispatcher
 from nodebench.orchestrator.execution.local_device import GPU_ADVICE
-from nodebench.orchestrator.execution.notes import Notes
 from nodebench.orchestrator.execution.run_queue import RunQueue
-from nodebench.orchestrator.execution.step import STEP_SECONDS
 from nodebench.orchestrator.execution.time_left import InFlight
 from nodebench.orchestrator.execution.version import fingerprint
 from nodebench.orchestrator.study.study import Study
-from nodebench.orchestrator.training.epoch_progress import SECONDS_BETWEEN_REPORTS
 
 from . import internals
 from .no_workers import WorkerWatch
@@ -35,6 +32,7 @@ from .worker import TrialWork, Worker
 
 Tick = Callable[[int, Callable[[], list[InFlight]]], bool]
 
+SECONDS_TO_STOP = 20.0  # the longest wait for a worker that may hold finished runs
 TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -59,8 +57,7 @@ class TuneSession:
         sources = {cell.source.identity: cell.source for cell in study.cells}
         self._graph = cache(lambda identity: SharedGraph.of(sources[identity].graph, same_disk=bool(machine)))
         self._study, self._tick = study, tick
-        self._stopped = False
-        self._collected_at = 0.0
+        self._stopped_at: float | None = None
         self._error: Exception | None = None
         self._gpu_problems: set[str] = set()
         self._watch = WorkerWatch(internals.autoscaler_report)
@@ -79,7 +76,12 @@ class TuneSession:
 
     @property
     def finished(self) -> bool:
-        return self.dispatcher.queue.done or self._stopped or self._error is not None
+        if self.dispatcher.queue.done or self._error is not None:
+            return True
+        if self._stopped_at is None:
+            return False
+        waited = time.monotonic() - self._stopped_at
+        return self.dispatcher.has_all_ended_by(self._stopped_at) or waited > SECONDS_TO_STOP
 
     def run(self, folder: Path) -> None:
         """Do the queue's runs. Tune's own files go into `folder`."""
@@ -108,34 +110,19 @@ class TuneSession:
     def next_config(self, trial: str) -> dict[str, Any] | None:
         """The config of a new trial, or None. Tune asks at each step, and once a second while it has no trial."""
         self.attempt(self.dispatcher.review)
-        self.attempt(self._collect_overdue)
         self.attempt(self._check_in)
-        if self.finished or (assignment := self.dispatcher.assign(trial)) is None:
+        if self.finished or self._stopped_at or (assignment := self.dispatcher.assign(trial)) is None:
             return None
         recipes = {run.recipe for run in assignment.workload.runs.values()}
         graphs = {recipe.graph: self._graph(recipe.graph) for recipe in recipes}
         codes = {recipe.model: self._study.models[recipe.model].code for recipe in recipes}
-        work = TrialWork(assignment.workload, graphs, codes, Notes(trial))
+        work = TrialWork(assignment.workload, graphs, codes)
         return {"allocation": assignment.allocation._asdict(), "version": fingerprint(), "work": work}
 
-    def _collect_overdue(self) -> None:
-        if time.monotonic() - self._collected_at > STEP_SECONDS:
-            for trial in self.dispatcher.overdue():
-                self.dispatcher.collect(trial, Notes(trial).outcomes)
-            self._collected_at = time.monotonic()
-
     def _check_in(self) -> None:
-        self._stopped = not self._tick(self.dispatcher.busy_workers, self._in_flight)
+        if not self._tick(self.dispatcher.busy_workers, self.dispatcher.in_flight):
+            self._stopped_at = self._stopped_at or time.monotonic()
         self._watch.note(self.dispatcher.busy_workers)
-
-    def _in_flight(self) -> list[InFlight]:
-        found = []
-        for trial, assignment in self.dispatcher.running.items():
-            if run := assignment.workload.next_run:
-                seconds = time.monotonic() - assignment.heard_at
-                progress = Notes(trial).progress(run) if seconds > SECONDS_BETWEEN_REPORTS else None
-                found.append(InFlight(run, seconds, progress))
-        return found
 
     def warn_of_gpu(self, problem: str) -> None:
         if problem not in self._gpu_problems:
@@ -181,12 +168,10 @@ class _Callback(tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any
     ) -> None:
-        outcomes = map(pickle.loads, result.pop("outcomes", ()))
-        self.session.attempt(self.session.dispatcher.reported, trial.trial_id, *outcomes)
+        if report := result.pop("report", None):
+            self.session.attempt(self.session.dispatcher.reported, trial.trial_id, pickle.loads(report))
         if problem := result.get("gpu_problem"):
             self.session.attempt(self.session.warn_of_gpu, problem)
-        if result.get("retiring"):
-            self.session.attempt(self.session.dispatcher.retiring, trial.trial_id)
 
     def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         self.session.attempt(self.session.dispatcher.completed, trial.trial_id)
@@ -194,13 +179,11 @@ class _Callback(tune.Callback):
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         error = Path(trial.error_file).read_text() if trial.error_file else ""
-        self.session.attempt(self.session.dispatcher.collect, trial.trial_id, Notes(trial.trial_id).outcomes)
         self.session.attempt(self.session.dispatcher.failed, trial.trial_id, error)
         self._release(trial)
 
     def _release(self, trial: Trial) -> None:
         self.session.running.pop(trial.trial_id, None)
-        self.session.attempt(Notes(trial.trial_id).clear)
         trial.config["work"].release()
 
 

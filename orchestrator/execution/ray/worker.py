@@ -1,9 +1,7 @@
 """The Trainable: a worker that Tune reuses from trial to trial."""
 
-import gc
-import signal
-import time
-from collections import deque
+import pickle
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -13,16 +11,13 @@ from ray import tune
 
 from nodebench.models.code.shipping import Code
 from nodebench.models.devices import gpu_problem
+from nodebench.models.isolation import Fork
 from nodebench.orchestrator.execution.capacity import Allocation
-from nodebench.orchestrator.execution.notes import Notes
 from nodebench.orchestrator.execution.run_queue import Workload
-from nodebench.orchestrator.execution.step import do_step
+from nodebench.orchestrator.execution.step import Steps
+from nodebench.orchestrator.execution.trainer import Trainer
 from nodebench.orchestrator.execution.version import fingerprint
 from nodebench.orchestrator.planning.runs import Run
-from nodebench.orchestrator.training.epoch_progress import ProgressReporter
-from nodebench.orchestrator.training.process import hide_gpus, keep_freed_memory
-from nodebench.orchestrator.training.runner import Runner
-from nodebench.results.store.records import Outcome
 
 from .shared_graph import SharedGraph
 
@@ -34,7 +29,6 @@ class TrialWork:
     workload: Workload
     graphs: dict[str, SharedGraph]
     codes: dict[str, Code]
-    notes: Notes
 
     def __deepcopy__(self, memo: object) -> Self:
         """Make no copy: Tune asks for several, and this can hold hundreds of runs."""
@@ -57,51 +51,33 @@ class Worker(tune.Trainable):
             raise RuntimeError(
                 f"version mismatch: the driver has {config['version']}, a node has {fingerprint()}"
             )
-        # Ray's handler raises SystemExit, which would pass for the fault of the run in flight.
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
-        keep_freed_memory()
-        gc.freeze()  # or each full collection would walk through all that torch and Ray have imported
         self.gpu_share = config["allocation"]["gpu"]
-        self.gpu_problem = gpu_problem() if self.gpu_share else None
-        device = "cuda" if self.gpu_share and not self.gpu_problem else "cpu"
-        if device == "cpu":
-            hide_gpus()
+        self.gpu_problem = None
+        if self.gpu_share:
+            with closing(Fork(lambda _, send: send(gpu_problem() or ""))) as fork:  # CUDA must not start here
+                self.gpu_problem = fork.ask("Does the GPU work?")
+        self.trainer = Trainer("cuda" if self.gpu_share and not self.gpu_problem else "cpu")
         self.node = ray.get_runtime_context().get_node_id()[:8]
-        self.runner = Runner(
-            device,
-            graph=lambda identity: self.work.graphs[identity].open(identity),
-            code=lambda name: self.work.codes[name],
-        )
         self.reset_config(self.config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.work: TrialWork = new_config.pop("work")  # or it would travel back with every result
-        self.runs = deque(self.work.workload.runs.values())
-        self.deadline = time.monotonic() + self.work.workload.seconds
+        self.steps = Steps(self.work.workload, self.trainer, self._start)
         return True
 
     def step(self) -> dict[str, Any]:
-        if self.runner.cuda_broken:
-            raise RuntimeError("this worker's CUDA context is lost")  # so Tune discards it
-        if not self.runs:  # they were withdrawn while the trial was pending
-            return {"done": True}
-        outcomes = do_step(
-            self.runs,
-            self._run,
-            may_go_on=lambda: not (self.work.workload.one_by_one or self.runner.cuda_broken),
-            on_overdue=partial(self.work.notes.leave_outcomes, self.runs[0]),
-        )
-        done = not self.runs or time.monotonic() > self.deadline
-        return {
-            "outcomes": outcomes,
-            "gpu_problem": self.gpu_problem,
-            "retiring": self.runner.cuda_broken,
-            "done": done and not self.runner.cuda_broken,
-        }
+        report = self.steps.step()
+        for outcome in report.outcomes:
+            outcome.record.node = self.node
+            outcome.record.gpu_share = self.gpu_share or None
+        # Tune copies a result several times, which is cheap for bytes.
+        return {"report": pickle.dumps(report), "gpu_problem": self.gpu_problem, "done": self.steps.done}
 
-    def _run(self, run: Run) -> Outcome:
-        outcome = self.runner.run(run, ProgressReporter(partial(self.work.notes.leave_progress, run)))
-        outcome.record.node = self.node
-        outcome.record.gpu_share = self.gpu_share or None
-        return outcome
+    def cleanup(self) -> None:
+        self.trainer.close()
+
+    def _start(self, run: Run) -> None:
+        graph = run.recipe.graph
+        self.trainer.start(
+            run, self.work.codes[run.recipe.model], partial(self.work.graphs[graph].open, graph)
+        )

@@ -1,7 +1,8 @@
 import pytest
-from queued_runs import GPU_NODE, ONE_CORE, TWO_CORES, FakeTune, runs_of, success
+from queued_runs import CPU_NODE, GPU_NODE, ONE_CORE, TWO_CORES, FakeTune, runs_of, success
 
 from nodebench.errors import InputError
+from nodebench.orchestrator.execution.step import StepReport
 
 
 def test_every_trial_has_runs_and_outcomes_are_matched_by_key():
@@ -22,60 +23,54 @@ def test_a_run_that_no_node_can_hold_fails_after_a_wait_for_one():
     assert ["needs 4 CPUs" in record.reason for record in tune.finished] == [True] * 2
 
 
-@pytest.mark.parametrize(
-    ("silence", "tries", "cause"), [(1, 3, "memory monitor"), (100, 1, "time limit of 60 s")]
-)
-def test_a_dead_workers_run_fails_with_the_cause(silence, tries, cause):
-    tune = FakeTune([ONE_CORE], runs_of(1, 1, time_limit=60))
-    for _ in range(tries):
+def test_a_dead_workers_run_fails_with_the_cause():
+    tune = FakeTune([ONE_CORE], runs_of(1, 1))
+    for _ in range(3):
         (trial,) = tune.ask()
         tune.dispatcher.started(trial)
-        tune.now += silence
         tune.dispatcher.failed(trial, "OutOfMemoryError")
-    assert tune.queue.done and cause in tune.finished[0].reason
+    assert tune.queue.done and "memory monitor" in tune.finished[0].reason
 
 
-@pytest.mark.parametrize(("silence", "deaths", "cause"), [(0.1, 4, "crashed"), (100, 2, "time limit")])
-def test_a_death_in_a_step_of_several_runs_is_traced_to_its_run(silence, deaths, cause):
-    tune = FakeTune([ONE_CORE], runs_of(0.01, 6, time_limit=60))
-    for _ in range(deaths):
-        ((trial, assignment),) = tune.ask().items()
-        tune.dispatcher.started(trial)
-        while assignment.workload.one_by_one and (run := assignment.workload.next_run).seed != 2:
-            tune.dispatcher.reported(trial, success(run))
-        assert all(record.status == "ok" for record in tune.finished)
-        tune.now += silence
-        tune.dispatcher.failed(trial, "")
-    tune.carry_out(*tune.ask())
-    (failed,) = [record for record in tune.finished if record.status != "ok"]
-    assert failed.seed == 2 and cause in failed.reason
-    assert tune.queue.done and len(tune.finished) == 6
+def test_a_run_that_takes_its_worker_with_it_before_others_are_reported_gets_none_of_them_blamed():
+    tune = FakeTune([ONE_CORE], runs_of(0.01, 6))
+    while trials := tune.ask():
+        for trial, assignment in trials.items():
+            tune.dispatcher.started(trial)
+            started = list(assignment.workload.runs.values())[: None if assignment.workload.seconds else 1]
+            if any(run.seed == 2 for run in started):
+                tune.dispatcher.failed(trial, "")
+            else:
+                tune.dispatcher.reported(trial, StepReport(list(map(success, started))))
+                tune.dispatcher.completed(trial)
+    assert {record.seed: record.status for record in tune.finished} == {
+        seed: "failed" if seed == 2 else "ok" for seed in range(6)
+    }
 
 
-def test_an_overdue_step_hands_over_its_finished_runs_and_so_names_the_one_that_hangs():
-    tune = FakeTune([ONE_CORE], runs := runs_of(0.01, 6, time_limit=60))
+def test_the_runs_behind_a_slow_one_are_asked_of_another_node():
+    tune = FakeTune([ONE_CORE], runs := runs_of(0.01, 3), could_add=(CPU_NODE,))
+    (first,) = tune.ask()
+    tune.dispatcher.started(first)
+    assert not tune.ask(after=1)
+    tune.dispatcher.reported(first, StepReport([success(runs[0])], keeps=[runs[1].key]))
+    ((second, assignment),) = tune.ask().items()
+    assert list(assignment.workload.runs) == [runs[2].key]
+    tune.carry_out(second)
+    tune.dispatcher.reported(first, StepReport([success(runs[1])]))
+    assert tune.queue.done and [record.seed for record in tune.finished] == [0, 2, 1]
+
+
+def test_a_stop_waits_for_a_report_that_was_made_after_it():
+    tune = FakeTune([ONE_CORE], runs := runs_of(0.01, 3))
     (trial,) = tune.ask()
     tune.dispatcher.started(trial)
-    assert not tune.dispatcher.overdue()
-    tune.now += 1
-    tune.dispatcher.collect(trial, lambda first: None)
-    assert tune.dispatcher.overdue() == [trial]
-    tune.dispatcher.collect(trial, lambda first: [success(first), success(runs[1])])
-    assert len(tune.finished) == 2 and not tune.dispatcher.overdue()
-    tune.now += 64
-    tune.dispatcher.failed(trial, "")
-    assert tune.finished[2].seed == 2 and "time limit" in tune.finished[2].reason
-
-
-def test_collected_outcomes_count_once_and_say_nothing_of_the_next_step():
-    tune = FakeTune([ONE_CORE], runs := runs_of(0.01, 6))
-    (trial,) = tune.ask()
-    tune.dispatcher.started(trial)
-    tune.dispatcher.collect(trial, lambda first: [success(first)])
-    tune.dispatcher.reported(trial, *map(success, runs[:2]))
-    tune.now += 1e6
-    tune.dispatcher.failed(trial, "")
-    assert [record.seed for record in tune.finished] == [0, 1]
+    tune.now = stop = 5.0
+    assert not tune.dispatcher.has_all_ended_by(stop)
+    tune.dispatcher.reported(trial, StepReport([success(runs[0])], seconds=0.25))  # long on its way
+    assert not tune.dispatcher.has_all_ended_by(stop)
+    tune.dispatcher.reported(trial, StepReport([success(runs[1])], seconds=0.25))
+    assert tune.dispatcher.has_all_ended_by(stop)
 
 
 def test_workers_that_cannot_start_end_the_study_and_blame_no_run():

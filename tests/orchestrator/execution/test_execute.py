@@ -44,12 +44,10 @@ def all_gone(processes):
     return not any(map(alive, processes))
 
 
-def stored_before_the_wait():
-    """With one worker: once it waits, and every run that it began earlier is stored, the number of those."""
+def ended_before_the_wait():
+    """With one worker: once it waits, the number of runs that it began earlier."""
     until(waiting)
-    earlier = len(Path("started").read_text().splitlines()) - 1
-    until(lambda: len(records("runs/s")) == earlier)
-    return earlier
+    return len(Path("started").read_text().splitlines()) - 1
 
 
 def reasons(folder="runs/s"):
@@ -142,7 +140,7 @@ def test_a_kill_by_rays_memory_monitor_costs_one_run():
     assert scores("runs/s").items() < undisturbed().items()
 
 
-def test_a_cuda_assert_is_recorded_once_and_its_worker_retires():
+def test_a_cuda_assert_is_recorded_once_and_its_process_is_replaced():
     path = faulty_suite({"0": "show gpus", "1": "spoil cuda", "2": "spoil cuda"}, seeds=4)
     env = clean_environment(CUDA_VISIBLE_DEVICES=99)
     cli("run", path, "--cpus", 1, status=1, env=env)
@@ -170,7 +168,9 @@ def test_a_hung_run_fails_at_its_time_limit():
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
 def test_after_a_signal_nothing_is_left_and_the_same_command_finishes(how):
     process = start("run", faulty_suite({"3": "wait"}), "--cpus", 1, start_new_session=True)
-    before = stored_before_the_wait()
+    before = ended_before_the_wait()
+    if how == signal.SIGKILL:  # which gives no notice
+        until(lambda: len(records("runs/s")) == before)
     members, folder = family(process), Path(psutil.Process(waiting()[0]).environ()["RAY_TMPDIR"])
     for member in members if how == signal.SIGTERM else ():  # Slurm signals every process of a job
         with suppress(psutil.NoSuchProcess):
@@ -194,7 +194,8 @@ def test_after_a_signal_nothing_is_left_and_the_same_command_finishes(how):
 
 def test_a_full_disk_is_a_clear_error_and_the_store_still_opens():
     process = start("run", faulty_suite({"3": "wait"}), "--cpus", 1)
-    before = stored_before_the_wait()
+    before = ended_before_the_wait()
+    until(lambda: len(records("runs/s")) == before)
     members, size = family(process), next(Path("runs/s/store/records").iterdir()).stat().st_size
     resource.prlimit(
         process.pid, resource.RLIMIT_FSIZE, (size + 100,) * 2
@@ -222,7 +223,7 @@ def test_two_drivers_can_share_a_folder():
 
 
 def test_a_search_and_its_timed_winners_run_through_tune():
-    path = write_suite(search={"budget": 4, "seeds": 2}, save=["timing"])
+    path = write_suite(search={"budget": 4, "seeds": 2, "within_split": False}, save=["timing"])
     cli("run", path, "--cpus", 2)
     run(path, out="here", debug=True, device="cpu")
     assert scores("runs/s") == scores("here") and len(records("runs/s")) == 4 * 2 + 2

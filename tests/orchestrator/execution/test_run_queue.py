@@ -4,6 +4,7 @@ import pytest
 from queued_runs import CPU_NODE, GPU_NODE, HEAD, ONE_CORE, TWO_CORES, FakeTune, queue_with, runs_of, success
 
 from nodebench.orchestrator.execution.capacity import Allocation
+from nodebench.orchestrator.execution.step import StepReport
 from nodebench.results.store.records import Status
 
 
@@ -73,7 +74,7 @@ def test_runs_do_not_wait_for_a_gpu_while_a_cpu_is_idle(fate):
     moved = tune.ask(after=3 if fate == "lost" else 10)
     assert [assignment.allocation for assignment in moved.values()] == [Allocation(1, 0, 0)]
     tune.dispatcher.started(on_gpu)
-    tune.dispatcher.reported(on_gpu, success(runs[0]))  # too late to count
+    tune.dispatcher.reported(on_gpu, StepReport([success(runs[0])]))  # too late to count
     tune.carry_out(*moved)
     assert tune.queue.done and len(tune.finished) == 1
 

@@ -1,58 +1,83 @@
-import pickle
-from collections import deque
-from queue import SimpleQueue
-
 import numpy as np
 import pytest
 from queued_runs import runs_of, success
 
+from nodebench.models.isolation import Crashed
 from nodebench.orchestrator.execution import step
+from nodebench.orchestrator.execution.run_queue import Workload
 
 
-@pytest.fixture(autouse=True)
-def long_steps(monkeypatch):
-    monkeypatch.setattr(step, "STEP_SECONDS", 600)
-    monkeypatch.setattr(step, "OVERDUE_SECONDS", 1200)
+class FakeTrainer:
+    """Its runs take the given seconds, by a clock that only waiting moves."""
+
+    run = progress = None
+    now = seconds = 0.0
+
+    def __init__(self, durations, finish):
+        self.durations, self.finish = durations, finish
+
+    def start(self, run):
+        self.run, self.end = run, self.now + self.durations[run.seed]
+
+    def wait(self, seconds):
+        self.now = min(self.now + seconds, self.end)
+        if self.now < self.end:
+            return None
+        run, self.run = self.run, None
+        return self.finish(run)
 
 
-def seeds(pickled):
-    return [pickle.loads(outcome).record.seed for outcome in pickled]
+@pytest.fixture
+def reports(monkeypatch):
+    def of(durations, seconds=5, finish=success, start=FakeTrainer.start):
+        trainer = FakeTrainer(durations, finish)
+        monkeypatch.setattr(step, "time", type("Clock", (), {"monotonic": lambda: trainer.now}))
+        workload = Workload({run.key: run for run in runs_of(1, len(durations))}, seconds)
+        steps = step.Steps(workload, trainer, lambda run: start(trainer, run))
+        return [steps.step() for _ in iter(lambda: steps.done, True)]
+
+    return of
 
 
-def steps(runs, do=success, may_go_on=lambda: True, on_overdue=print):
-    runs = deque(runs)
-    found = []
-    while runs:
-        found.append(seeds(step.do_step(runs, do, may_go_on, on_overdue)))
-    return found
+def seeds(reports):
+    return [[outcome.record.seed for outcome in report.outcomes] for report in reports]
 
 
-def test_short_runs_share_a_step_if_they_share_a_time_limit():
-    assert steps(runs_of(1, 3, time_limit=60) + runs_of(1, 2)) == [[0, 1, 2], [0, 1]]
+def test_short_runs_share_a_step_and_are_not_held_back_by_a_long_one(reports):
+    found = reports([0.1, 0.1, 3, 0.01])
+    assert seeds(found) == [[0, 1], [], [], [2], [3]]
+    assert [report.seconds for report in found[:3]] == [0.25, 1, 1]
 
 
-def test_a_step_ends_when_it_is_told_to_or_its_time_is_up(monkeypatch):
-    assert steps(runs_of(1, 2), may_go_on=lambda: False) == [[0], [1]]
-    monkeypatch.setattr(step, "STEP_SECONDS", 0)
-    assert steps(runs_of(1, 2)) == [[0], [1]]
+def test_the_runs_behind_one_that_outlasts_the_workload_are_given_up_while_it_goes_on(reports):
+    found = reports([60, 0.1, 0.1], seconds=1)
+    assert found[0].keeps == [runs_of(1, 1)[0].key] and sum(seeds(found), []) == [0]
 
 
-def test_large_outcomes_are_not_held():
+def test_a_workload_with_no_time_does_one_run(reports):
+    assert seeds(reports([0.01, 0.01], seconds=0)) == [[0]]
+
+
+def test_large_outcomes_are_not_held(reports):
     def with_weights(run):
         return success(run)._replace(arrays={"weights": {"w": np.zeros(600_000, np.uint8)}})
 
-    assert steps(runs_of(1, 3), with_weights) == [[0, 1], [2]]
+    assert seeds(reports([0.01] * 3, finish=with_weights)) == [[0, 1], [2]]
 
 
-def test_finished_runs_are_handed_over_while_a_later_one_is_still_in_flight(monkeypatch):
-    monkeypatch.setattr(step, "OVERDUE_SECONDS", 1)
-    notes = SimpleQueue()
-    seen = []
-
-    def wait_in_the_third(run):
+def test_a_crash_costs_no_earlier_run(reports):
+    def crash_in_the_third(run):
         if run.seed == 2:
-            seen.extend(seeds(notes.get(timeout=60)))
+            raise Crashed
         return success(run)
 
-    assert steps(runs_of(1, 3), wait_in_the_third, on_overdue=notes.put) == [[0, 1, 2]]
-    assert seen == [0, 1]
+    (report,) = reports([0.01] * 4, finish=crash_in_the_third)
+    assert seeds([report]) == [[0, 1]] and report.crashed
+
+
+def test_a_run_that_cannot_start_fails_with_the_cause(reports):
+    def without_graph(trainer, run):
+        raise FileNotFoundError("no graph")
+
+    (report,) = reports([1], start=without_graph)
+    assert report.outcomes[0].record.reason == "FileNotFoundError: no graph"

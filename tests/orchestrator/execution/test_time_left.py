@@ -30,7 +30,7 @@ def test_a_run_counts_once_toward_the_time_left_however_often_its_search_advance
     observed = []
     monkeypatch.setattr(Durations, "observe", lambda self, recipe, record: observed.append(record.seconds))
     run_here(**(keys := {"datasets": [TINY | {"nodes": 500}], "search": SEARCH}))
-    assert len(observed) == len(records("out")) == 12
+    assert len(observed) == len(records("out")) == 22
     observed.clear()
     plan(suite(**keys), out="out")
     assert sorted(observed) == sorted(record["seconds"] for record in records("out"))

@@ -1,0 +1,171 @@
+"""Doing runs in forked processes, so that no model's patch, crash or hang reaches another's run. Imports no Ray."""
+
+import importlib
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import torch
+from joblib.externals.loky import get_reusable_executor
+
+from nodebench.datasets import Graph
+from nodebench.models.code.shipping import Code
+from nodebench.models.isolation import Crashed, Fork, Send, keep_clean_process
+from nodebench.models.patches import library_patches
+from nodebench.models.time_limit import GRACE_SECONDS, over_time
+from nodebench.orchestrator.planning.runs import Recipe, Run
+from nodebench.orchestrator.training.epoch_progress import EpochProgress, ProgressReporter
+from nodebench.orchestrator.training.process import prepare_to_fork
+from nodebench.orchestrator.training.runner import Runner
+from nodebench.results.store.records import Outcome, Status
+
+SMALL_GRAPH = 5_000_000  # edges and feature values; a larger graph is shared by forking again, and not copied
+
+
+class Job(NamedTuple):
+    """A run for the forked process, or `only_checks` for it. `graph` is None if that process has it."""
+
+    run: Run
+    code: Code
+    graph: Graph | None
+    only_checks: bool
+
+
+class Reply(NamedTuple):
+    """The end of a job. A process that must do no other hands over the `findings` of its checks."""
+
+    outcome: Outcome | None
+    findings: dict[Any, Any] | None
+
+
+class Trainer:
+    """Does one run at a time, in a fork of this process, which itself imports no user's code and trains nothing.
+
+    The built-in models share a fork. A user's model has its own for each choice of settings, and a new one for each
+    run if it is seen to patch a library, so that its patches do not pile up. No fork is used again after a failure,
+    which may have broken CUDA.
+
+    Attributes:
+        progress: the latest that the run in flight has reported.
+    """
+
+    def __init__(self, device: str) -> None:
+        prepare_to_fork(device)
+        self._device = device
+        self._fork: Fork | None = None
+        self._fork_is_for: object = None
+        self._graph: tuple[str, Graph] | None = None  # the fork's, by its hash
+        self._findings: dict[Any, Any] = {}
+        self._job: Job | None = None
+        self._started = 0.0
+        self.progress: EpochProgress | None = None
+
+    @property
+    def run(self) -> Run | None:
+        """The run in flight."""
+        return self._job and self._job.run
+
+    @property
+    def seconds(self) -> float:
+        """How long that has gone on."""
+        return time.monotonic() - self._started
+
+    def start(self, run: Run, code: Code, open_graph: Callable[[], Graph]) -> None:
+        recipe = run.recipe
+        is_new = self._graph is None or self._graph[0] != recipe.graph
+        graph = open_graph() if is_new or self._graph is None else self._graph[1]
+        is_large = graph.num_edges + graph.features.size > SMALL_GRAPH
+        if (purpose := (_own_code(recipe, code), is_large and recipe.graph)) != self._fork_is_for:
+            self.close()
+        self._graph, self._fork_is_for = (recipe.graph, graph), purpose
+        self._send(Job(run, code, graph if is_new and self._fork else None, bool(recipe.own_code)))
+
+    def wait(self, seconds: float) -> Outcome | None:
+        """The outcome of the run in flight, if it ends in that time. Raises Crashed if its process has."""
+        assert self._job and self._fork
+        job, limit = self._job, self._job.run.recipe.needs.time_limit
+        try:
+            message = self._fork.receive(seconds)
+        except Crashed:
+            self.close()
+            raise
+        if isinstance(message, Reply):
+            self._job = None
+            if message.findings is not None:
+                self._findings |= message.findings
+                self.close()
+            if job.only_checks:
+                self._send(job._replace(graph=None, only_checks=False))
+            return message.outcome
+        self.progress = message or self.progress
+        if self.seconds > limit + GRACE_SECONDS:
+            self.close()
+            return job.run.outcome(Status.FAILED, f"TimeoutError: {over_time(limit)}")
+        return None
+
+    def close(self) -> None:
+        """End the fork, with any run in flight."""
+        if self._fork:
+            self._fork.close()
+        self._fork = self._job = None
+
+    def _send(self, job: Job) -> None:
+        if self._fork is None:
+            assert self._graph
+            if job.run.recipe.own_code or job.run.recipe.transforms:
+                importlib.import_module("torch_geometric.nn")  # here once, and not in each fork
+            self._fork = Fork(_InFork(self._device, self._graph[1], self._findings).answer)
+        self._job, self._started, self.progress = job, time.monotonic(), None
+        self._fork.send(job)
+
+
+def _own_code(recipe: Recipe, code: Code) -> object:
+    """All that decides what users' code does to a run's process. Runs may share one only if this is equal."""
+    if not recipe.own_code:
+        return None
+    model = None if code.built_in else (recipe.model, recipe.settings)
+    return recipe.own_code, model, [step.key for step in recipe.transforms]
+
+
+class _InFork:
+    """The forked process's side."""
+
+    def __init__(self, device: str, graph: Graph, findings: dict[Any, Any]) -> None:
+        self._graph = self._inherited = graph  # to let go of that one would be to speak for the parent to Ray
+        self._runner = Runner(device, graph=lambda _: self._graph, code=lambda _: self._job.code)
+        self._runner.findings |= findings
+        self._is_new = True
+
+    def answer(self, job: Job, send: Send) -> None:
+        self._job, self._graph = job, job.graph or self._graph
+        runner, recipe = self._runner, job.run.recipe
+        if self._is_new:
+            self._is_new = False
+            if recipe.own_code and recipe.transforms:
+                keep_clean_process()
+            if runner.device.type == "cuda":
+                torch.cuda.init()  # before a plugin can set CUDA_VISIBLE_DEVICES
+        outcome = None
+        if job.only_checks:
+            runner.check(job.run)
+        else:
+            outcome = runner.run(job.run, ProgressReporter(send))
+        is_spoilt = library_patches() or (outcome and outcome.record.status is Status.FAILED)
+        send(Reply(outcome, runner.findings if is_spoilt else None))
+
+
+def train_apart(run: Run, graph: Graph, code: Code, device: str) -> Outcome:
+    """Do a run as a worker would, from a process that has imported users' code."""
+    return get_reusable_executor(max_workers=1).submit(_train, run, graph, code, device).result()
+
+
+def _train(run: Run, graph: Graph, code: Code, device: str) -> Outcome:
+    with closing(Trainer(device)) as trainer:
+        trainer.start(run, code, lambda: graph)
+        try:
+            while (outcome := trainer.wait(1.0)) is None:
+                pass
+        except Crashed as error:
+            return run.outcome(Status.FAILED, str(error))
+        return outcome
