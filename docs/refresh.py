@@ -13,10 +13,14 @@ import pandas as pd
 from nodebench.datasets.metrics import METRICS
 from nodebench.docs.page_tables import markdown, tables_in, with_tables
 from nodebench.docs.timing_tables import timing_tables
-from nodebench.results import report
+from nodebench.results import load, report
 from nodebench.results.store.current import current_cells
 from nodebench.results.store.files import Store
+from nodebench.results.tables import formats
+from nodebench.results.tables.comparison import comparison_tables
+from nodebench.results.tables.names import PaperNames
 from nodebench.results.tables.published import published_table
+from nodebench.results.tables.score_style import ScoreStyle
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "results/reference"
@@ -28,7 +32,9 @@ PICTURES = {  # each suite's figure
 }
 PAPERS_TABLES = ["gprgnn-table", "graph-mlp-table"]
 INFERRED = "gprgnn-untuned"  # two rows of gprgnn-table, at the setting that the paper seems to have used
-PAPERS_MODELS = ["gprgnn", "graph-mlp"]
+HEADLINE = ScoreStyle(
+    decimals=1, models=["gprgnn", "appnp", "gcn", "mlp"], datasets=["cora", "citeseer", "chameleon", "actor"]
+)
 BASELINE_AIM = 2.5  # points
 LATER_AIM = 2
 
@@ -97,6 +103,14 @@ def inductive(comparison: pd.DataFrame) -> str:
     return markdown(grid.rename_axis("model").reset_index())
 
 
+def headline() -> str:
+    """A part of the main table, as a user gets it."""
+    cells = load(REFERENCE / "gprgnn-table").cells
+    (table,) = comparison_tables(cells, HEADLINE)
+    shown = replace(table, note=[phrase for phrase in table.note if phrase.of_marks])
+    return formats.markdown(shown.renamed(PaperNames(cells))).strip()
+
+
 def overall(published: dict[str, pd.DataFrame]) -> str:
     """How many cells of each group of tables are near the published score."""
     papers = pd.concat([published[suite] for suite in PAPERS_TABLES])
@@ -130,9 +144,8 @@ def rebuild(suites: list[str], out: Path) -> dict[str, str]:
             else:
                 published[suite] = found[name]
                 tables[suite] = differences(found["comparison"], found[name])
-    papers = pd.concat([published[suite] for suite in PAPERS_TABLES])
     return tables | {
-        "headline": beside_published(papers[papers["model"].isin(PAPERS_MODELS)]),
+        "headline": headline(),
         "overall": overall(published),
     }
 
