@@ -55,13 +55,6 @@ class SearchRecord:
         """Whether the search is over, and no candidate has won on a validation score."""
         return bool(self.winners) and all(self.winners) and not any(self.scored_winners)
 
-    @property
-    def usual_winner(self) -> Winner | None:
-        """The most frequent of the winners that are chosen so far."""
-        chosen = list(filter(None, self.scored_winners)) or list(filter(None, self.winners))
-        values = [(winner.settings, winner.train) for winner in chosen]
-        return max(chosen, key=lambda winner: values.count((winner.settings, winner.train)), default=None)
-
 
 @dataclass
 class OwnMetricFacts:
