@@ -10,6 +10,7 @@ from torch import nn
 
 from nodebench.datasets.targets import TARGETS
 from nodebench.errors import InputError, StoreError, located, suggest, warn
+from nodebench.models.code.files import Files
 from nodebench.models.code.own_metrics import imported_metrics
 from nodebench.models.code.shipping import for_its_user
 from nodebench.models.devices import confined_to
@@ -21,10 +22,9 @@ from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables.names import row_of
 
 from .api import SUITES_RUN, SuiteLike, as_suite
-from .config.suite import Suite
-from .planning.cell_runs import CellRuns
-from .study.hyperparameters import Hyperparameters
 from .study.study import make_study
+from .submission.as_run import SuiteAsRun
+from .submission.replanning import as_its_invocation_asked, has_earlier_keys, plan_runs, run_of
 from .training.captured_output import CapturedOutput
 from .training.inductive_data import data_of
 from .training.module_training import ModuleTraining
@@ -60,7 +60,7 @@ def predictions(
     everything: bool,
     data_dir: Path | None,
 ) -> tuple[pd.DataFrame, int]:
-    """The runs' mean predictions for the unlabelled nodes, or for all if there are none; and how many runs."""
+    """The runs' mean predictions for the nodes that lack any label, or for all if none does; and how many runs."""
     cell = _chosen([cell for cell in load(folder).cells if not cell.perturbation], model, dataset, split)
     if not cell.ok:
         raise StoreError(f"{folder}: {cell.row} has no finished run on {cell.graph_name}.")
@@ -76,8 +76,9 @@ def predictions(
     assert nodes is not None
     target = TARGETS[cell.graph.target](tuple(nodes["classes"]))
     frame = pd.DataFrame({"id": nodes["ids"]} | target.decode(outputs, nodes["labels"]))
-    labelled = target.labelled(nodes["labels"])
-    return frame if everything or labelled.all() else frame[~labelled], len(cell.ok)
+    labels = nodes["labels"]
+    has_gap = np.isnan(labels).any(axis=1) if labels.ndim == 2 else ~target.labelled(labels)
+    return frame[has_gap] if has_gap.any() and not everything else frame, len(cell.ok)
 
 
 def _chosen(cells: list[StoredCell], model: str | None, dataset: str | None, split: str | None) -> StoredCell:
@@ -106,43 +107,46 @@ class _Restorer:
         store = cell.store
         if not any(f"{run.key}.weights.npz" in store.array_names for run in cell.ok):
             raise StoreError(f"{cell.row} on {cell.graph_name} {NO_WEIGHTS}")
-        manifest = cell.latest
-        home, *files = [store.folder.resolve() / path for path in manifest.sources] or [Path.cwd()]
-        suite = suite or SUITES_RUN.get((store.folder.resolve(), manifest.suite))
+        as_run = SuiteAsRun(cell.latest, [cell], store, set())
+        suite = suite or SUITES_RUN.get((store.folder.resolve(), cell.latest.suite))
+        plugins = as_run.sources[1:] if suite else []  # the resolved suite lists these itself
+        datasets = [*(cell.latest.added["datasets"] if suite else ()), cell.dataset]
         with located(f"{cell.row} on {cell.graph_name} cannot be built again"):
-            again = as_suite(suite) if suite else Suite(**manifest.definition).in_folder(home.resolve())
-            in_suite = manifest.entries.get(f"datasets:{cell.dataset}") != "flag"
-            datasets = [cell.dataset] if in_suite else manifest.added["datasets"]
+            again = as_suite(suite) if suite else as_run.suite
             study = make_study(
-                again, store, datasets=datasets, models=[cell.label], plugins=files, data_dir=data_dir
+                again, store, datasets=datasets, models=[cell.label], plugins=plugins, data_dir=data_dir
             )
+        self._files = Files(again.folder)
         planned = next((each for each in study.cells if each.id == cell.id), None)
         if planned is None:
             raise InputError(f"the suite no longer has {cell.row} on {cell.graph_name}.")
         self.graph = planned.source.graph
         self._spec = study.specs[planned.model]
-        self._runs = CellRuns(planned, study.models[planned.model])
+        self._runs = plan_runs(cell, as_its_invocation_asked(planned, cell), study.models[planned.model])
 
     def restore(self, key: str) -> tuple[nn.Module, np.ndarray]:
         """The model, and its outputs in the target's own units."""
         cell = self._cell
-        record = cell.store.get(key)
+        record = cell.store.get(key, cell.latest.files)
         weights = cell.store.arrays(key, "weights")
         if record is None or weights is None:
             raise StoreError(f"run {key} {NO_WEIGHTS}")
-        recipe = self._runs.recipe(Hyperparameters(record.settings, record.train), self._runs.cell)
-        run = recipe.run(record.seed, record.repeat)
-        if recipe.graph != record.data_hash:
+        if self._runs.cell.source.identity != record.data_hash:
             raise self._changed(f"graph {cell.graph_name}")
-        # Version 0.3.0 hashed a user's code in another way. For its runs, the validation loss shows an edit.
-        has_earlier_key = record.files is None and not cell.built_in
-        if run.key != key and not has_earlier_key:
+        if changed := self._files.changed(record.files):
+            raise self._changed(f"file {changed[0]}")
+        run = run_of(self._runs, record)
+        if run is None or not (run.key == key or has_earlier_keys(cell, self._runs)):
             raise self._changed(f"model {cell.model}")
-        data = data_of(run, LoadedGraph(recipe.graph, self.graph, torch.device("cpu")))
+        recipe = run.recipe
+        data = data_of(
+            run, LoadedGraph(recipe.graph, self.graph, torch.device("cpu")), record.standardized is not False
+        )
         code = self._runs.model.code
         try:
             with (
                 time_limit(recipe.needs.time_limit),
+                self._files.in_use(),
                 confined_to(data.loaded.device),
                 for_its_user(self._spec) as spec,
                 CapturedOutput(echo=False).capture(),
@@ -160,6 +164,7 @@ class _Restorer:
                 raise
             raise self._changed(f"model {cell.model}") from None  # its weights no longer fit
         val_loss = restored.selection.evaluate(Predictions(torch.from_numpy(logits[data.split.val]))).loss
+        # For a run with an earlier version's key, only the validation loss shows an edit.
         if run.key != key and not math.isclose(val_loss, record.val_loss or 0, rel_tol=LOSS_TOLERANCE):
             raise self._changed(f"model {cell.model}")
         metric = cell.scorer

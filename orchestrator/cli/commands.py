@@ -17,6 +17,7 @@ from nodebench.errors import InputError, InputWarning, StoreError, StoreWarning
 
 if TYPE_CHECKING:
     from nodebench.orchestrator.config.suite import Suite
+    from nodebench.results import Results
 
 app = typer.Typer(
     help="Benchmark node classifiers: a suite file in, tables and figures out.",
@@ -198,20 +199,17 @@ def report(
     changes: Changes = None,
 ) -> None:
     """Write the tables, figures and report again, from stored results alone."""
-    from nodebench.results import load
     from nodebench.results.report.writing import write_report
 
     from . import output
-    from .restyling import restyled
 
-    results = load(*folders)
-    output.show_report(write_report(restyled(results, changes) if changes else results, folders, out))
+    output.show_report(write_report(_results(folders, changes), folders, out))
 
 
 @app.command()
 def predict(
     folder: Folder,
-    out: Annotated[Path, Option(metavar="FILE.csv", help="Where to write.")],
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write: .csv, or .parquet.")],
     model: Annotated[str | None, Option(metavar="LABEL", help="The row, if there are several.")] = None,
     dataset: Annotated[str | None, Option(metavar="NAME", help="The graph, if there are several.")] = None,
     split: Annotated[str | None, Option(metavar="NAME", help="The split, if there are several.")] = None,
@@ -219,13 +217,13 @@ def predict(
     data_dir: DataDir = None,
 ) -> None:
     """Write the missing labels of a graph, from the mean probabilities of a model's stored runs."""
+    from nodebench.orchestrator.prediction_file import check_place, write_predictions
     from nodebench.orchestrator.trained import predictions
-    from nodebench.results.store.files import write_file, writing
-    from nodebench.results.tables import formats
 
+    out = out.expanduser()
+    check_place(out, folder)
     frame, runs = predictions(folder, model, dataset, split, everything, data_dir)
-    with writing(out):
-        write_file(out, formats.csv(frame).encode())
+    write_predictions(frame, out)
     print(f"Wrote {out}: {len(frame):,} nodes, from {runs} {'runs' if runs > 1 else 'run'}.")
 
 
@@ -233,15 +231,19 @@ def predict(
 def export(
     folder: Folder,
     out: Annotated[Path, Option(metavar="FILE.zip", help="Where to write.")],
-    anonymous: Annotated[bool, Option("--anonymous", help="Leave out hosts, user names and paths.")] = False,
+    anonymous: Annotated[
+        bool, Option("--anonymous", help="Leave out hosts, user names, paths, and what models printed.")
+    ] = False,
     graphs: Annotated[bool, Option("--graphs", help="Put in the graphs of your own too.")] = False,
     data_dir: DataDir = None,
 ) -> None:
     """Write a study's supplementary package: its suite, code, versions, store and report."""
     from nodebench.orchestrator.submission.export import export
 
+    from .output import show_contents
+
     out = out.expanduser()
-    export(folder, out, anonymous, graphs, data_dir)
+    show_contents(export(folder, out, anonymous, graphs, data_dir))
     print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). Its README.md says how to verify it.")
 
 
@@ -249,12 +251,18 @@ def export(
 def verify(
     folder: Annotated[Path, Argument(metavar="DIR", help="An output folder, or an unpacked package.")],
     runs: Annotated[int, Option(metavar="N", min=1, help="How many to train again.")] = 10,
+    seed: Annotated[int | None, Option(metavar="N", help="Of the sample. [default: a new one]")] = None,
     data_dir: DataDir = None,
+    changes: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="What report was given, if anything.")
+    ] = None,
 ) -> None:
-    """Train a sample of the stored runs again, and say whether the scores agree."""
+    """Check the store against the suite and the report against the store, and train a sample of the runs again."""
     from .verifying import show_verification
 
-    raise typer.Exit(0 if show_verification(folder, runs, data_dir) else 1)
+    folder = folder.expanduser()
+    passed = show_verification(folder, _results([folder], changes), runs, seed, data_dir)
+    raise typer.Exit(0 if passed else 1)
 
 
 @app.command()
@@ -349,6 +357,14 @@ def _suite(name: str, changes: list[str] | None) -> "Suite":
     from nodebench.orchestrator.config.suite import Suite
 
     return Suite.load(name, changes or ())
+
+
+def _results(folders: list[Path], changes: list[str] | None) -> "Results":
+    from nodebench.results import load
+
+    from .restyling import restyled
+
+    return restyled(load(*folders), changes) if changes else load(*folders)
 
 
 def _names(values: list[str] | None) -> list[str] | None:

@@ -1,6 +1,7 @@
 """What run, plan, status and report print."""
 
 import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ from nodebench.results.tables.table import simple_table
 
 if TYPE_CHECKING:
     from nodebench.orchestrator.api import Plan
+    from nodebench.orchestrator.submission.export import Contents
 
 MAX_ROWS = 60
 MAX_CAUSES = 10
@@ -50,15 +52,29 @@ def show_report(report: Report) -> None:
 
 
 def show_plan(plan: "Plan") -> None:
+    columns = ["runs", *(["tuning"] if plan.cells["tuning"].any() else []), "stored", "missing"]
     for keys in (["dataset", "split", "model"], ["dataset", "split"], ["model"]):
-        counts = plan.cells.groupby(keys, sort=False)[["runs", "stored", "missing"]].sum().reset_index()
+        counts = plan.cells.groupby(keys, sort=False)[columns].sum().reset_index()
         if len(counts) <= MAX_ROWS:
-            formats = dict.fromkeys(["runs", "stored", "missing"], ",")
+            formats = dict.fromkeys(columns, ",")
             print_table(simple_table("plan", "Plan", "", counts.to_dict("records"), formats, len(keys)))
             break
     print(
         f"\n{plan.stored + plan.missing:,} runs: {plan.stored:,} stored in {plan.folder}, {plan.missing:,} to do."
     )
+    for note in plan.notes:
+        print(printable(note))
+
+
+def show_contents(contents: "Contents") -> None:
+    """A package's contents: each of the user's own files, and the rest by folder."""
+    others = Counter(name.partition("/")[0] for name in contents.written)
+    names = [
+        f"{name}/ ({count:,} files)" if name not in contents.written else name
+        for name, count in others.items()
+    ]
+    print("Of your own files, the package has", *map(printable, contents.own or ["none"]), sep="\n  ")
+    print(printable(f"It also has {', '.join(names)}."))
 
 
 def show_status(folder: Path) -> None:

@@ -1,24 +1,32 @@
 """What `verify` prints."""
 
+import secrets
 from pathlib import Path
 
+from nodebench.datasets.cache.folders import no_cache
 from nodebench.orchestrator.submission.agreement import MOST_FOR_A_RUN, Rerun, mean_gap
 from nodebench.orchestrator.submission.verify import Verification
+from nodebench.results import Results
 from nodebench.results.store.records import RunRecord, Status
 from nodebench.results.tables.formats import printable
 
 
-def show_verification(folder: Path, runs: int, data_dir: Path | None) -> bool:
-    """Train a sample again, with a line for each run and a verdict. Returns whether the folder passes."""
-    verification = Verification.of(folder, data_dir)
+@no_cache()
+def show_verification(
+    folder: Path, shown: Results, runs: int, seed: int | None, data_dir: Path | None
+) -> bool:
+    """Check a folder and train a sample again, with a line for each run and a verdict. Returns whether it passes."""
+    verification = Verification(folder, shown, data_dir)
     faults = []
     for problem in verification.problems:
-        if problem.kind == "left out":
+        if problem.kind == "note":
             print(printable(f"Not checked: {problem.text}"))
         else:
             faults.append(problem.text)
+    seed = secrets.randbelow(10**9) if seed is None else seed
+    print(f"The sample is drawn with --seed {seed}.", flush=True)
     reruns = []
-    for rerun in verification.reruns(runs):
+    for rerun in verification.reruns(runs, seed):
         reruns.append(rerun)
         print(printable(_line(rerun)), flush=True)
     gap, most = mean_gap(reruns)
@@ -66,7 +74,10 @@ def _line(rerun: Rerun) -> str:
 
 
 def _verdict(reruns: list[Rerun], stored: int) -> str:
-    start = f"Verified: {len(reruns)} of the {stored:,} stored runs were trained again"
+    start = (
+        "Verified: the store follows from the suite, and the report from the store. "
+        f"{len(reruns)} of the {stored:,} stored runs were trained again"
+    )
     if close := sum(not rerun.exact for rerun in reruns):
         gap, most = mean_gap(reruns)
         return (

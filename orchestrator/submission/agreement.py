@@ -64,7 +64,8 @@ class Rerun:
     def _parts(self) -> list[tuple[dict[str, float], dict[str, float]]]:
         parts = [(self.then.test or {}, self.now.test or {}), (self.then.val or {}, self.now.val or {})]
         perturbed = self.now.perturbed or {}
-        return parts + [(then, perturbed.get(name, {})) for name, then in (self.then.perturbed or {}).items()]
+        parts += [(then, perturbed.get(name, {})) for name, then in (self.then.perturbed or {}).items()]
+        return [*parts, (self.then.logged or {}, self.now.logged or {})]
 
 
 def mean_gap(reruns: list[Rerun]) -> tuple[float, float]:

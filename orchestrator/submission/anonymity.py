@@ -1,4 +1,4 @@
-"""What could give an author away: taking it out of text, and looking for it in a package's files."""
+"""What could give an author away: looking for it in a package's files."""
 
 import base64
 import getpass
@@ -24,49 +24,24 @@ PATH_START = r"(?:(?<![\w.:/~)\]<*-])/(?=[\w.@+-]+/[\w.])|(?<=\w:)/(?=\w)|(?<=fi
 PATH = re.compile(rf"""(?<=["']){PATH_START}[^"'\n]*(?=["'])|{PATH_START}[^\s"',;:()\[\]]*""")
 HOME = re.compile(r"(?:/home/|/Users/|\\Users\\+)([\w.-]+)")
 EMAIL = re.compile(r"\b[\w.+-]{1,64}@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}\b")
-ADDRESS = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)")
 PACKED = re.compile(rb"H4sI[A-Za-z0-9+/]{16,}={0,2}")  # gzip in base64, as the page holds its data
 BASE64 = re.compile(rb"(?:H4sI|;base64,)[A-Za-z0-9+/]{16,}")  # the page's images are files of their own too
 SHORTEST_IN_BINARY = 6  # characters; a shorter name turns up in compressed bytes by chance
 
 
-class Anonymizer:
-    """Knows the author's folders, and the names of their accounts and machines, here and in the records."""
+class Giveaways:
+    """The author's folders, and the names of their accounts and machines, here and in the records."""
 
-    def __init__(self, folders: Iterable[Path], records: Iterable[RunRecord]) -> None:
-        self._hosts: dict[str, str] = {}
+    def __init__(self, folders: Iterable[Path], records: list[RunRecord]) -> None:
         known = [*folders, Path.home(), Path.cwd(), Path(sys.prefix), Path(__file__).parents[2]]
-        texts = list(map(str, known))
-        for record in records:
-            if record.host:
-                self._hosts.setdefault(record.host, f"machine-{len(self._hosts) + 1}")
-            texts += filter(None, [record.reason, record.traceback, record.output, *(record.warnings or ())])
-        hosts = {*self._hosts, socket.gethostname()}
+        texts = [*map(str, known), *(record.traceback or "" for record in records)]
+        hosts = {socket.gethostname(), *(record.host for record in records if record.host)}
         names = {*hosts, *(host.partition(".")[0] for host in hosts), *_account_names()}
         names |= {name for text in texts for name in HOME.findall(text)}
-        names = {name for name in names if len(name) > 1 and not name.isdigit()}
-        self._names, self._own_names = _any_of(names), _any_of(names - COMMON_NAMES)
+        self.names = _any_of(name for name in names - COMMON_NAMES if len(name) > 1 and not name.isdigit())
         paths = {str(path) for folder in known for path in (folder.absolute(), folder.resolve())}
         longest_first = sorted(paths - {"/"}, key=len, reverse=True)
         self._folders = re.compile(rf"(?<![\w.<])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])")
-
-    def host(self, name: str | None) -> str | None:
-        return self._hosts.get(name or "")
-
-    def __call__(self, value: Any) -> Any:
-        """The value with each path cut to its file's name, and without names, emails and IP addresses."""
-        if isinstance(value, list):
-            return list(map(self, value))
-        if isinstance(value, dict):
-            return {key: self(item) for key, item in value.items()}
-        if not isinstance(value, str):
-            return value
-        text = self._folders.sub("/folder/folder", EMAIL.sub("<email>", value))
-        text = PATH.sub(lambda found: ".../" + re.split(r"[/\\]", found[0])[-1], text)
-        return self._names.sub("<name>", ADDRESS.sub("<address>", text))
-
-    def names_in(self, text: str) -> list[str]:
-        return self._own_names.findall(text)
 
     def found_in(self, path: Path, own: bool) -> dict[str, set[str]]:
         """The paths, names and emails in a file, by kind. In a file of the user's `own`, any path counts."""
@@ -75,7 +50,7 @@ class Anonymizer:
             text = content.decode(errors="replace")
             binary = "\0" in text
             found["path"].update(self._folders.findall(text), (home[0] for home in HOME.finditer(text)))
-            names = self.names_in(text)
+            names = self.names.findall(text)
             found["name"].update(name for name in names if not binary or len(name) >= SHORTEST_IN_BINARY)
             if own and not binary:
                 found["path"].update(PATH.findall(text.removeprefix("#!/usr/bin/env")))

@@ -2,56 +2,99 @@
 
 import copy
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 
 from nodebench.errors import StoreError
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.current import current_cells
 from nodebench.results.store.files import Store
-from nodebench.results.store.manifest import Manifest, SuiteKeys
+from nodebench.results.store.manifest import CellDescription, Manifest, ManifestCell, SuiteKeys
 from nodebench.results.store.stored_cells import StoredCell
+
+from .checksums import FILE_LIST
+from .installation import SOURCE
+
+EARLIER_SEARCH = {"within_split": False, "seeds": 3}  # the defaults of version 0.3.0
 
 
 @dataclass
 class SuiteAsRun:
-    """A suite's newest manifest, and the stored cells that the tables show of it."""
+    """A suite's newest manifest, and the stored cells that the tables show of it.
+
+    Attributes:
+        not_chosen: the ids of the cells that this manifest's invocation did not ask for.
+    """
 
     manifest: Manifest
     cells: list[StoredCell]
     store: Store
+    not_chosen: set[str]
 
     @property
     def keys(self) -> SuiteKeys:
-        """A copy of the resolved suite. A store of version 0.3.0 or earlier has its flags apart."""
-        manifest = self.manifest
-        if manifest.resolved:
-            return copy.deepcopy(manifest.resolved)
-        keys: SuiteKeys = copy.deepcopy(manifest.definition) | {"name": manifest.suite}
-        home, *plugins = self._sources
-        keys["plugins"] = [*keys.get("plugins", []), *(os.path.relpath(path, home) for path in plugins)]
-        for kind, names in manifest.added.items():
-            keys[kind] += [{"name": name} for name in names]
-        if len(seeds := {cell.seeds for cell in self.cells}) == 1:
-            keys["seeds"] = seeds.pop()
-        return keys
+        """A copy of the resolved suite."""
+        return copy.deepcopy(self.manifest.resolved) or self._earlier_keys()
 
     @property
+    def file(self) -> Path | None:
+        """In a package, the suite's file."""
+        if not is_package(self.store.folder):
+            return None
+        named = self.sources[0] / suite_file(self.manifest.suite, alone=False)
+        return named if named.exists() else self.sources[0] / suite_file(self.manifest.suite, alone=True)
+
+    @cached_property
     def suite(self) -> Suite:
-        """The suite in its file's folder, or in the working one if more of its files are there."""
+        """A package's own file, or else the resolved suite. If its files have moved, they may be where we work."""
+        if self.file and self.manifest.resolved:
+            return Suite.load(os.path.relpath(self.file))
         suite = Suite(**self.keys)
         files = [*suite.plugins, suite.preset, *(entry.path or entry.name for entry in suite.datasets)]
 
         def found_in(folder: Path) -> int:
             return sum((folder / name).exists() for name in files if name)
 
-        return suite.in_folder(max(self._sources[0], Path.cwd(), key=found_in))
+        return suite.in_folder(max(self.sources[0], Path.cwd(), key=found_in))
 
     @property
-    def _sources(self) -> list[Path]:
-        return [(self.store.folder.resolve() / path).resolve() for path in self.manifest.sources] or [
-            Path.cwd()
-        ]
+    def sources(self) -> list[Path]:
+        """The suite's folder, and each plugin that a flag named."""
+        folder = self.store.folder.resolve()
+        return [(folder / path).resolve() for path in self.manifest.sources] or [Path.cwd()]
+
+    def _earlier_keys(self) -> SuiteKeys:
+        """Version 0.3.0 and those before it stored the suite and its flags apart."""
+        manifest = self.manifest
+        keys: SuiteKeys = copy.deepcopy(manifest.definition) | {"name": manifest.suite}
+        home, *plugins = self.sources
+        keys["plugins"] = [*keys.get("plugins", []), *(os.path.relpath(path, home) for path in plugins)]
+        for kind, names in manifest.added.items():
+            keys[kind] += [{"name": name} for name in names]
+        if len(seeds := {cell.seeds for cell in self.cells}) == 1:
+            keys["seeds"] = seeds.pop()
+        searches = [part.get("search") for part in (keys, *keys["datasets"], *keys["models"])]
+        if isinstance(searches[0], dict):  # the entries' searches are laid over it
+            del searches[1:]
+        for search in (search for search in searches if isinstance(search, dict)):
+            search |= EARLIER_SEARCH | search
+        return keys
+
+
+def is_package(folder: Path) -> bool:
+    return (folder / FILE_LIST).exists() or (folder / SOURCE).exists()
+
+
+def suite_file(name: str, alone: bool) -> str:
+    return "suite.yaml" if alone else f"suite-{name}.yaml"
+
+
+def as_listed(cell: StoredCell) -> ManifestCell:
+    """The cell as a manifest lists it."""
+    described = {item.name: getattr(cell, item.name) for item in fields(CellDescription)}
+    runs = [(run.key, run.seed, run.repeat) for run in cell.runs]
+    return ManifestCell(**described, graph=cell.data_hash, runs=runs)
 
 
 def suites_as_run(folder: Path) -> list[SuiteAsRun]:
@@ -67,8 +110,10 @@ def suites_as_run(folder: Path) -> list[SuiteAsRun]:
     for cell in sorted(cells, key=lambda cell: len(cell.ok)):  # of two copies, the fuller one stays
         same = newest[cell.suite].current.get(cell.id) == cell.fingerprint
         members[newest[cell.suite].id if same else cell.latest.id][cell.id] = cell
-    return [
-        SuiteAsRun(manifest, [cell for cell in cells if members[manifest.id].get(cell.id) is cell], store)
-        for manifest in reversed(manifests)
-        if members[manifest.id]
-    ]
+    suites = []
+    for manifest in (manifest for manifest in reversed(manifests) if members[manifest.id]):
+        own = [cell for cell in cells if members[manifest.id].get(cell.id) is cell]
+        not_chosen = set(manifest.not_chosen if manifest.resolved else manifest.current)
+        not_chosen |= {cell.id for cell in cells if cell.listed_by.id != manifest.id}
+        suites.append(SuiteAsRun(manifest, own, store, not_chosen))
+    return suites

@@ -19,7 +19,8 @@ pip install -r requirements.txt
 {prefix}nodebench verify .
 ```
 
-`verify` trains a sample of the stored runs again, and says whether their scores agree; `--runs 50` takes more.
+`verify` plans the runs from the suite, makes the tables and figures from the store, and compares them with these.
+Then it trains a random sample of the runs again; `--runs 50` takes more.
 nodebench is on no package index: `requirements.txt` installs it from `{source}/`, and pins the libraries.
 Public graphs are downloaded when they are first needed.{left_out}
 
@@ -37,7 +38,7 @@ CONTENTS = {
     "tables": "the tables, as Markdown, LaTeX and CSV",
     "figures": "the figures, with their numbers",
     "runs.csv": "a row for each run",
-    "code": "the authors' models",
+    "code": "the authors' models, and the files that they read",
     "modules": "the authors' modules that the suite names by an import path",
     "graphs": "the authors' graphs",
     "inputs": "presets and cited scores",
@@ -45,14 +46,10 @@ CONTENTS = {
 }
 
 
-def suite_file(as_run: SuiteAsRun, alone: bool) -> str:
-    return "suite.yaml" if alone else f"suite-{as_run.manifest.suite}.yaml"
-
-
 def readme(package: Path, suites: list[SuiteAsRun], python: str) -> str:
     """The text for `package`, whose own store `suites` are from."""
     prefix = "PYTHONPATH=modules " if (package / "modules").exists() else ""
-    files = [suite_file(each, len(suites) == 1) for each in suites]
+    files = [each.file.relative_to(package).as_posix() for each in suites if each.file]
     contents = dict.fromkeys(files, "what was run")
     contents |= {name: text for name, text in CONTENTS.items() if (package / name).exists()}
     left_out = some(name for each in suites for name in each.manifest.left_out)

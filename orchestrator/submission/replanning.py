@@ -1,22 +1,33 @@
-"""A stored suite planned again from today's files, and what keeps a cell from being the one that was trained."""
+"""A stored suite planned again from today's files, and all in which its store departs from that plan."""
 
-from dataclasses import dataclass, field
+import math
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from pydantic import TypeAdapter
+
+from nodebench.datasets.perturb import Perturbation
+from nodebench.datasets.statistics import GraphFacts, describe
 from nodebench.errors import InputError, located, some
 from nodebench.models.code.discovery import files_of_plugin, load_plugins
+from nodebench.models.code.files import Files
 from nodebench.models.registry import MODELS
 from nodebench.models.transforms.finding import modules_named
 from nodebench.orchestrator.planning.cell_runs import CellRuns
+from nodebench.orchestrator.planning.runs import Run
 from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.study.entry_list import EntryList
-from nodebench.orchestrator.study.expansion import SuiteExpander
+from nodebench.orchestrator.study.expansion import Located, SuiteExpander
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
 from nodebench.orchestrator.study.study import ModelFacts
+from nodebench.results.store.manifest import ManifestCell
+from nodebench.results.store.records import RunRecord, Settings, Status
 from nodebench.results.store.stored_cells import StoredCell
 
-from .as_run import SuiteAsRun
+from .as_run import SuiteAsRun, as_listed
+from .differences import differences
 
 RUN_AGAIN = "Undo the change, or run the suite again."
 MOVED = "If the files have moved, give this command in the suite's folder."
@@ -25,89 +36,199 @@ NO_FILE = (
     "under @register or @register_method; name that under plugins:, and run the suite again."
 )
 FROM_PYTHON = "One that was passed from Python has to be saved to a file and named by its path."
+NOT_COMPARED = {"fingerprint", "names", "graph_warnings"}  # no number of a table depends on these
+WITHOUT_KEYS = {"label", "model", "model_axes", "dataset", "dataset_axes", "split", "metric", "seeds"}
+
+_CELL = TypeAdapter(ManifestCell)
+_FACTS = TypeAdapter(GraphFacts)
 
 
 class Problem(NamedTuple):
-    """Why some cells cannot be trained again. `left out` is a graph that a package lacks on purpose."""
+    """What `verify` finds. A `note` says what was not checked, and every other kind fails.
 
-    kind: Literal["code", "graph", "left out"]
+    `export` leaves out a `graph` that it was not asked for, and packs a study that is `unfinished`.
+    """
+
+    kind: Literal["fault", "graph", "unfinished", "note"]
     text: str
     dataset: str = ""
 
 
-@dataclass
+# Each is said once, of all the cells that have it.
+DELETED = Problem("fault", "the suite asks for {}, which the store does not list.")
+ADDED = Problem("fault", "the suite does not give {}. If a flag added that, run the suite with it again.")
+UNFINISHED = Problem(
+    "unfinished", "some runs of {} have no record, which verify refuses. Run the suite to its end."
+)
+NOT_RUN = Problem("note", "the suite also has {}, which flags left out.")
+OTHER_SEEDS = Problem("note", "flags set another number of runs than the suite: {}.")
+EARLIER = Problem("note", "an earlier version stored {}, so only training shows a change to its code.")
+
+
 class Replanning:
-    """The plan of each stored cell that is as its suite asks, and the Python files of each plugin."""
+    """A stored suite against its plan.
 
-    cells: dict[StoredCell, CellRuns] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
-    files: dict[Path, list[Path]] = field(default_factory=dict)
+    Attributes:
+        cells: the plan of each stored cell that is as the suite asks.
+        plugins: for each plugin, the user's Python files that it is made of.
+        files: those that users' code reads. There are none if the suite cannot be read.
+    """
 
+    def __init__(self, as_run: SuiteAsRun, data_dir: Path | None) -> None:
+        self._as_run = as_run
+        self.cells: dict[StoredCell, CellRuns] = {}
+        self.plugins: dict[Path, list[Path]] = {}
+        self.problems: list[Problem] = []
+        self._unplanned = {cell.id: cell for cell in as_run.cells}
+        self._cells_with: dict[Problem, list[str]] = defaultdict(list)
+        try:
+            self.files = Files(as_run.suite.folder)
+            with self.files.in_use():
+                self._plan(data_dir)
+        except InputError as error:
+            self.problems.append(Problem("fault", f"{error} {MOVED}"))
+        for problem, names in self._cells_with.items():
+            self.problems.append(problem._replace(text=problem.text.format(some(dict.fromkeys(names)))))
+        self.problems = list(dict.fromkeys(self.problems))
 
-def replan(as_run: SuiteAsRun, data_dir: Path | None) -> Replanning:
-    """Plan each cell that has a finished run, and check that its runs have the keys that are stored."""
-    result = Replanning()
-    try:
-        suite = as_run.suite
+    def _plan(self, data_dir: Path | None) -> None:
+        """Each dataset is expanded alone, so that a missing graph costs only its own cells."""
+        suite = self._as_run.suite
         paths = [(suite.folder / Path(path).expanduser()).resolve() for path in suite.plugins]
         load_plugins(paths, {name for model in suite.models for name in modules_named(model.transform)})
-        result.files = {path: files_of_plugin(path) for path in paths}
-        for name in (
-            cell.model for cell in as_run.cells if cell.model not in MODELS and "." not in cell.model
-        ):
-            raise InputError(f"the code of {name} is missing. {NO_FILE}")
-        _add_cells(result, as_run, SuiteExpander(suite, data_dir, paths))
-    except InputError as error:
-        result.problems.append(Problem("code", f"{error} {MOVED}"))
-    if not result.problems and (lost := [c for c in as_run.cells if c.ok and c not in result.cells]):
-        names = some(f"{cell.row} on {cell.graph_name}" for cell in lost)
-        result.problems.append(Problem("code", f"the stored suite no longer gives {names}. {RUN_AGAIN}"))
-    result.problems = list(dict.fromkeys(result.problems))
-    return result
+        self.plugins = {path: files_of_plugin(path) for path in paths}
+        for stored in self._as_run.cells:
+            if stored.model not in MODELS and "." not in stored.model and not stored.unavailable:
+                raise InputError(f"the code of {stored.model} is missing. {NO_FILE}")
+        expander = SuiteExpander(suite, data_dir, paths)
+        datasets, models = EntryList(suite, "datasets", None, None), EntryList(suite, "models", None, None)
+        for dataset in datasets.all:
+            label = datasets.label(dataset)
+            if label in self._as_run.manifest.left_out and not _has_files(dataset, suite.folder):
+                self._lose_graph(Problem("note", f"the package does not have the graph {label}.", label))
+                continue
+            try:
+                for cell in {cell.id: cell for _, _, cell in expander.expand([dataset], models.all)}.values():
+                    self._compare(cell, ModelFacts.of(expander.specs[cell.model], expander.codes[cell.model]))
+            except InputError as error:
+                if not str(error).startswith(dataset.place):
+                    raise
+                text = f"the graph {label} is missing: {error} {MOVED} {FROM_PYTHON}"
+                self._lose_graph(Problem("graph", text, label))
+        for stored in self._as_run.cells:
+            if stored.id in self._unplanned or _lacks_records(stored):
+                problem = ADDED if stored.id in self._unplanned else UNFINISHED
+                self._cells_with[problem].append(f"{stored.row} on {stored.graph_name}")
+
+    def _lose_graph(self, problem: Problem) -> None:
+        if lost := [cell for cell in self._as_run.cells if cell.dataset == problem.dataset]:
+            self.problems.append(problem)
+        for cell in lost:
+            self._unplanned.pop(cell.id, None)
+
+    def _compare(self, cell: Cell, model: ModelFacts) -> None:
+        name = f"{cell.row} on {cell.graph_name}"
+        chosen = cell.id not in self._as_run.not_chosen
+        if (stored := self._unplanned.pop(cell.id, None)) is None:
+            self._cells_with[DELETED if chosen else NOT_RUN].append(name)
+            return
+        with located(cell.place):
+            if cell.source.identity != stored.data_hash:
+                text = f"the graph {stored.dataset} differs from the one that was trained on. {RUN_AGAIN}"
+                self.problems.append(Problem("graph", text, stored.dataset))
+                return
+        if not chosen:  # an earlier invocation ran it, and may have asked for less
+            if stored.expected != cell.seeds * cell.repeats:
+                self._cells_with[OTHER_SEEDS].append(
+                    f"{name} has {stored.expected} of {cell.seeds * cell.repeats}"
+                )
+            cell = as_its_invocation_asked(cell, stored)
+        planned = plan_runs(stored, cell, model)
+        if earlier := has_earlier_keys(stored, planned):
+            self._cells_with[EARLIER].append(cell.label)
+        changed = [] if earlier else _changed_code(stored, cell, self.files)
+        faults = changed or _departures(stored, planned, partial=not chosen)
+        self.problems += [Problem("fault", f"{fault}. {RUN_AGAIN}") for fault in faults]
+        if not faults:
+            self.cells[stored] = planned
 
 
-def _add_cells(result: Replanning, as_run: SuiteAsRun, expander: SuiteExpander) -> None:
-    """Each dataset is expanded alone, so that a missing graph costs only its own cells."""
-    datasets = EntryList(expander.suite, "datasets", None, None)
-    models = EntryList(expander.suite, "models", None, None).all
-    for dataset in datasets.all:
-        label = datasets.label(dataset)
-        wanted = {cell.id: cell for cell in as_run.cells if cell.dataset == label and cell.ok}
-        cells = (cell for _, _, cell in expander.expand([dataset], models))
-        try:
-            while wanted and (cell := next(cells, None)):
-                if stored := wanted.pop(cell.id, None):
-                    planned = CellRuns(
-                        cell, ModelFacts.of(expander.specs[cell.model], expander.codes[cell.model])
-                    )
-                    result.problems += (changes := _changes(stored, cell, planned))
-                    result.cells |= {} if changes else {stored: planned}
-        except InputError as error:
-            if not str(error).startswith(dataset.place):
-                raise
-            missing = Problem("graph", f"the graph {label} is missing: {error} {MOVED} {FROM_PYTHON}", label)
-            left_out = Problem("left out", f"the package does not have the graph {label}.", label)
-            result.problems.append(left_out if label in as_run.manifest.left_out else missing)
+def as_its_invocation_asked(cell: Cell, stored: StoredCell) -> Cell:
+    """The cell with the stored one's choice of what is in no run's key."""
+    tests = frozenset(Perturbation.parse(f"{kind}:{rate}") for kind, rate in stored.tests)
+    return replace(cell, seeds=stored.seeds, repeats=stored.repeats, tests=tests, save=frozenset(stored.save))
 
 
-def _changes(stored: StoredCell, cell: Cell, planned: CellRuns) -> list[Problem]:
-    with located(cell.place):
-        if cell.source.identity != stored.data_hash:
-            text = f"the graph {stored.dataset} differs from the one that was trained on. {RUN_AGAIN}"
-            return [Problem("graph", text, stored.dataset)]
-    changed = [
-        f"the metric {name}"
-        for name, own in cell.own_metrics.items()
-        if stored.revisions.get(name) != own.revision
-    ]
+def plan_runs(stored: StoredCell, cell: Cell, model: ModelFacts) -> CellRuns:
+    """The cell's runs, with its search done again on the stored validation scores."""
+    planned = CellRuns(
+        cell, model, shares_search=bool(cell.like and stored.search and not stored.search.total)
+    )
+    if not has_earlier_keys(stored, planned):
+        planned.advance(lambda run: _val_signed_score(stored, run))
+        return planned
     for record in stored.ok:
-        run = planned.recipe(Hyperparameters(record.settings, record.train), cell).run(
-            record.seed, record.repeat
+        recipe = planned.recipe(Hyperparameters(record.settings, record.train), cell)
+        planned.final.append(recipe.run(record.seed, record.repeat)._replace(tests=cell.tests))
+    return planned
+
+
+def has_earlier_keys(stored: StoredCell, planned: CellRuns) -> bool:
+    """Whether version 0.3.0 or an earlier one stored runs of a user's code, which it hashed in another way."""
+    return bool(planned.typical.own_code) and any(run.files is None for run in stored.ok)
+
+
+def run_of(planned: CellRuns, record: RunRecord) -> Run | None:
+    return next(
+        (run for run in planned.final if (run.seed, run.repeat) == (record.seed, record.repeat)), None
+    )
+
+
+def _has_files(dataset: Located, folder: Path) -> bool:
+    path = dataset.value.path or dataset.value.arguments.get("root")
+    return bool(path) and (folder / path).exists()
+
+
+def _lacks_records(cell: StoredCell) -> bool:
+    return (
+        any(run.status is Status.MISSING for run in (*cell.runs, *cell.tuning))
+        or len(cell.runs) < cell.expected
+    )
+
+
+def _val_signed_score(cell: StoredCell, run: Run) -> float | None:
+    """As the planner took it at the time: a run that failed has lost, and one without a record is still to do."""
+    if (record := cell.store.get(run.key, cell.latest.files)) is None:
+        return None
+    score = (record.val or {}).get(run.recipe.metric)
+    return -math.inf if score is None else run.recipe.scorer.signed(score)
+
+
+def _changed_code(stored: StoredCell, cell: Cell, files: Files) -> list[str]:
+    metrics = cell.own_metrics.items()
+    changed = [f"the metric {name}" for name, own in metrics if stored.revisions.get(name) != own.revision]
+    if any(run.model == cell.model and not run.revision.endswith(f"/{cell.revision}") for run in stored.ok):
+        changed.append(f"the code of {cell.model}")
+    changed += [
+        f"the file {name}" for run in (*stored.runs, *stored.tuning) for name in files.changed(run.files)
+    ]
+    return [f"{what} has changed since it was trained" for what in changed]
+
+
+def _departures(stored: StoredCell, planned: CellRuns, partial: bool) -> list[str]:
+    """How the cell's entry in the manifest, and its graph's, differ from those that planning gives."""
+    compared = WITHOUT_KEYS if has_earlier_keys(stored, planned) else None
+
+    def as_json(cell: ManifestCell, graph: GraphFacts) -> Settings:
+        values = _CELL.dump_python(
+            cell, mode="json", include=compared, exclude=NOT_COMPARED, exclude_defaults=True
         )
-        planned.final.append(run._replace(tests=cell.tests))
-        if run.key != record.key:
-            same_code = record.revision.endswith(f"/{cell.revision}")
-            changed.append(
-                f"a transform or a setting of {stored.label}" if same_code else f"the code of {cell.model}"
-            )
-    return [Problem("code", f"{what} has changed since it was trained. {RUN_AGAIN}") for what in changed]
+        return values | {"facts": _FACTS.dump_python(graph, mode="json", exclude_defaults=True)}
+
+    found = as_json(as_listed(stored), stored.graph)
+    expected = as_json(planned.for_manifest(), describe(planned.cell.source.graph))
+    phrases = list(differences(found, expected, partial=partial))
+    if len({(run.seed, run.repeat) for run in stored.runs}) < len(stored.runs):
+        phrases.append("a seed is listed twice")
+    start = f"{stored.row} on {stored.graph_name} is not stored as the suite and its files ask"
+    return [f"{start}: {some(phrases, 3)}"] if phrases else []

@@ -1,36 +1,42 @@
 """A package's store: the cells that the tables show, with their runs, written anew."""
 
 from collections.abc import Collection
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
+from nodebench.models.code.files import ABSENT, FOLDER, PLUGIN, Digests
 from nodebench.results.store.files import ARRAY_KINDS, PER_NODE, Store
-from nodebench.results.store.manifest import CellDescription, Manifest, ManifestCell
-from nodebench.results.store.records import RunRecord
+from nodebench.results.store.manifest import Manifest, ManifestCell
+from nodebench.results.store.records import RunRecord, Status
 from nodebench.results.store.stored_cells import StoredCell
 
-from .anonymity import Anonymizer
-
-FREE_TEXT = ("reason", "traceback", "output", "warnings", "diagnostics", "attributes", "collapse")
+from .as_run import as_listed
 
 
 def records_of(cell: StoredCell) -> list[RunRecord]:
     """The records that count for a cell, those of its search included."""
-    records = [cell.store.get(run.key) for run in (*cell.runs, *cell.tuning)]
+    records = [cell.store.get(run.key, cell.latest.files) for run in (*cell.runs, *cell.tuning)]
     records += [cell.store.failed_refit(run.key) for run in cell.failed_refits]
     return list(filter(None, records))
 
 
-def copy_store(
-    manifest: Manifest, cells: list[StoredCell], folder: Path, anonymizer: Anonymizer | None
-) -> None:
+def portable(files: Digests) -> Digests:
+    """Of all that users' code looked at, what a package holds: the files that it opened by a relative path."""
+    return {
+        name: digest
+        for name, digest in files.items()
+        if digest not in (ABSENT, FOLDER, PLUGIN) and not name.endswith("/") and not Path(name).is_absolute()
+    }
+
+
+def copy_store(manifest: Manifest, cells: list[StoredCell], folder: Path, anonymous: bool) -> None:
     """Add a suite to the store in `folder`. Outputs for each node stay out where `manifest` leaves out the graph."""
     with Store(folder) as store:
         for cell in cells:
             private = cell.dataset in manifest.left_out
             for record in records_of(cell):
                 if (stored := store.get(record.key)) is None or stored.time != record.time:
-                    store.add(_anonymous(record, anonymizer) if anonymizer else record, {})
+                    store.add(_packed(record, anonymous), {})
                 _copy_arrays(
                     cell.store, store, record.key, set(ARRAY_KINDS) - (PER_NODE if private else set())
                 )
@@ -43,8 +49,8 @@ def copy_store(
             entries=dict.fromkeys([*manifest.entries, *sorted(names)], "suite"),
             added={"datasets": [], "models": []},
             graphs={cell.data_hash: cell.graph for cell in cells},
-            cells=[_manifest_cell(cell, anonymizer) for cell in cells],
-            sources=["."],
+            cells=[_manifest_cell(cell, anonymous) for cell in cells],
+            files=portable(manifest.files),
         )
         store.add_manifest(packaged)
 
@@ -56,16 +62,16 @@ def _copy_arrays(source: Store, target: Store, key: str, kinds: Collection[str])
             target.add_arrays(key, kind, arrays)
 
 
-def _anonymous(record: RunRecord, anonymizer: Anonymizer) -> RunRecord:
-    if record.traceback and not record.traceback.startswith("Traceback"):
-        record = replace(record, traceback=record.traceback.partition("\n")[2])  # it was cut within a line
-    texts = {name: anonymizer(getattr(record, name)) for name in FREE_TEXT}
-    return replace(record, host=anonymizer.host(record.host), node=None, **texts)
+def _packed(record: RunRecord, anonymous: bool) -> RunRecord:
+    record = replace(record, files=record.files and portable(record.files))
+    if anonymous:  # no pattern finds every name in a text that a model wrote, so those go whole
+        record.host = record.node = record.output = record.traceback = record.warnings = None
+        if record.status is Status.FAILED:
+            error = (record.reason or "").partition(":")[0]
+            record.reason = error if error.isidentifier() and error.endswith("Error") else "an error"
+    return replace(record, checksum=record.whole_checksum())
 
 
-def _manifest_cell(cell: StoredCell, anonymizer: Anonymizer | None) -> ManifestCell:
-    described = {item.name: getattr(cell, item.name) for item in fields(CellDescription)}
-    if anonymizer:
-        described["graph_warnings"] = anonymizer(cell.graph_warnings)
-    runs = [(run.key, run.seed, run.repeat) for run in cell.runs]
-    return ManifestCell(**described, graph=cell.data_hash, runs=runs)
+def _manifest_cell(cell: StoredCell, anonymous: bool) -> ManifestCell:
+    warnings = [text for text in cell.graph_warnings if "not read:" not in text]  # those name other files
+    return replace(as_listed(cell), graph_warnings=[] if anonymous else warnings)

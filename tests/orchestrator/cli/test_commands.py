@@ -15,7 +15,7 @@ from nodebench.orchestrator import Suite, plan
 def test_a_newcomers_first_study(command):
     command("init")
     assert "exists already" in command("init", status=2)
-    assert command("check", "--plugin", "my_model.py").count(": ok") == 4
+    assert command("check", "--plugin", "my_model.py").count(": ok") == 1
     assert "25 to do" in command("plan", "study.yaml")
     table = command("run", "study.yaml", "--debug", "--seeds", "2")
     assert re.search(r"model +my-graph", table) and re.search(r"my-gnn \(hidden=16\) +\d+\.\d\d ± \d", table)

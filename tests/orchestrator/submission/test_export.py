@@ -1,3 +1,4 @@
+import base64
 import gzip
 import shutil
 import socket
@@ -14,11 +15,11 @@ from small_studies import rows, save_graph
 
 from nodebench.errors import InputWarning
 from nodebench.orchestrator import plan
-from nodebench.orchestrator.submission.anonymity import Anonymizer
+from nodebench.orchestrator.submission.anonymity import PACKED, Giveaways
 from nodebench.orchestrator.submission.export import export
 
 PLUGIN = """
-import os, socket, sys
+import os, socket, sys, warnings
 from pathlib import Path
 import torch
 from nodebench.models import register
@@ -31,11 +32,12 @@ class Mine(torch.nn.Module):
     def __init__(self, in_channels, out_channels, fail: bool = False):
         super().__init__()
         self.layer, self.fail = make(in_channels, out_channels), fail
-        print(os.getcwd(), socket.gethostname(), os.environ["LOGNAME"])
+        print(os.getcwd(), socket.gethostname(), os.environ["LOGNAME"], "Dr " + "Vex")
+        warnings.warn("ask Dr " + "Vex")
 
     def forward(self, x, epoch):
         if self.fail and epoch == 4:
-            raise OSError(__file__)
+            raise OSError(__file__, "Dr " + "Vex")
         return self.layer(x)
 """
 TOOLS = """
@@ -50,6 +52,28 @@ def doubled(data):
     data.x = FACTOR * data.x
     return data
 """
+READER = """
+import json
+from pathlib import Path
+import torch
+from nodebench.models import register
+
+SCALE = json.loads((Path(__file__).parent / "scale.json").read_text())
+
+@register("reader")
+class Reader(torch.nn.Module):
+    def __init__(self, in_channels, out_channels):
+        super().__init__()
+        self.layer, self.shift = torch.nn.Linear(in_channels, out_channels), json.load(open("shift.json"))
+
+    def forward(self, x):
+        return self.layer(SCALE * x + self.shift)
+"""
+
+
+def save_tables(folder):
+    write(f"{folder}/labels.csv", "id,label\n" + "".join(f"{node},{node % 2}\n" for node in range(60)))
+    write(f"{folder}/edges.csv", "source,target\n" + "".join(f"{node},{node + 2}\n" for node in range(58)))
 
 
 def write(path, text):
@@ -85,15 +109,16 @@ def study(command, monkeypatch):
 @pytest.mark.filterwarnings("ignore::nodebench.errors.InputWarning")
 def test_an_anonymous_package_gives_nothing_away_and_verifies_without_the_originals(study, command, tmp_path):
     stored = str(records("out"))
-    assert all(secret in stored for secret in ("quillon", "hexbox", str(tmp_path)))
+    assert all(secret in stored for secret in ("quillon", "hexbox", "Dr Vex", str(tmp_path)))
     command("export", "out", "--out", "x.zip", "--anonymous", "--graphs")
     shutil.rmtree("quillon")
     package = unpack()
     for path in (path for path in package.rglob("*") if path.is_file()):
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        for secret in ("quillon", "hexbox", str(tmp_path), str(ROOT), "site-packages/torch"):
+        content += b"".join(gzip.decompress(base64.b64decode(data)) for data in PACKED.findall(content))
+        for secret in ("quillon", "hexbox", "Dr Vex", str(tmp_path), str(ROOT), "site-packages/torch"):
             assert secret.encode() not in content + str(path).encode(), (path, secret)
-    assert any("OSError: .../mine.py" in record.get("traceback", "") for record in records(package))
+    assert {record["reason"] for record in records(package) if record["status"] == "failed"} == {"OSError"}
     assert "agree exactly" in command("verify", str(package))
     for name in ("tables/comparison.md", "tables/comparison.csv"):
         assert (package / name).read_text() == Path("out", name).read_text()
@@ -160,28 +185,63 @@ def test_a_method_and_the_winners_of_another_study_travel_too(command):
     assert yaml.safe_load(Path("elsewhere/suite.yaml").read_text())["preset"] == "inputs/s/tuning"
 
 
+@pytest.mark.filterwarnings("ignore::nodebench.errors.InputWarning")
+def test_of_a_graphs_folder_only_what_was_read_goes_in_and_is_listed(command, tmp_path, monkeypatch):
+    Path("lab").mkdir()
+    monkeypatch.chdir("lab")
+    save_tables(".")
+    for name in ("rebuttal.txt", "patients.csv", "paper.pdf", "raw/patients.csv"):
+        write(name, "name,age\nQuillon,40\n")
+    write(tmp_path / "elsewhere.csv", "id,f\n" + "".join(f"{node},{node % 3}\n" for node in range(60)))
+    entry = {"name": "own", "path": ".", "directed": False, "files": {"features": "../elsewhere.csv"}}
+    command("run", write_suite(datasets=[entry], seeds=1), "--out", "out", "--debug")
+    printed = command("export", "out", "--out", "x.zip", "--anonymous", "--graphs")
+    packed = ["graphs/own/edges.csv", "graphs/own/features/elsewhere.csv", "graphs/own/labels.csv"]
+    assert [name for name in zipfile.ZipFile("x.zip").namelist() if name.startswith("graphs/")] == packed
+    assert all(name in printed for name in packed)
+    package = unpack()
+    (manifest,) = package.glob("store/manifests/*")
+    assert b"patients" not in gzip.decompress(manifest.read_bytes()) + (package / "report.html").read_bytes()
+    assert "Verified" in command("verify", str(package))
+
+
+def test_the_files_that_code_read_travel_and_an_edit_to_one_is_named(command):
+    write("lab/model/reader.py", READER)
+    write("lab/model/scale.json", "2")
+    write("lab/study/shift.json", "1")
+    write("lab/study/private.json", "0")
+    suite = write_suite("lab/study/s.yaml", models=["reader"], plugins=["../model/reader.py"], seeds=1)
+    command("run", suite, "--out", "out", "--debug")
+    command("export", "out", "--out", "x.zip")
+    write("lab/study/shift.json", "5")
+    assert "shift.json" in command("export", "out", "--out", "y.zip", status=2)
+    assert "shift.json" in command("verify", "out", status=1)
+    shutil.rmtree("lab")
+    package = unpack()
+    own = {path.relative_to(package / "code").as_posix() for path in package.glob("code/*/*.*")}
+    assert own == {"model/reader.py", "model/scale.json", "study/shift.json", "study/suite.yaml"}
+    assert "agree exactly" in command("verify", str(package))
+
+
+def test_only_a_package_is_replaced(command):
+    run_here(seeds=1)
+    with zipfile.ZipFile("data.zip", "w") as archive:
+        archive.writestr("edges.csv", "0,1")
+    assert "is no package" in command("export", "out", "--out", "data.zip", status=2)
+    assert zipfile.ZipFile("data.zip").namelist() == ["edges.csv"]
+    for _ in range(2):
+        assert "Wrote" in command("export", "out", "--out", "x.zip")
+
+
 def test_a_path_that_is_part_of_the_results_is_refused(command):
     run_here(datasets=[TINY | {"label": "/srv/lab/graph"}])
     assert "/srv/lab/graph" in command("export", "out", "--out", "x.zip", "--anonymous", status=2)
     assert not Path("x.zip").exists()
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ('File "/srv/my lab/a b/m.py", line 3', 'File ".../m.py", line 3'),
-        (r"C:\Users\q\m.py failed", ".../m.py failed"),
-        ("saved=/scratch/x/y.pt on 10.0.0.7", "saved=.../y.pt on <address>"),
-        ("1/2/3 of https://example.org/a/b, torch 2.13.0", "1/2/3 of https://example.org/a/b, torch 2.13.0"),
-    ],
-)
-def test_paths_are_cut_to_their_files_names(text, expected):
-    assert Anonymizer([], [])(text) == expected
-
-
 def test_the_scan_looks_inside_arrays_and_gzip():
-    anonymizer = Anonymizer([], [])
+    giveaways = Giveaways([], [])
     np.savez_compressed("a.npz", ids=np.array(["/home/quillon/a"]))
     Path("b.gz").write_bytes(gzip.compress(b"/home/quillon/a"))
     for name in ("a.npz", "b.gz"):
-        assert anonymizer.found_in(Path(name), own=False) == {"path": {"/home/quillon"}}
+        assert giveaways.found_in(Path(name), own=False) == {"path": {"/home/quillon"}}

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -5,7 +6,8 @@ import pytest
 from helpers import ROOT, TINY, records, run_here
 from small_studies import save_graph
 
-from nodebench.orchestrator.submission.verify import Verification, sample
+from nodebench.orchestrator.submission.verify import sample
+from nodebench.results import load, report
 from nodebench.results.store.records import RunRecord
 
 
@@ -16,8 +18,9 @@ def rewrite(change, checksum=True):
     for record in stored:
         change(record)
         if checksum:
-            record.checksum = record.checksum_of_scores()
+            record.checksum = record.whole_checksum()
     path.write_bytes(b"".join(record.to_line() for record in stored))
+    report("out")
 
 
 def raised(points, hardware=None, seeds=range(10)):
@@ -56,22 +59,22 @@ def test_only_another_machine_explains_a_difference_and_only_a_small_one(command
 
 def test_an_edited_score_fails_even_outside_the_sample(command):
     run_here(seeds=3)
-    ((_, sampled),) = sample(Verification.of(Path("out"), None).cells, 1)
+    ((_, sampled),) = sample(load("out").cells, 1, seed=0)
     other = (sampled.seed + 1) % 3
     rewrite(raised(1, seeds=[other]), checksum=False)
     assert f"edited or damaged: gcn on csbm (seed {other})" in command(
-        "verify", "out", "--runs", "1", status=1
+        "verify", "out", "--runs", "1", "--seed", "0", status=1
     )
     assert "edited" in command("export", "out", "--out", "x.zip", status=2)
 
 
 def test_a_sample_spreads_over_models_and_graphs():
     run_here(models=[{"name": "gcn", "hidden": [2, 4, 8]}, "mlp"], datasets=[TINY | {"phi": [0, 1]}])
-    cells = Verification.of(Path("out"), None).cells
-    pair = [cell for cell, _ in sample(cells, 2)]
+    cells = load("out").cells
+    pair = [cell for cell, _ in sample(cells, 2, 0)]
     assert len({cell.model for cell in pair}) == len({cell.graph_name for cell in pair}) == 2
-    assert len({cell for cell, _ in sample(cells, 8)}) == 8
-    assert {run.key for _, run in sample(cells, 99)} == {record["key"] for record in records("out")}
+    assert len({cell for cell, _ in sample(cells, 8, 0)}) == 8
+    assert {run.key for _, run in sample(cells, 99, 0)} == {record["key"] for record in records("out")}
 
 
 def test_a_changed_or_missing_graph_is_named_and_the_rest_is_checked(command):
@@ -83,11 +86,49 @@ def test_a_changed_or_missing_graph_is_named_and_the_rest_is_checked(command):
     assert "the graph own is missing" in printed and printed.count("the same") == 2
 
 
-def test_a_study_of_the_last_release_verifies_from_its_suites_folder(command, monkeypatch):
+def test_each_sample_is_another_and_its_seed_repeats_it(command):
+    run_here(seeds=12, train={"epochs": 1})
+    first, second = (command("verify", "out", "--runs", "2") for _ in range(2))
+    seeds = [re.search(r"--seed (\d+)", printed)[1] for printed in (first, second)]
+    assert seeds[0] != seeds[1] and command("verify", "out", "--runs", "2", "--seed", seeds[0]) == first
+    cells = load("out").cells
+    assert len({run.key for seed in range(5) for _, run in sample(cells, 1, seed)}) > 1
+
+
+def test_what_flags_left_out_or_shortened_passes_and_is_named(command):
+    keys = {"models": ["gcn", "mlp", "sgc"], "seeds": 3}
+    run_here(flags={"models": ["gcn"], "seeds": 1}, **keys)
+    run_here(flags={"models": ["mlp"]}, **keys)
+    command("export", "out", "--out", "x.zip")
+    shutil.unpack_archive("x.zip", "package")
+    printed = command("verify", "package", "--runs", "1")
+    assert "also has sgc on csbm, which flags left out" in printed and "gcn on csbm has 1 of 3" in printed
+
+
+def test_a_restyled_report_needs_the_same_changes(command):
+    run_here()
+    command("report", "out", "--set", "table.decimals=4")
+    assert "give verify the same --set" in command("verify", "out", "--runs", "1", status=1)
+    assert "Verified" in command("verify", "out", "--runs", "1", "--set", "table.decimals=4")
+
+
+def test_a_study_of_version_0_2_verifies_from_its_suites_folder(command, monkeypatch):
     shutil.copytree(ROOT / "tests/promises/study-7e61001", "old")
-    (store,) = Path("old").resolve().rglob("format.json")
-    out = str(Path(shutil.move(store.parent.parent, "moved")).resolve())
+    out = str(Path(shutil.move("old/out", "moved")).resolve())
     assert "give this command in the suite's folder" in command("verify", out, status=1)
     monkeypatch.chdir("old")
     assert "Verified" in command("verify", out, "--runs", "3")
-    assert "Wrote" in command("export", out, "--out", "x.zip", "--anonymous", "--graphs")
+    command("export", out, "--out", "x.zip", "--anonymous", "--graphs")
+    shutil.unpack_archive("x.zip", "../package")
+    assert "Verified" in command("verify", "../package", "--runs", "3")
+
+
+def test_a_study_of_version_0_3_exports_and_verifies(command):
+    shutil.copytree(ROOT / "tests/promises/study-9a88eb5", "old")
+    command("export", "old/out", "--out", "x.zip", "--graphs")
+    shutil.unpack_archive("x.zip", "package")
+    printed = command("verify", "package", "--runs", "4")
+    assert "4 of the 8 stored runs" in printed and "only training shows a change to its code" in printed
+    Path("old/out/tables").mkdir(exist_ok=True)
+    Path("old/out/tables/comparison.tex").write_text("GCN & 99.99")
+    assert "comparison.tex has 99.99" in command("verify", "old/out", "--runs", "1", status=1)

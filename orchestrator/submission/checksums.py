@@ -1,0 +1,83 @@
+"""The checksums of a store's records and of a package's files. They show an edit, but not a careful forgery."""
+
+import hashlib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from nodebench.errors import some
+from nodebench.results.store.files import write_file
+from nodebench.results.store.records import RunRecord, Status
+from nodebench.results.store.stored_cells import StoredCell
+
+FILE_LIST = "SHA256SUMS"
+CLOSED_FOLDERS = (
+    "store",
+    "tables",
+    "figures",
+    "code",
+    "modules",
+    "inputs",
+)  # a reviewer adds nothing to these
+WITHOUT_CHECKSUMS = ("0.1.0", "0.2.0")  # versions of nodebench
+
+
+def edited_records(cells: list[StoredCell]) -> Iterator[str]:
+    """A message if any record of the cells' runs was changed after it was stored."""
+    edited = {
+        run.key: f"{cell.row} on {cell.graph_name} (seed {run.seed})"
+        for cell in cells
+        for run in (*cell.runs, *cell.tuning)
+        if any(map(_is_edited, cell.store.records(run.key)))
+    }
+    if edited:
+        yield f"stored records were edited or damaged: {some(edited.values())}."
+
+
+def _is_edited(record: RunRecord) -> bool:
+    if record.checksum:
+        return record.checksum not in (record.whole_checksum(), record.checksum_of_scores())
+    if record.versions is None:  # no worker has had the run
+        return record.status is Status.OK
+    return record.versions.get("nodebench") not in WITHOUT_CHECKSUMS
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+
+
+def write_file_list(package: Path) -> None:
+    (package / FILE_LIST).unlink(missing_ok=True)
+    lines = [f"{_digest(path)}  {path.relative_to(package).as_posix()}\n" for path in files_in(package)]
+    write_file(package / FILE_LIST, "".join(lines).encode())
+
+
+def intact_files(folder: Path) -> dict[str, bool]:
+    """For each file that a package lists, whether it is as it was packed. An output folder lists none."""
+    if not (folder / FILE_LIST).is_file():
+        return {}
+    lines = (line.partition("  ") for line in (folder / FILE_LIST).read_text("utf-8", "replace").splitlines())
+    return {name: (folder / name).is_file() and _digest(folder / name) == digest for digest, _, name in lines}
+
+
+def changed_files(package: Path, intact: dict[str, bool], compared: Collection[str]) -> Iterator[str]:
+    """Messages on the files that were edited, deleted or added, but for those that are `compared` in another way."""
+    if not intact:
+        yield f"the package has lost its list of files, {FILE_LIST}."
+        return
+    present = [path.relative_to(package) for folder in CLOSED_FOLDERS for path in files_in(package / folder)]
+    changed = [name for name, same in intact.items() if not same]
+    found = {
+        "edited": [name for name in changed if (package / name).exists()],
+        "deleted": [name for name in changed if not (package / name).exists()],
+        "added": [
+            path.as_posix() for path in present if path.as_posix() not in intact and path.name[0] != "."
+        ],
+    }
+    for how, names in found.items():
+        if others := [name for name in names if name not in compared]:
+            yield f"files were {how} after the export: {some(others)}."
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
