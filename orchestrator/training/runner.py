@@ -16,6 +16,8 @@ from nodebench.models.checks.behaviour import ignored_by, standardizes
 from nodebench.models.checks.probe import Probe, Unsuited, without_warnings
 from nodebench.models.checks.reach import uses_other_nodes
 from nodebench.models.checks.table import BEFORE_TRAINING, Stage, run_checks
+from nodebench.models.code.files import Files, files_in_use
+from nodebench.models.code.noting import noting_files
 from nodebench.models.code.own_metrics import imported_metrics
 from nodebench.models.code.shipping import Code, imported
 from nodebench.models.devices import MIXED_DEVICES, MIXED_DEVICES_ADVICE, confined_to
@@ -54,6 +56,7 @@ class Runner:
 
     Args:
         graph, code: give a graph by its hash, and a model's code by its name.
+        files: gives those of the study, which its users' code reads.
         echo: show what a model prints, as well as keeping it.
         stages: the checks that a model gets before it is trained.
 
@@ -69,12 +72,14 @@ class Runner:
         code: Callable[[str], Code],
         echo: bool = False,
         stages: tuple[Stage, ...] = BEFORE_TRAINING,
+        files: Callable[[], Files] = files_in_use,
     ) -> None:
         self.device = torch.device(device)
         self.cuda_broken = False
         self.findings: dict[Hashable, Any] = {}
         self._graph = graph
         self._code = code
+        self._files = files
         self._stages = stages
         self._loaded: LoadedGraph | None = None
         self._output = CapturedOutput(echo)
@@ -82,6 +87,14 @@ class Runner:
 
     def run(self, run: Run, reporter: ProgressReporter | None = None) -> Outcome:
         """Do a run. An error comes back as a failed record, so that it costs neither the worker nor other runs."""
+        if not run.recipe.own_code:
+            return self._run(run, reporter)
+        with self._files().in_use(), noting_files() as read:
+            outcome = self._run(run, reporter)
+        outcome.record.files = read
+        return outcome
+
+    def _run(self, run: Run, reporter: ProgressReporter | None) -> Outcome:
         start = time.perf_counter()
         modules = len(sys.modules)
         self._output.clear()
@@ -107,7 +120,8 @@ class Runner:
 
     def check(self, run: Run) -> None:
         """Do all that comes before a run's training, so that the run itself imports its model only to train it."""
-        with suppress(Exception, SystemExit, TimeLimitExceeded), self._limited(run):  # the run will report it
+        errors = suppress(Exception, SystemExit, TimeLimitExceeded)  # the run will meet them again
+        with errors, self._files().in_use(), noting_files(), self._limited(run):
             self.probe(run)
 
     @contextmanager
