@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.statistics import describe
+from nodebench.models.code.files import ABSENT
 from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.study.study import Study
 from nodebench.results.store.files import PER_NODE, Store
@@ -18,6 +19,7 @@ from .estimates import Durations
 from .runs import Recipe, Run
 
 SECONDS_BETWEEN_MANIFESTS = 30.0
+MAX_ATTEMPTS = 10  # of a run, each of which may show further files that its worker lacks
 
 
 class Planner:
@@ -29,6 +31,7 @@ class Planner:
         self._finished: set[str] = set()  # in this invocation
         self._failed: set[str] = set()  # those of them that the next invocation tries again
         self._waiting: dict[str, list[CellRuns]] = defaultdict(list)  # by the key of the run that they lack
+        self._retried: dict[str, list[list[str]]] = defaultdict(list)  # the files that each attempt got wrong
         self._advanced = False  # whether a search has, since the last checkpoint
         self._checkpointed = time.monotonic()
         sources = {cell.source for cell in study.cells}
@@ -71,7 +74,19 @@ class Planner:
         return [runs.cell for runs in self._waiting.get(key, ())]
 
     def finish(self, outcome: Outcome) -> list[Run]:
-        """Store a result, and return the runs that it makes possible."""
+        """Store a result, and return the runs that it makes possible.
+
+        A run that did not read the files as they are here is returned, and not stored. Its worker may have lacked one.
+        """
+        if changed := self.study.files.changed(outcome.record.files):
+            run = self._to_train_again(self._known()[outcome.key])
+            attempts = self._retried[outcome.key]
+            if changed not in attempts and len(attempts) < MAX_ATTEMPTS:
+                attempts.append(changed)
+                return [run]
+            read = outcome.record.files or {}
+            outcome = run.outcome(Status.FAILED, self.study.files.why_changed(changed))
+            outcome.record.files = {name: self.study.files.digests.get(name, ABSENT) for name in read}
         self.store.add(*outcome)
         self._finished.add(outcome.key)
         if not outcome.record.status.final:
@@ -92,7 +107,18 @@ class Planner:
 
     def manifest(self) -> Manifest:
         cells = [runs.for_manifest() for runs in self.cell_runs]
-        return replace(self.study.manifest, graphs=dict(sorted(self._graphs.items())), cells=cells)
+        graphs = dict(sorted(self._graphs.items()))
+        files = dict(sorted(self.study.files.digests.items()))
+        return replace(self.study.manifest, graphs=graphs, cells=cells, files=files)
+
+    def _stored(self, key: str) -> RunRecord | None:
+        """The run's record, unless a file that it read has changed since."""
+        record = self.store.get(key)
+        if record and record.files:
+            for each in self.store.records(key):
+                self.study.files.changed(each.files)
+            return self.store.get(key, self.study.files.digests)
+        return record
 
     def _known(self) -> dict[str, Run]:
         """The runs known so far, by key: cells can share a run."""
@@ -112,7 +138,7 @@ class Planner:
         return new
 
     def _val_signed_score(self, run: Run) -> float | None:
-        record = self.store.get(run.key)
+        record = self._stored(run.key)
         if record is None or not (_is_complete(record, run) or run.key in self._finished):
             return None
         score = (record.val or {}).get(run.recipe.metric)
@@ -122,9 +148,9 @@ class Planner:
         """The run, unless the store has all that it asks for."""
         if run.key in self._failed:
             return None
-        record = self.store.get(run.key)
+        record = self._stored(run.key)
         if record is None or not record.status.final:
-            return run
+            return self._to_train_again(run)
         if record.status is not Status.OK:
             return None
         saved = self.store.saved(record)
@@ -142,9 +168,14 @@ class Planner:
             and all(str(test) in tested for test in run.tests)
         ):
             return None
-        # The new fit replaces the old, so it must bring all that the old one had.
-        had = set(map(Perturbation.parse, tested))
-        return run._replace(tests=run.tests | had, save=run.save | saved - {"timing"})
+        return self._to_train_again(run)
+
+    def _to_train_again(self, run: Run) -> Run:
+        """A new fit replaces any old one, so it must bring all that the old one had."""
+        if (old := self.store.get(run.key)) is None:
+            return run
+        tested = set(map(Perturbation.parse, old.perturbed or {}))
+        return run._replace(tests=run.tests | tested, save=run.save | self.store.saved(old) - {"timing"})
 
     def _has_curve(self, run: Run, cell: Cell) -> bool:
         """False if curves are asked for, and the stored ones lack the run's metric."""

@@ -4,9 +4,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from nodebench.errors import InputError
 from nodebench.models.code.discovery import load_plugins
+from nodebench.models.code.files import Files, files_in_use
 from nodebench.models.code.shipping import Code
 from nodebench.models.registry import ModelSpec
 from nodebench.models.transforms.finding import modules_named
@@ -47,30 +49,37 @@ class Study:
 
     Attributes:
         manifest: without its graphs and cells, which the planner fills in.
+        files: those that its users' code reads.
         specs: the models as this process has them. They stay behind when it is pickled.
     """
 
     cells: list[Cell]
     models: dict[str, ModelFacts]
     manifest: Manifest
+    files: Files
     specs: dict[str, ModelSpec] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"specs": {}}
 
 
-def make_study(
+def make_study(suite: Suite, store: Store, **flags: Any) -> Study:
+    """The study that a suite and some flags ask for. What flags added to the suite in `store` stays."""
+    with Files(suite.folder).in_use():
+        return _make_study(suite, store, **flags)
+
+
+def _make_study(
     suite: Suite,
     store: Store,
-    *,
     datasets: Sequence[str] | None = None,
     models: Sequence[str] | None = None,
     seeds: int | None = None,
     plugins: Sequence[str | Path] = (),
     data_dir: str | Path | None = None,
 ) -> Study:
-    """The study that a suite and some flags ask for. What flags added to the suite in `store` stays."""
     earlier = store.newest_manifest(suite.name)
+    files_in_use().recall(earlier.files if earlier else ())
     if seeds is not None and seeds < 1:
         raise InputError(f"--seeds: {seeds} should be at least 1.")
     own_plugins = [suite.folder / Path(path).expanduser() for path in suite.plugins]
@@ -104,9 +113,8 @@ def make_study(
     study_checks.check_shown(suite, cited, [cell for _, _, cell in expanded], cells.values())
     study_checks.check_own_splits(cells.values())
     expander.refuse_beyond_limit(sum(cell.seeds * cell.repeats + cell.tuning_runs for cell in cells.values()))
-    check_own_models(suite, cells.values(), expander.specs, expander.codes)
-    logged: set[str] | None = set() if all(spec.built_in for spec in expander.specs.values()) else None
-    study_checks.check_shown_metrics(suite, cells.values(), logged, datasets is None)
+    logged = check_own_models(suite, cells.values(), expander.specs, expander.codes)
+    study_checks.check_shown_metrics(suite, cells.values(), None if models else logged, datasets is None)
 
     definition = suite.written()
     sources = [Path(path).expanduser().resolve() for path in (suite.folder, *plugins)]
@@ -127,7 +135,7 @@ def make_study(
     )
     used = {name: expander.specs[name] for name in dict.fromkeys(cell.model for cell in cells.values())}
     facts = {name: ModelFacts.of(spec, expander.codes[name]) for name, spec in used.items()}
-    return Study(list(cells.values()), facts, manifest, used)
+    return Study(list(cells.values()), facts, manifest, files_in_use(), used)
 
 
 def _with_flags(
