@@ -16,6 +16,7 @@ from .execution.allotment import allotted_memory
 from .execution.execute import execute
 from .execution.options import ExecutionOptions
 from .execution.tracking import OnRun
+from .inputs import check_output_folder
 from .planning.memory_advice import warn_of_memory
 from .planning.planner import Planner
 from .study.study import make_study
@@ -136,6 +137,7 @@ def prepare(suite: SuiteLike, out: str | Path | None, **choice: Any) -> Planner:
         if isinstance(choice.get(key), str | Path):
             choice[key] = [str(choice[key])]
     store = Store(output_folder(suite, out))
+    check_output_folder(store.folder, suite)
     return Planner(make_study(suite, store, **choice), store)
 
 
