@@ -20,7 +20,7 @@ from nodebench.models.torch_internals import version
 from .arguments import bind_method, extra_inputs
 from .broadcasting import refusing_broadcasts
 from .outputs import KINDS, OutputKind
-from .predictor import NEEDS_A_FUNCTION, Predictor  # noqa: F401
+from .predictor import Predictor
 
 
 class Evaluation(NamedTuple):
