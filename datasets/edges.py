@@ -70,14 +70,14 @@ class Edges:
     def _changed(self, pairs: np.ndarray, change: Callable[[np.ndarray], np.ndarray]) -> "Edges":
         return Edges.of(pairs, self.directed, {name: change(array) for name, array in self.values.items()})
 
-    def with_added(self, pairs: np.ndarray) -> "Edges":
-        """These edges and `pairs`, sorted. A new edge has the median weight, and attributes of zero."""
+    def with_added(self, pairs: np.ndarray, like: "Edges") -> "Edges":
+        """These edges and `pairs`, sorted. A new edge has the median weight of `like`, and attributes of zero."""
         room = [(0, pairs.shape[1])]
         edges = self._changed(
             np.hstack([self.pairs, pairs]), lambda array: np.pad(array, room + [(0, 0)] * (array.ndim - 1))
         )
-        if edges.weights is not None:
-            edges.weights[len(self) :] = np.median(edges.weights[: len(self)]) if len(self) else 1
+        if edges.weights is not None and like.weights is not None:
+            edges.weights[len(self) :] = np.median(like.weights) if len(like) else 1
         return edges.sorted()
 
     def sorted(self) -> "Edges":

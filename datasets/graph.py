@@ -35,9 +35,11 @@ class Graph:
         ids, class_names: what a user's files call each node, and each class or other output.
         attributes: further arrays with a row for each node, such as a positional encoding, by name.
         attribute_names: for an attribute that was text, the text of each of its codes.
-        inductive: whether its runs train without the held-out nodes. Its features are then fitted in each run:
-            `gaps` has the rows and columns of those that were missing, and `scaling` is a value of `normalize`,
-            "degrees" for a graph without features, or "graphland", with the first `quantile_columns` transformed.
+        scaling: the value of `normalize` that was applied.
+        inductive: whether its runs train without the held-out nodes. Each run then fits and applies `scaling`,
+            which may be "graphland", for the first `quantile_columns`, and fills the rows and columns in `gaps`.
+        features_from: "degrees" or "edge_attr" if its features are made from its edges, and then scaled by `scaling`.
+        originals: if it is several snapshots of one graph, a number for each node that its copies share.
         withheld: the names of the attributes that its source had, but that give away labels.
         cleaned: how many edges of each unwanted kind the source had.
         cache_folder: where the arrays of a large graph are mapped from. A changed copy has none.
@@ -64,6 +66,8 @@ class Graph:
     cache_folder: Path | None = field(default=None, init=False)
     target_kind: str = "class"
     withheld: tuple[str, ...] = ()
+    features_from: str = ""
+    originals: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if not self.metric:
@@ -157,7 +161,10 @@ class Graph:
         if self.attribute_names:
             content.update(repr(self.attribute_names).encode())
         if self.inductive:
-            content.update(f"inductive {self.scaling} {self.quantile_columns}".encode())
+            fitting = self.scaling
+            if self.features_from:
+                fitting = f"{self.features_from} {fitting}".removesuffix(" none")
+            content.update(f"inductive {fitting} {self.quantile_columns}".encode())
             content.update(b"" if self.gaps is None else self.gaps.tobytes())
         if self.target_kind != Graph.target_kind:
             content.update(f"{self.target_kind} {self.labels.shape}".encode())

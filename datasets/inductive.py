@@ -7,28 +7,27 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from .cleaning.raw import degree_features
 from .edges import Edges
 from .graph import FeatureArray, Graph, compact, dense
 from .normalization import normalized
 
 
 def subgraph(graph: Graph, nodes: np.ndarray) -> Graph:
-    """The graph on some sorted nodes, numbered anew. They keep their ids. Nothing in it depends on any other node."""
+    """The graph on some sorted nodes, numbered anew. They keep their ids, and their features as they are."""
     position = np.full(graph.num_nodes, -1)
     position[nodes] = np.arange(len(nodes))
     edges = graph.edge_set.select((position >= 0)[graph.edges].all(axis=0))
     gaps = graph.gaps
-    part = replace(
+    return replace(
         graph.with_edges(replace(edges, pairs=position[edges.pairs])),
         features=compact(graph.features[nodes]),
         labels=graph.labels[nodes],
         masks=None if graph.masks is None else graph.masks[:, :, nodes],
         gaps=None if gaps is None else np.stack([position[gaps[0]], gaps[1]])[:, position[gaps[0]] >= 0],
+        originals=None,
         ids=nodes if graph.ids is None else graph.ids[nodes],
         attributes={name: values[nodes] for name, values in graph.attributes.items()},
     )
-    return with_degrees(part)
 
 
 def largest_component_of(graph: Graph) -> Graph:
@@ -39,18 +38,13 @@ def largest_component_of(graph: Graph) -> Graph:
     )
 
 
-def with_degrees(graph: Graph) -> Graph:
-    """A graph that has no features of its own gets those of its present edges."""
-    if graph.scaling != "degrees":
-        return graph
-    return replace(graph, features=compact(degree_features(graph.edge_set, graph.num_nodes)))
-
-
 def fitted(graph: Graph, train: np.ndarray) -> Graph:
     """The graph with the gaps in its features filled, and with those scaled, by what the `train` nodes show."""
     if graph.gaps is not None or graph.scaling == "graphland":
         graph = replace(graph, features=_filled(graph, train), gaps=None)
-    return graph if graph.scaling in ("degrees", "graphland") else normalized(graph, graph.scaling, train)
+    if graph.scaling == "graphland" or graph.features_from:
+        return graph
+    return normalized(graph, graph.scaling, graph.features[train])
 
 
 def _filled(graph: Graph, train: np.ndarray) -> FeatureArray:

@@ -6,22 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from nodebench.errors import InputError, recording_warnings, warn
+from nodebench.errors import InputError, located, recording_warnings, warn
 
 from .builtin.catalogue import CatalogueEntry, catalogue, find_source, names
 from .builtin.csbm import CSBM
 from .builtin.fetch import fetch
 from .cache.graphs import read_once
 from .cache.source_files import files_at
-from .cleaning.feature_checks import warn_of_features
-from .cleaning.raw import RawGraph, build_graph, warn_at
+from .cleaning.feature_checks import refuse_labels_among_features, warn_of_features
+from .cleaning.raw import Cleaning, RawGraph, build_graph, warn_at
 from .edges import simplify
 from .graph import Graph
 from .inductive import largest_component_of
-from .normalization import Normalize, is_bag_of_words, normalized
-from .readers.reader import GRAPH_SUFFIXES, READERS, ColumnNames, ReadOptions
+from .normalization import Normalize, is_bag_of_words, normalized, resolved
+from .readers.reader import GRAPH_SUFFIXES, READERS, ColumnNames, ReadOptions, check_keys
 from .readers.table_folder import with_split
 from .readers.tables.file_roles import only_graph_file, split_beside
+from .snapshots import originals_of
+from .splits import SplitRule, held_out_parts
 from .targets import TARGETS
 
 BY_FILES = "For tables under other names, use files: {edges: ..., labels: ...} in the suite."
@@ -59,6 +61,8 @@ def load(
     inductive: bool = False,
     target: str | None = None,
     largest_component: bool = False,
+    keep: Sequence[str] = (),
+    splits: Sequence[SplitRule] = (),
     **csbm: Any,
 ) -> Graph:
     """Load a built-in graph by name, a user's graph by path, a PyG `Data` or dataset, or a NetworkX graph.
@@ -77,21 +81,14 @@ def load(
         inductive: for runs that train without the held-out nodes. Whatever is fitted to the features is left to them.
         target: `class`, `multi-label` or `regression`. None is `class`, unless the graph's format says otherwise.
         largest_component: whether to keep only the largest connected component.
+        keep: the attributes, `edge_weight` or features (`x` for all) that only look as if they gave away labels.
+        splits: the rules that it will be split by, whose held-out nodes are searched for leaks.
         csbm: for `"csbm"`, its phi, nodes, features, degree, epsilon and graph_seed.
     """
     kind = target and TARGETS.find(target).kind
     options = ReadOptions(
         columns or {}, files or {}, encoding, delimiter, decimal, header, split_by, normalize, inductive, kind
     )
-
-    def finished(graph: Graph, normalize: Normalize) -> Graph:
-        if options.target not in (None, graph.target_kind):
-            raise InputError(f"{source} has a {graph.target_kind} target. Remove target: {target}.")
-        graph = largest_component_of(graph) if largest_component else graph
-        if inductive and normalize in get_args(Normalize):
-            return replace(graph, inductive=True, scaling=normalize)
-        return normalized(graph, normalize)
-
     is_built_in = isinstance(source, str) and not is_path(source, Path())
     entry = find_source(source) if is_built_in and source.lower() != "csbm" else None
     if csbm and (entry or not is_built_in):
@@ -104,27 +101,53 @@ def load(
         if directed and not (entry and (entry.directed or entry.has_direction)):
             raise InputError(f"{source} has no direction. Remove directed: true.")
         if entry is None:
-            return finished(CSBM(**csbm).generate(), normalize)
-        graph = read_built_in(replace(entry, directed=True) if directed else entry, data_dir)
+            graph = CSBM(**csbm).generate()
+        else:
+            graph = read_built_in(replace(entry, directed=True) if directed else entry, data_dir)
+            normalize = entry.normalize if normalize == "auto" else normalize
         if directed is False and graph.directed:
             graph = graph.with_edges(simplify(graph.edge_set, graph.num_nodes, directed=False)[0])
-        return finished(graph, entry.normalize if normalize == "auto" else normalize)
-    if isinstance(unlabelled, str | int):
-        unlabelled = [unlabelled]
+        if kind not in (None, graph.target_kind):
+            raise InputError(f"{source} has a {graph.target_kind} target. Remove target: {target}.")
+        return _scaled(largest_component_of(graph) if largest_component else graph, normalize, inductive)
+
+    unlabelled = [unlabelled] if isinstance(unlabelled, str | int) else unlabelled
+    cleaning = Cleaning(
+        directed, unlabelled, kind, [keep] if isinstance(keep, str) else list(map(str, keep)), splits
+    )
     name, raw = _read_own(source, options)
-    graph = build_graph(name, raw, directed, unlabelled, options.target)
-    warn_of_features(graph, raw.feature_names, normalize == "standard", warn_at(raw.place))
+    graph = build_graph(name, raw, cleaning)
+    _check_features(graph, raw, cleaning, normalize)
+    graph = largest_component_of(graph) if largest_component else graph
+    graph = _scaled(replace(graph, originals=originals_of(graph)), normalize, inductive)
+    if inductive and raw.features is not None and raw.quantile_columns is not None:
+        return replace(graph, scaling="graphland", quantile_columns=raw.quantile_columns)
+    return graph
+
+
+def _check_features(graph: Graph, raw: RawGraph, cleaning: Cleaning, normalize: Normalize) -> None:
+    """Refuse features that hold the labels, and warn of other columns and of the scaling that `auto` chooses."""
+    names = raw.feature_names or [None] * graph.num_features
+    with located(raw.place):
+        known = ["x", *raw.attributes, *raw.edge_values, *filter(None, names)]
+        check_keys("keep", [name for name in cleaning.keep if not name.isdecimal()], dict.fromkeys(known))
+        if not graph.features_from:
+            held_out = held_out_parts(graph, cleaning.splits or ["dense" if graph.masks is None else "fixed"])
+            refuse_labels_among_features(graph, names, held_out, cleaning.keep)
+    warn_of_features(graph, names, normalize == "standard", warn_at(raw.place))
     if normalize == "auto" and is_bag_of_words(graph.features) and graph.features.sum(axis=1).max() > 1.5:
         warn(
             f"{raw.place}: the features look like a bag of words, so each row is divided by its sum. "
             "Choose with normalize: rows or none."
         )
-    graph = finished(replace(graph, gaps=raw.gaps), normalize)
-    if inductive and raw.features is None and raw.features_from not in raw.edge_values:
-        return replace(graph, scaling="degrees")
-    if inductive and raw.quantile_columns is not None:
-        graph = replace(graph, scaling="graphland", quantile_columns=raw.quantile_columns)
-    return graph
+
+
+def _scaled(graph: Graph, normalize: Normalize, inductive: bool) -> Graph:
+    """The graph with its features scaled, or with the note of how its runs must scale them."""
+    if inductive and normalize in get_args(Normalize):
+        is_code = graph.features_from == "degrees" and normalize == "auto"
+        return replace(graph, inductive=True, scaling="none" if is_code else normalize)
+    return replace(normalized(graph, normalize), scaling=resolved(normalize, graph.features))
 
 
 def is_path(name: str, base: Path) -> bool:
@@ -144,7 +167,7 @@ def read_built_in(entry: CatalogueEntry, data_dir: str | Path | None) -> Graph:
     with warnings.catch_warnings(), recording_warnings([]):  # what is cleaned here is no news to a user
         warnings.simplefilter("ignore")  # the pickles name NumPy's and SciPy's former modules
         raw = READERS[entry.format].read(files if len(files) > 1 else first, ReadOptions())
-        graph = build_graph(entry.name, raw, entry.directed)
+        graph = build_graph(entry.name, raw, Cleaning(entry.directed, target=raw.target or "class"))
     edges = raw.edges.shape[1] if entry.is_archive else graph.num_edges
     counts = [graph.num_nodes, edges, graph.num_features, graph.num_classes]
     if counts != entry.counts:
@@ -175,9 +198,9 @@ def _read_own(source: Any, options: ReadOptions) -> tuple[str, RawGraph]:
                 if key not in reader.options:
                     warn(f"{name}: {key} has no effect on this kind of graph.")
             raw = reader.read(source, options)
-            return name, with_split(
-                raw, split, replace(options, columns={}), raw.ids is None
-            ) if split else raw
+            if split:
+                raw = with_split(raw, split, replace(options, columns={}), by_row=raw.ids is None)
+            return name, raw
     if not isinstance(source, Path):
         raise InputError(
             f"a graph is a name, a path, a PyG Data or a NetworkX graph, not a {type(source).__name__}."

@@ -17,20 +17,20 @@ Normalize = Literal["auto", "rows", "standard", "none"]
 NOISE = 1e-3  # a value this near to 0 or 1 counts as that
 
 
-def normalized(graph: Graph, how: str, train: np.ndarray | None = None) -> Graph:
+def normalized(graph: Graph, how: str, known: FeatureArray | None = None) -> Graph:
     """Scale the features: by each row's absolute sum (`rows`, and `auto` for bags of words), or to z-scores.
 
-    With `train`, only those nodes decide what is done.
+    `known` are the rows that decide what is done, if not the graph's own.
     """
     x = graph.features
     if how not in get_args(Normalize):
         raise InputError(f'normalize: there is no "{how}". {suggest(how, get_args(Normalize))}')
-    if how == "none" or (how == "auto" and not is_bag_of_words(x if train is None else x[train])):
+    if resolved(how, x if known is None else known) == "none":
         return graph
     if how == "standard":
         check_size(feature_values=math.prod(x.shape))
         x = dense(x)
-        known = x if train is None else x[train]
+        known = x if known is None else dense(known)
         mean = known.mean(axis=0, dtype=np.float64).astype(np.float32)
         spread = known.std(axis=0, dtype=np.float64).astype(np.float32)
         return replace(graph, features=(x - mean) / np.where(spread > 0, spread, 1))
@@ -40,6 +40,11 @@ def normalized(graph: Graph, how: str, train: np.ndarray | None = None) -> Graph
         return replace(graph, features=x / sums[:, None])
     values = x.data / np.repeat(sums, np.diff(x.indptr))
     return replace(graph, features=sp.csr_array((values, x.indices, x.indptr), shape=x.shape))
+
+
+def resolved(how: str, x: FeatureArray) -> str:
+    """What `auto` stands for with these features. Any other value stays."""
+    return how if how != "auto" else "rows" if is_bag_of_words(x) else "none"
 
 
 def is_bag_of_words(x: FeatureArray) -> bool:

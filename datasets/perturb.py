@@ -7,6 +7,7 @@ import numpy as np
 
 from nodebench.errors import InputError
 
+from .edge_features import following_edges
 from .edges import Edges
 from .graph import Graph
 from .limits import MAX_ADDED_EDGES
@@ -39,8 +40,8 @@ class Perturbation(NamedTuple):
         kind, rate = text.split(":")
         return cls(kind, float(rate))  # type: ignore[arg-type]
 
-    def apply(self, graph: Graph, seed: int) -> Edges:
-        """The edges after it."""
+    def apply(self, graph: Graph, seed: int, trained_on: Graph | None = None) -> Edges:
+        """The edges after it. Those that it adds to an inductive graph are weighted like those of `trained_on`."""
         rng = stream("perturb", self.kind, seed)
         edges, n = graph.edge_set, graph.num_nodes
         if self.kind not in EDGE_KINDS:
@@ -53,7 +54,10 @@ class Perturbation(NamedTuple):
             flipped = np.hstack([flipped, sample_pairs(n, self.rate / 2, rng)[::-1]])
         old, new = (pairs[0] * n + pairs[1] for pairs in (edges.pairs, flipped))
         kept, added = ~np.isin(old, new, assume_unique=True), ~np.isin(new, old, assume_unique=True)
-        return edges.select(kept).with_added(flipped[:, added])
+        edges = edges.select(kept)
+        return edges.with_added(
+            flipped[:, added], trained_on.edge_set if trained_on and graph.inductive else edges
+        )
 
     def masked(self, graph: Graph, seed: int) -> Graph:
         """The graph after `mask-features`. What is left is not normalised again."""
@@ -62,11 +66,13 @@ class Perturbation(NamedTuple):
         values[stream("perturb", self.kind, seed).random(values.shape, dtype=np.float32) < self.rate] = 0
         return replace(graph, features=x)
 
-    def changed(self, graph: Graph, seed: int) -> Graph:
-        """The graph after it, but for its labels."""
+    def changed(self, graph: Graph, seed: int, trained_on: Graph | None = None) -> Graph:
+        """The graph after it, but for its labels. What is fitted goes by `trained_on`, or else by the result."""
         if self.kind == "mask-features":
             return self.masked(graph, seed)
-        return graph.with_edges(self.apply(graph, seed))
+        if self.kind not in EDGE_KINDS:
+            return graph
+        return following_edges(graph.with_edges(self.apply(graph, seed, trained_on)), trained_on)
 
     def training_labels(self, graph: Graph, nodes: np.ndarray, seed: int) -> np.ndarray:
         """The labels of the training `nodes` after it."""
@@ -78,8 +84,10 @@ class Perturbation(NamedTuple):
         return labels
 
     def changes_derived(self, graph: Graph) -> bool:
-        """Whether it changes something that is derived from the graph's edges."""
-        return False
+        """Whether its result rests on what is derived from the edges in a way that the graph's hash does not name."""
+        if graph.inductive:
+            return self.kind == "corrupt" and graph.edge_weights is not None
+        return self.kind in EDGE_KINDS and bool(graph.features_from)
 
     def added_edges(self, graph: Graph) -> int:
         if self.kind != "corrupt":

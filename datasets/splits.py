@@ -1,11 +1,13 @@
 """Training, validation and test nodes. A split depends on the graph, its rule and the seed alone."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
+from warnings import catch_warnings
 
 import numpy as np
 
-from nodebench.errors import InputError, some, suggest, warn
+from nodebench.errors import InputError, recording_warnings, some, suggest, warn
 
 from .graph import Graph
 from .metrics import METRICS
@@ -127,9 +129,30 @@ def make_split(graph: Graph, rule: SplitRule, seed: int) -> Split:
     return Split(np.sort(train), np.sort(val), np.sort(test), seed)
 
 
+def is_random(rule: SplitRule) -> bool:
+    return rule not in GIVEN and not isinstance(rule, ByColumn | ByValues)
+
+
+def held_out_parts(graph: Graph, rules: Sequence[SplitRule]) -> list[np.ndarray]:
+    """A mask for each validation and test set that these rules give. A random rule may hold out any labelled node."""
+    parts = [graph.labelled] if any(map(is_random, rules)) else []
+    for rule in rules:
+        if isinstance(rule, ByColumn | ByValues):
+            # A rule's faults are for `check_split` to report.
+            with suppress(InputError), recording_warnings([]), catch_warnings(action="ignore"):
+                split = make_split(graph, rule, 0)
+                parts += [
+                    np.bincount(nodes, minlength=graph.num_nodes) > 0 for nodes in (split.val, split.test)
+                ]
+    if graph.masks is not None and any(rule in GIVEN for rule in rules):
+        parts += [mask & graph.labelled for masks in graph.masks for mask in masks[1:]]
+    return parts
+
+
 def check_split(graph: Graph, rule: SplitRule, seed: int, metrics: Sequence[str]) -> Split:
     """The split, unless it cannot give a meaningful score by each of these built-in metrics."""
     split = make_split(graph, rule, seed)
+    _check_snapshots(graph, rule, split)
     way_out = "Use other shares, such as {train: 0.5, val: 0.25}." if graph.masks is None else "Use fixed."
     if isinstance(rule, ByColumn | ByValues):
         way_out = "Use other limits." if isinstance(rule, ByColumn) else "Use other values."
@@ -147,6 +170,30 @@ def check_split(graph: Graph, rule: SplitRule, seed: int, metrics: Sequence[str]
     if isinstance(rule, ClassQuotas):
         _warn_of_small_classes(graph, rule)
     return split
+
+
+def _check_snapshots(graph: Graph, rule: SplitRule, split: Split) -> None:
+    """Refuse a split of snapshots that is random, or that tests on nodes whose very labels it trains on."""
+    if (originals := graph.originals) is None:
+        return
+    cause = (
+        f"{graph.name} is several snapshots of one graph, and the {rule} split would train on its test nodes."
+    )
+    alone = "Give the last snapshot alone, with inductive: true to train on its training nodes only."
+    if is_random(rule):
+        column = "graph" if "graph" in graph.attributes else "COLUMN"
+        raise InputError(
+            f"{cause} {alone} Or, if the labels change between snapshots, hold out whole ones: "
+            f"splits: [{{by: {column}, train: [0], val: [1], test: [2]}}]."
+        )
+    trained = np.full(graph.num_nodes, -1)
+    trained[originals[split.train]] = split.train
+    again = split.test[trained[originals[split.test]] >= 0]
+    is_same = np.isclose(
+        graph.labels[again], graph.labels[trained[originals[again]]], rtol=0, atol=0, equal_nan=True
+    )
+    if 10 * len(again) > len(split.test) and is_same.all():
+        raise InputError(f"{cause} {alone}")
 
 
 def keys_of(rule: SplitRule) -> dict[str, object] | None:
@@ -216,6 +263,11 @@ def _per_class(
 
 def _column(graph: Graph, name: str) -> np.ndarray:
     values = graph.attributes.get(name, graph.attributes.get(f"node_{name}"))
+    if values is None and {name, f"node_{name}"} & {*graph.withheld}:
+        name = name if name in graph.withheld else f"node_{name}"
+        raise InputError(
+            f'"{name}" gives away labels, so it was withheld. To split by it, add keep: [{name}].'
+        )
     if values is None:
         raise InputError(f'{graph.name} has no column "{name}". {suggest(name, graph.attributes)}')
     if values.size != graph.num_nodes:

@@ -1,20 +1,21 @@
-"""Warnings about feature columns that would spoil a study: the label itself, an id, a time, or a huge scale.
+"""Feature columns that would spoil a study. The label itself is refused; an id, a time or a huge scale is warned of.
 
 Features are what the user chose to give, so none is removed.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import scipy.sparse as sp
 
 from nodebench.datasets.graph import Graph
-from nodebench.errors import some
+from nodebench.errors import InputError, some
 
-from .label_leaks import columns_set_by_class, copied_labels, sample
+from .label_copies import columns_set_by_class, copied_columns, sample
 from .labels import Warn
 
+CLOSE = 0.9999  # the correlation of a copy. An honest feature, such as last year's value, can come near it
 MIN_NODES = 30  # fewer show no pattern
 DWARFS = 100  # times the size of the smaller columns, or of 1 if that is more
 ID_NAME = re.compile(r"(^|[\W_])(?i:id|uid|key|index|idx)$|[a-z](Id|ID)$")
@@ -22,23 +23,41 @@ TIME_NAME = re.compile(r"time.?stamp|(^|[\W_])date($|[\W_])|_at$", re.I)
 UNIX_TIMES = (6e8, 2.2e9)  # seconds, from 1989 to 2039
 
 
+def refuse_labels_among_features(
+    graph: Graph, names: Sequence[str | None], held_out: Sequence[np.ndarray], keep: Collection[str]
+) -> None:
+    """`names` has the table's column behind each feature, if there is one. `keep` has such names, numbers, or x."""
+    if "x" in keep and "x" not in names:
+        return
+    rows = sample(np.flatnonzero(graph.labelled))
+    copies = {
+        *columns_set_by_class(graph.features[rows], graph.as_classes.labels[rows]).tolist(),
+        *copied_columns(graph.features, graph.labels, graph.labelled, held_out, CLOSE),
+    }
+    if columns := [at for at in sorted(copies) if (names[at] or str(at)) not in keep]:
+        shown, removal = _shown(columns, names)
+        raise InputError(
+            f"feature {some(shown)} only restates the label, so models would see the held-out labels. {removal}. "
+            f"If it was not made from the labels, add keep: [{some(shown, 20)}] to the dataset's entry."
+        )
+
+
+def _shown(columns: list[int], names: Sequence[str | None]) -> tuple[list[str], str]:
+    """What a message calls these features, and how to be rid of them."""
+    shown = list(dict.fromkeys(f'"{names[at]}"' if names[at] else str(at) for at in columns))
+    if all(names[at] for at in columns):
+        return shown, f"Leave it out with columns: {{ignore: [{some(shown, 20)}]}}"
+    return shown, "Remove it from the features"
+
+
 def warn_of_features(graph: Graph, names: Sequence[str | None], standardized: bool, warn: Warn) -> None:
-    """Warn of each kind of column. `names` has the table's column behind each feature, if there is one."""
     names = names or [None] * graph.num_features
 
     def report(columns: Iterable[int], problem: str, otherwise: str = "") -> None:
-        if not (columns := list(columns)):
-            return
-        shown = dict.fromkeys(f'"{names[at]}"' if names[at] else str(at) for at in columns)
-        removal = "Remove it from the features"
-        if all(names[at] for at in columns):
-            removal = f"Leave it out with columns: {{ignore: [{some(shown, 20)}]}}"
-        warn(f"feature {some(shown)} {problem}. {removal}{otherwise}.")
+        if columns := list(columns):
+            shown, removal = _shown(columns, names)
+            warn(f"feature {some(shown)} {problem}. {removal}{otherwise}.")
 
-    labelled = sample(np.flatnonzero(graph.labelled))
-    leaks = columns_set_by_class(graph.features[labelled], graph.as_classes.labels[labelled])
-    leaks = np.union1d(leaks, copied_labels(graph, graph.features))
-    report(leaks, "only restates the label, so models see the test labels and every score is inflated")
     if graph.num_nodes < MIN_NODES:
         return
     values = sp.csc_array(graph.features[sample(np.arange(graph.num_nodes))], dtype=float)

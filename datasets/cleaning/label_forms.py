@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nodebench.datasets.limits import MAX_CLASSES
-from nodebench.errors import InputError, some
+from nodebench.errors import InputError
 
-from .labels import NO_LABEL, NUMBER, Warn, class_numbers
+from .labels import NO_LABEL, NUMBER, Warn, ask_if_missing, class_numbers
 
 MISSING_NUMBERS = (-1, -99, -999, -9999, 999, 9999, 99999)
 
@@ -34,7 +34,7 @@ def label_flags(labels: np.ndarray, unlabelled: Sequence[object] | None, warn: W
     """Rows of 0 and 1, with NaN where the source has that or -1; and the labels' names, if it lists them by name."""
     names: tuple[str, ...] = ()
     if labels.dtype.kind in "SUO" and labels.ndim == 1:
-        labels, names = _from_lists(labels.astype(str), set(map(str, unlabelled or ())), warn)
+        labels, names = _from_lists(labels.astype(str), unlabelled, warn)
         unlabelled = ()
     rows = _as_rows(labels, unlabelled, np.float32)
     if (rows == -1).any() and not (rows == 0).any():
@@ -64,21 +64,18 @@ def label_values(labels: np.ndarray, unlabelled: Sequence[object] | None, warn: 
         if len(values) < 2:
             where = f"column {number + 1} of the target" if rows.shape[1] > 1 else "the target"
             raise InputError(f"{where} has fewer than two different values, so there is nothing to learn.")
-        if unlabelled is None and (code := _code_for_missing(values, counts)) is not None:
-            warn(
-                f"{code:g} is read as a value, though it lies apart from the others. If it means missing, "
-                f"add unlabelled: [{code:g}] to the dataset's entry; if not, unlabelled: []."
-            )
+        if (code := _code_for_missing(values, counts)) is not None:
+            ask_if_missing([code], "a value apart from the others", unlabelled, warn)
     return rows, ()
 
 
-def _code_for_missing(values: np.ndarray, counts: np.ndarray) -> float | None:
+def _code_for_missing(values: np.ndarray, counts: np.ndarray) -> int | None:
     """A number such as -999 that is repeated, and is the only negative one or far beyond the rest."""
     for end, rest in [(0, values[1:]), (-1, values[:-1])]:
         value = values[end]
         is_apart = value < 0 <= rest.min() or abs(value) > 3 * np.abs(rest).max()
         if value in MISSING_NUMBERS and counts[end] > 1 and is_apart:
-            return float(value)
+            return int(value)
     return None
 
 
@@ -100,10 +97,11 @@ def _as_rows(labels: np.ndarray, unlabelled: Sequence[object] | None, dtype: typ
     return rows
 
 
-def _from_lists(texts: np.ndarray, unlabelled: set[str], warn: Warn) -> NamedLabels:
+def _from_lists(texts: np.ndarray, unlabelled: Sequence[object] | None, warn: Warn) -> NamedLabels:
     """Rows from text such as "a;b", "['a', 'b']" or "0 1 0". Empty text is no row, and "[]" a row of zeros."""
     distinct, position = np.unique(texts, return_inverse=True)
-    lists = {at: _items(text) for at, text in enumerate(distinct.tolist()) if text not in {"", *unlabelled}}
+    absent = {"", *map(str, unlabelled or ())}
+    lists = {at: _items(text) for at, text in enumerate(distinct.tolist()) if text not in absent}
     items = {item for listed in lists.values() for item in listed}
     lengths = set(map(len, lists.values()))
     if len(lengths) == 1 and all(re.fullmatch(r"(0|-?1)(\.0*)?|nan", item) for item in items):
@@ -115,10 +113,8 @@ def _from_lists(texts: np.ndarray, unlabelled: set[str], warn: Warn) -> NamedLab
             f"the nodes list {len(items):,} different labels, over the limit of {MAX_CLASSES:,}."
         )
     names = sorted(items, key=int) if all(map(str.isdecimal, items)) else sorted(items)
-    if not unlabelled and (odd := list(filter(NO_LABEL.fullmatch, names))):
-        warn(
-            f"{some(odd)} is read as a label. If it means that the labels are unknown, list it under unlabelled."
-        )
+    if odd := list(filter(NO_LABEL.fullmatch, names)):
+        ask_if_missing(odd, "a label", unlabelled, warn)
     if lengths == {1}:
         warn('every node has only one label. If a node has several, separate them with ";", "|" or ",".')
     column = {name: number for number, name in enumerate(names)}

@@ -1,25 +1,28 @@
 """Finding the attributes that give away labels, by what they reveal and never by their names.
 
-The split is chosen later, so any labelled node may be held out. There are three tests: a column depends on
-the class alone, the class follows from a column's value, or a linear classifier recovers it. They take class
-numbers, so any target is cut into groups first. Each reads a bounded sample.
+Any labelled node may be held out, so they are looked at together, and then each held-out part by itself. Beside
+exact copies there are two statistical tests: the class follows from a column's value, or a linear classifier
+recovers it. Those take class numbers, so any target is cut into groups first. Each reads a bounded sample.
 """
 
 import warnings
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import bdtrc
 
 from nodebench.datasets.edges import Edges
-from nodebench.datasets.graph import FeatureArray, Graph, dense
-from nodebench.datasets.targets.classes import UNLABELLED
+from nodebench.datasets.graph import Graph, dense
 
-SAMPLE = 3000  # nodes
+from .label_copies import BY_CHANCE, MIN_GROUP, SAMPLE, columns_set_by_class, copied_columns, sample
+
 EDGE_SAMPLE = 2_000_000
-MIN_GROUP = 5  # fewer nodes than this agree by chance
-BY_CHANCE = 1e-3
+CLOSE = 0.98  # the correlation of a noisy copy of a number
+STATISTICAL_PARTS = 5  # the others get only the exact test, which is far quicker
 DOMINANT = 0.8  # a class with this share of the nodes has many an honest flag to itself
 # Shares of the labels that are recovered, beyond those that a guess gets right.
 EXACT = 0.98
@@ -29,77 +32,115 @@ OWN_CLASS_SHARE = 0.2  # of the variance that a node's features and neighbours l
 MISSING = -0.123  # stands for NaN, and is no class's code
 
 
-def leaking(graph: Graph, arcs: Edges) -> tuple[str, ...]:
+def leaking(
+    graph: Graph, arcs: Edges, held_out: Sequence[np.ndarray], keep: Collection[str]
+) -> tuple[str, ...]:
     """The names of what gives away labels, among the graph's attributes and those of its arcs as they were listed."""
-    of_nodes = [name for name, array in graph.attributes.items() if _node_attribute_leaks(graph, array)]
+    parts = [graph.labelled, *held_out]
+    of_nodes = [
+        name
+        for name, array in graph.attributes.items()
+        if name not in keep and array.size and _node_attribute_leaks(graph, _as_matrix(array), parts)
+    ]
     of_edges = [
-        name for name, a in arcs.values.items() if _edge_attribute_leaks(graph.as_classes, arcs.pairs, a)
+        name
+        for name, array in arcs.values.items()
+        if name not in keep
+        and array.size
+        and _edge_attribute_leaks(graph, arcs.pairs, _as_matrix(array), parts)
     ]
     return (*of_nodes, *of_edges)
 
 
 def why_withheld(name: str) -> str:
     return (
-        f'"{name}" gives away labels that may be held out, so no model gets it. A model can ask for '
-        "the training labels as y. If it was not made from the labels, make it part of the features."
+        f'"{name}" gives away labels that may be held out, so no model gets it. A model can ask for the training '
+        f"labels as y. If it was not made from the labels, add keep: [{name}] to the dataset's entry."
     )
 
 
-def columns_set_by_class(values: FeatureArray, classes: np.ndarray) -> np.ndarray:
-    """The columns that vary, but never within a class."""
-    _, first, number, sizes = np.unique(classes, return_index=True, return_inverse=True, return_counts=True)
-    rows = np.flatnonzero(sizes[number] >= MIN_GROUP)
-    if not len(rows) or 2 * len(rows) < len(classes):
-        return rows[:0]
-    varies = (values[rows] != values[np.full_like(rows, rows[0])]).sum(axis=0)
-    varies_within_class = (values[rows] != values[first[number[rows]]]).sum(axis=0)
-    return np.flatnonzero((varies > 0) & (varies_within_class == 0))
-
-
-def copied_labels(graph: Graph, values: FeatureArray) -> np.ndarray:
-    """The columns that are a label itself, of a target whose groups would blur that."""
+def _node_attribute_leaks(graph: Graph, values: np.ndarray, parts: list[np.ndarray]) -> bool:
+    """Whether it leaks. An exact copy counts even in a graph that is too small for the other tests."""
     rows = sample(np.flatnonzero(graph.labelled))
-    return graph.target.copies(values[rows], graph.labels[rows])
-
-
-def sample(rows: np.ndarray, size: int = SAMPLE) -> np.ndarray:
-    """At most `size` of the rows, in order, and the same ones each time."""
-    return rows if len(rows) <= size else np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
-
-
-def _node_attribute_leaks(graph: Graph, array: np.ndarray) -> bool:
-    """Whether it leaks. An exact copy counts even in a graph that is too small for the statistical tests."""
-    if copied_labels(graph, values := _as_matrix(array)).size:
+    classes = graph.as_classes.labels[rows]
+    count = len(np.unique(classes))
+    distinct = {len(np.unique(each, axis=0)) for each in (values[rows], np.c_[classes, values[rows]])}
+    if len(rows) > count > 1 and distinct == {count}:
         return True
-    graph = graph.as_classes
-    rows = sample(np.flatnonzero(graph.labels != UNLABELLED))
-    classes, first, number = np.unique(graph.labels[rows], return_index=True, return_inverse=True)
-    typical = values[rows[first]]
-    is_set_by_class = len(rows) > len(classes) > 1 and (values[rows] == typical[number]).all()
-    if is_set_by_class and len(set(map(tuple, typical))) == len(classes):
-        return True
-    return _NodeAttribute(graph, values, np.ones(graph.num_nodes, dtype=bool)).leaks()
+    return _leaks(graph, values, np.ones(graph.num_nodes, dtype=bool), parts)
 
 
-def _edge_attribute_leaks(graph: Graph, pairs: np.ndarray, array: np.ndarray) -> bool:
-    """Whether it depends on the two ends' classes alone, or leaks as an attribute of either end."""
-    if not len(array):
-        return False
-    values = _as_matrix(array)
-    edges = np.random.default_rng(0).choice(len(array), min(len(array), EDGE_SAMPLE), replace=False)
-    sources, targets = pairs[:, edges]
-    known = sample(
-        np.flatnonzero((graph.labels[sources] != UNLABELLED) & (graph.labels[targets] != UNLABELLED))
-    )
-    class_pairs = graph.labels[sources[known]] * graph.num_classes + graph.labels[targets[known]]
-    if columns_set_by_class(values[edges[known]], class_pairs).size:
-        return True
-    for ends in (sources, targets, np.minimum(sources, targets), np.maximum(sources, targets)):
+def _edge_attribute_leaks(
+    graph: Graph, pairs: np.ndarray, values: np.ndarray, parts: list[np.ndarray]
+) -> bool:
+    """Whether it depends on the two ends' labels alone, or leaks as an attribute of either end."""
+    edges = np.random.default_rng(0).choice(len(values), min(len(values), EDGE_SAMPLE), replace=False)
+    ends = pairs[:, edges]
+    labelled = graph.labelled[ends].all(axis=0)
+    for number, part in enumerate(parts):
+        for touching in (part[ends].all(axis=0), part[ends].any(axis=0))[: 2 if number else 1]:
+            inside, others = (sample(np.flatnonzero(labelled & side)) for side in (touching, ~touching))
+            rows = np.r_[inside, others]
+            if len(inside) and _follows_ends(graph, ends[:, rows], values[edges[rows]], len(inside)):
+                return True
+    for end in (*ends, ends.min(axis=0), ends.max(axis=0)):
         edge_of = np.full(graph.num_nodes, -1)
-        edge_of[ends] = edges  # one edge for each node, or an honest value such as its degree would repeat
-        if _NodeAttribute(graph, values[edge_of], edge_of >= 0).leaks():
+        edge_of[end] = edges  # one edge for each node, or an honest value such as its degree would repeat
+        if _leaks(graph, values[edge_of], edge_of >= 0, parts):
             return True
     return False
+
+
+def _follows_ends(graph: Graph, ends: np.ndarray, values: np.ndarray, inside: int) -> bool:
+    """Whether the first `inside` of these edges have values that are made from the labels of both of their ends."""
+    classes = graph.as_classes
+    forms = [classes.labels[ends[0]] * classes.num_classes + classes.labels[ends[1]]]
+    if inside == len(values) and columns_set_by_class(values, forms[0]).size:
+        return True
+    if graph.labels.ndim == 2:
+        a, b = graph.labels[ends]
+        each = np.hstack([np.abs(a - b), a - b, a + b, a * b])
+        likeness = graph.target.likeness(graph.labels, ends)
+        totals = [np.nansum(form, axis=1) for form in (np.abs(a - b), (a - b) ** 2, a * b)]
+        forms.append(np.column_stack([each, *totals, *([] if likeness is None else [likeness])]))
+    rows = np.arange(len(values))
+    return any(copied_columns(values, form, rows >= 0, [rows < inside], CLOSE) for form in forms)
+
+
+def _leaks(graph: Graph, values: np.ndarray, present: np.ndarray, parts: list[np.ndarray]) -> bool:
+    """Whether a (nodes, columns) matrix leaks, of which only the rows that are `present` count."""
+    parts = [part & present for part in parts]
+    if not parts[0].any():
+        return False
+    attribute = _NodeAttribute(graph.as_classes, values, present)
+    rows = sample(np.flatnonzero(parts[0]))
+    codes, counts = np.unique(attribute.row_codes[rows], return_counts=True)
+    filled = parts[0] & (attribute.row_codes != codes[counts.argmax()])  # they may be too few to be sampled
+    return bool(
+        columns_set_by_class(values[rows], graph.as_classes.labels[rows]).size
+        or copied_columns(values, graph.labels, parts[0], [*parts, filled], CLOSE)
+        or (graph.labels.ndim == 2 and _flags_a_label(values[rows], graph.labels[rows]))
+        or any(attribute.leaks_on(np.flatnonzero(part)) for part in parts[:STATISTICAL_PARTS] if part.any())
+    )
+
+
+def _flags_a_label(values: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether some column is positive only for nodes that have one label, as a `y_test` among zeros is."""
+    flags = (values > 0).T.astype(float)
+    hits, misses = flags @ (labels == 1), flags @ (np.nan_to_num(labels, nan=1) != 1)
+    having = (labels == 1).sum(axis=0)
+    share = having / (~np.isnan(labels)).sum(axis=0).clip(min=1)
+    is_significant = share**hits < BY_CHANCE / hits.size
+    return bool(
+        (
+            (misses == 0) & is_significant & ~_is_rare(hits, having, values.shape[1]) & (share <= DOMINANT)
+        ).any()
+    )
+
+
+def _is_rare(count: Any, class_size: Any, width: int) -> Any:
+    """Among many columns, as of words, one that is filled this seldom follows a class with no help from the labels."""
+    return count < min(0.5, width / 1000) * class_size
 
 
 def _as_matrix(array: np.ndarray) -> np.ndarray:
@@ -115,21 +156,16 @@ class _NodeAttribute:
     values: np.ndarray
     present: np.ndarray
 
-    def leaks(self) -> bool:
-        labelled = self.present & (self.graph.labels != UNLABELLED)
-        parts = [labelled]
-        if self.graph.masks is not None:
-            parts += [labelled & held_out for held_out in self.graph.masks[0, 1:]]
-        return any(self._leaks_on(np.flatnonzero(part)) for part in parts if part.any() and self.values.size)
+    @cached_property
+    def row_codes(self) -> np.ndarray:
+        """A number for each row, which is equal for equal rows."""
+        return np.einsum("ij,j->i", self.values, np.random.default_rng(0).random(self.values.shape[1]))
 
-    def _leaks_on(self, nodes: np.ndarray) -> bool:
-        labels = self.graph.labels
+    def leaks_on(self, nodes: np.ndarray) -> bool:
+        labels, row_codes = self.graph.labels, self.row_codes
         width = self.values.shape[1]
         rows = sample(nodes)
-        if columns_set_by_class(self.values[rows], labels[rows]).size:
-            return True
         sizes = np.bincount(labels[nodes])
-        row_codes = np.einsum("ij,j->i", self.values, np.random.default_rng(0).random(width))
         for column in (row_codes, *self.values.T) if width > 1 else (row_codes,):
             for chosen in _all_and_filled(column, nodes, rows):
                 if _class_follows(column[chosen], labels[chosen], sizes, width):
@@ -228,8 +264,7 @@ def _class_follows(column: np.ndarray, classes: np.ndarray, sizes: np.ndarray, w
     needed = NOISY_COPY if 1 < len(values) == num_classes == len(set(guesses)) else EXACT
     if len(set(guesses)) == 1 and chance > DOMINANT:
         return False
-    # Among many columns, as of words, a rare one follows the class with no help from the labels.
-    if len(column) < min(0.5, width / 1000) * min(sizes[np.unique(guesses)].sum(), SAMPLE):
+    if _is_rare(len(column), min(sizes[np.unique(guesses)].sum(), SAMPLE), width):
         return False
     is_significant = bdtrc(hits - 1, trials, chance) < BY_CHANCE / width
     return is_significant and hits / trials - chance >= needed * (1 - chance)

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from itertools import compress, filterfalse
 
 import numpy as np
 import pyarrow as pa
@@ -68,8 +69,8 @@ def class_numbers(
             sizes[name] += size
 
     _refuse_other_tasks(sizes, warn)
-    if unlabelled is None or len(unlabelled):
-        _warn_of_missing(sizes, warn)
+    if len(sizes) > 2 and (doubtful := _may_mean_missing(sizes)):  # of two classes, neither can be spared
+        ask_if_missing(doubtful, "a class", unlabelled, warn)
     if pair := near_duplicates(sizes):
         warn(
             f'"{pair[0]}" and "{pair[1]}" are read as different classes. If they are one, correct the labels.'
@@ -114,12 +115,6 @@ def _refuse_other_tasks(sizes: Counter[str], warn: Warn) -> None:
         raise InputError(
             f'the label "{several[0]}" lists several classes, as in a multi-label task. {AS_MULTI_LABEL}'
         )
-    if joined := [
-        name for name in sizes if not INTERVAL.fullmatch(name) and re.search(r"\w\s*[;|]\s*\w|^:\w+:\w", name)
-    ]:
-        warn(
-            f'"{joined[0]}" is read as one class, though it looks like several. If it is, add target: multi-label.'
-        )
     numbers = [name for name in sizes if re.fullmatch(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", name, re.I)]
     fractions = [name for name in numbers if not re.fullmatch(r"[+-]?\d+", name)]
     if fractions and 2 * len(numbers) > len(sizes):
@@ -135,6 +130,33 @@ def _refuse_other_tasks(sizes: Counter[str], warn: Warn) -> None:
             f"there may be at most {MAX_CLASSES:,}, with two nodes each on average. "
             f"{AS_REGRESSION} {elsewhere}"
         )
+
+
+def refuse_if_not_classes(labels: np.ndarray, names: Sequence[str]) -> None:
+    """Refuse labels that can be classes but look like something else, for a graph whose target nobody has named."""
+    confirm = "If they are classes, add target: class."
+    for name in filterfalse(INTERVAL.fullmatch, names):
+        if re.search(r"\w\s*[;|]\s*\w|^:\w+:\w", name):
+            raise InputError(f'the label "{name}" looks like a multi-label one. {AS_MULTI_LABEL} {confirm}')
+    sizes = np.bincount(labels[labels != UNLABELLED], minlength=len(names))
+    used = list(compress(names, sizes))
+    if all(map(_is_integer, used)) and _are_amounts(list(map(int, used)), sizes[sizes > 0]):
+        raise InputError(
+            f"the labels are {len(used):,} different numbers from {used[0]} to {used[-1]}, "
+            f"and look like amounts rather than classes. {AS_REGRESSION} {confirm}"
+        )
+
+
+def _are_amounts(values: list[int], sizes: np.ndarray) -> bool:
+    """Whether many values skip numbers or start high, as class numbers do not; or neighbours are about equally common.
+
+    Classes that are numbered by size have such neighbours too, but in exact order.
+    """
+    if len(values) >= MANY and (min(values) not in (0, 1) or max(values) > 1.1 * len(values)):
+        return True
+    steps = np.diff(np.log(sizes))
+    is_smooth = steps @ steps < 0.6 * len(sizes) * np.log(sizes).var() and sizes.max() > 3 * sizes.min()
+    return bool(2 * len(values) >= MANY and is_smooth and steps.min() < 0 < steps.max())
 
 
 def _lists_of_classes(sizes: Counter[str]) -> list[str]:
@@ -156,25 +178,33 @@ def _lists_of_classes(sizes: Counter[str]) -> list[str]:
     return [name for name in sizes if len(parts[name]) > 1 and is_list(name)]
 
 
-def _warn_of_missing(sizes: Counter[str], warn: Warn) -> None:
+def _may_mean_missing(sizes: Counter[str]) -> list[str]:
+    """Words and numbers such as "unknown" and -1, and rare words among numbers."""
+
     def means_missing(name: str) -> bool:
         if not _is_integer(name):
             return NO_LABEL.fullmatch(name) is not None
         return int(name) < 0 or (int(name) in NO_LABEL_NUMBERS and str(int(name) - 1) not in sizes)
 
-    if odd := list(filter(means_missing, sizes)):
-        listed = some(json.dumps(name, ensure_ascii=False) for name in odd)
-        warn(
-            f"{listed} {'is read as a class' if len(odd) == 1 else 'are read as classes'}, of "
-            f"{sum(sizes[name] for name in odd):,} nodes. If it means that they have none, "
-            f"add unlabelled: [{listed}] to the dataset's entry; if not, unlabelled: []."
-        )
     words = [name for name in sizes if not NUMBER.fullmatch(name) and not NO_LABEL.fullmatch(name)]
-    if words and 10 * sum(sizes[name] for name in words) < sizes.total():
-        warn(
-            f'"{words[0]}" is read as a class, among labels that are numbers. '
-            "If it marks an unlabelled node, list it under unlabelled."
+    are_stray = 10 * sum(sizes[name] for name in words) < sum(
+        sizes[name] for name in sizes if NUMBER.fullmatch(name)
+    )
+    return [name for name in sizes if means_missing(name) or (are_stray and name in words)]
+
+
+def ask_if_missing(
+    values: Sequence[object], what: str, unlabelled: Sequence[object] | None, warn: Warn
+) -> None:
+    """Refuse labels that may mean "none", until `unlabelled` says what does. Beside a list, they get a warning."""
+    listed = some(json.dumps(value, ensure_ascii=False) for value in values)
+    if unlabelled is None:
+        raise InputError(
+            f"{listed} could be {what}, or mean that a node has no label. If it has none, "
+            f"add unlabelled: [{listed}] to the dataset's entry; if it has, unlabelled: []."
         )
+    if unlabelled:
+        warn(f"{listed} is read as {what}, since unlabelled does not list it.")
 
 
 def near_duplicates(sizes: Counter[str]) -> tuple[str, str] | None:

@@ -8,17 +8,18 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
+from nodebench.datasets.edge_features import degree_features, following_edges
 from nodebench.datasets.edges import Edges, simplify
 from nodebench.datasets.graph import Graph, compact
 from nodebench.datasets.limits import check_size
+from nodebench.datasets.splits import SplitRule, held_out_parts
 from nodebench.errors import InputError, located, some, warn
 
 from .label_forms import LABEL_FORMS
 from .label_leaks import leaking, why_withheld
-from .labels import Warn
+from .labels import Warn, refuse_if_not_classes
 
 PARTS = ("train", "val", "test")
-DEGREE_CAP = 63
 
 Matrix: TypeAlias = Any  # a NumPy array or any SciPy sparse one, which share no type
 
@@ -56,36 +57,39 @@ class RawGraph:
     feature_names: Sequence[str | None] = ()
     gaps: np.ndarray | None = None
     quantile_columns: int | None = None
-    target: str = "class"
+    target: str | None = None
     label_names: tuple[str, ...] = ()
     edge_place: str = ""
     features_from: str = "degrees"
 
 
-def build_graph(
-    name: str,
-    raw: RawGraph,
-    directed: bool | None = None,
-    unlabelled: Sequence[object] | None = None,
-    target: str | None = None,
-) -> Graph:
-    """Check the arrays and make a Graph, with a warning for each change. `datasets.load` describes the options."""
+@dataclass(frozen=True)
+class Cleaning:
+    """What a dataset's entry says about its graph, whatever the format. `datasets.load` describes the fields."""
+
+    directed: bool | None = None
+    unlabelled: Sequence[object] | None = None
+    target: str | None = None
+    keep: Sequence[str] = ()
+    splits: Sequence[SplitRule] = ()
+
+
+def build_graph(name: str, raw: RawGraph, options: Cleaning) -> Graph:
+    """Check the arrays and make a Graph, with a warning for each change."""
     warn_here = warn_at(raw.place)
-    target = target or raw.target
+    directed = options.directed
+    target = options.target or raw.target or "class"
     with located(raw.place):
-        labels, class_names = LABEL_FORMS[target].read(raw.labels, unlabelled, warn_here)
+        labels, class_names = LABEL_FORMS[target].read(raw.labels, options.unlabelled, warn_here)
+        if not options.target and not raw.target:
+            refuse_if_not_classes(labels, class_names)
         nodes = len(labels)
         check_size(nodes, raw.edges.size // 2)
         if directed and raw.undirected:
             raise InputError("its edges have no direction. Remove directed: true.")
         arcs = _arcs(raw, nodes)
         edges, cleaned = simplify(arcs, nodes, bool(directed))
-        features = raw.features
-        if features is None and raw.features_from in arcs.attributes:
-            features = _edge_means(arcs, nodes)
-        if features is None and (matrices := [name for name, a in raw.attributes.items() if a.ndim == 2]):
-            warn_here(f"the features are a code of the degree. If they are in {some(matrices)}, call that x.")
-        features = degree_features(edges, nodes) if features is None else _features(features, nodes)
+        features = degree_features(edges, nodes) if raw.features is None else _features(raw.features, nodes)
         texts = {name: _coded(values) for name, values in raw.attributes.items() if values.dtype == object}
         graph = Graph(
             name,
@@ -101,7 +105,8 @@ def build_graph(
             attribute_names={name: names for name, (names, _) in texts.items()},
             target_kind=target,
         )
-    withheld = leaking(graph, arcs)
+        held_out = held_out_parts(graph, [*options.splits, "fixed"])
+    withheld = leaking(graph, arcs, held_out, options.keep)
     for leak in withheld:
         warn_here(why_withheld(leak))
     if arcs.values.keys() & withheld:
@@ -113,7 +118,14 @@ def build_graph(
     if directed is None and not raw.undirected:
         _warn_of_direction(arcs, edges, graph, warn_at_edges)
     attributes = {name: array for name, array in graph.attributes.items() if name not in withheld}
-    return replace(graph, attributes=attributes, withheld=withheld).with_edges(edges)
+    graph = replace(graph, attributes=attributes, withheld=withheld, gaps=raw.gaps).with_edges(edges)
+    if raw.features is not None:
+        return graph
+    if raw.features_from in edges.attributes:
+        return following_edges(replace(graph, features_from=raw.features_from))
+    if matrices := [name for name, array in attributes.items() if array.ndim == 2]:
+        warn_here(f"the features are a code of the degree. If they are in {some(matrices)}, call that x.")
+    return replace(graph, features_from="degrees")
 
 
 def warn_at(place: str) -> Warn:
@@ -185,26 +197,6 @@ def _arcs(raw: RawGraph, nodes: int) -> Edges:
             raise InputError(f"{name} of edge {bad[0, 0]} is {array[tuple(bad[0])]}. Fill it in.")
     arcs = Edges.of(pairs, True, values)
     return replace(arcs, weights=None) if np.all(arcs.weights == 1) else arcs
-
-
-def degree_features(edges: Edges, nodes: int) -> sp.csr_array:
-    """The default for a graph without features: a one-hot code of the degree, capped; if directed, of both degrees."""
-    codes = []
-    for ends in edges.pairs[::-1] if edges.directed else [edges.pairs.ravel()]:
-        codes.append(one_hot(np.minimum(np.bincount(ends, minlength=nodes), DEGREE_CAP), DEGREE_CAP + 1))
-    return sp.hstack(codes, format="csr")
-
-
-def _edge_means(edges: Edges, nodes: int) -> np.ndarray:
-    """Each node's mean of its edges' features, which OGB's baselines use on ogbn-proteins."""
-    columns = edges.attributes["edge_attr"].T
-    sums = [sum(np.bincount(ends, column, nodes) for ends in edges.pairs) for column in columns]
-    return np.stack(sums, axis=1) / np.bincount(edges.pairs.ravel(), minlength=nodes).clip(min=1)[:, None]
-
-
-def one_hot(codes: np.ndarray, width: int) -> sp.csr_array:
-    rows = len(codes)
-    return sp.csr_array((np.ones(rows, np.float32), codes, np.arange(rows + 1)), shape=(rows, width))
 
 
 def _edges(edges: np.ndarray, nodes: int) -> np.ndarray:

@@ -55,7 +55,9 @@ def read_graphsaint(folder: Path, options: ReadOptions) -> RawGraph:
             split = {name: np.array(roles[key]) for name, key in SPLIT_KEYS.items()}
     with located(str(home)):
         graph = from_adjacency(matrix, features, labels, split, str(home))
-    return replace(graph, target="multi-label", metric="micro_f1") if lists_several(labels) else graph
+    if lists_several(labels):
+        return replace(graph, target="multi-label", metric="micro_f1")
+    return replace(graph, target="class")
 
 
 def _json_object(path: Path) -> dict[str, object]:

@@ -56,7 +56,7 @@ def read_ogb(folder: Path, options: ReadOptions) -> RawGraph:
     graph = replace(graph, undirected=folder.resolve().name.endswith(UNDIRECTED))
     if lists_several(labels):
         return replace(graph, target="multi-label", metric="roc_auc", features_from="edge_attr")
-    return graph
+    return replace(graph, target="class")
 
 
 def _split(folder: Path, options: ReadOptions) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.named_arrays import from_named_arrays
-from nodebench.datasets.cleaning.raw import RawGraph
+from nodebench.datasets.cleaning.raw import PARTS, RawGraph
 from nodebench.datasets.graph import dense
 from nodebench.errors import InputError, located, warn
 
@@ -48,6 +48,8 @@ def read_pyg(source: Any, options: ReadOptions) -> RawGraph:
         if isinstance(data, list) or derives_from(type(data), PYG, "Dataset"):
             if len(data) == 1 and hasattr(type(data), "get_idx_split"):
                 split = data.get_idx_split()
+            if len(data) == 3 and all("cross_snapshot_node_id" in each for each in data):
+                data = [_last_snapshot(data, options)]
             data = data[0] if len(data) == 1 else _joined(data)
         if hasattr(type(data), "node_types"):
             raise InputError("the graph is heterogeneous. Pass data.to_homogeneous().")
@@ -76,6 +78,21 @@ def read_pyg(source: Any, options: ReadOptions) -> RawGraph:
             raise InputError(f"y has {len(labels)} entries for {nodes} nodes. Give one for each node.")
         edges = np.asarray(arrays.pop("edge_index"))
         return from_named_arrays(features, labels, edges, arrays, "graph")
+
+
+def _last_snapshot(snapshots: Any, options: ReadOptions) -> Any:
+    """The graph that GraphLand's inductive split is cut from, with the split that its three snapshots have."""
+    if not options.inductive:
+        raise InputError(
+            "its three graphs are growing snapshots of one, for training, validation and testing. "
+            "Add inductive: true to the dataset's entry, which reads them as that."
+        )
+    whole = snapshots[2].clone()
+    for part, snapshot in zip(PARTS, snapshots, strict=True):
+        nodes = snapshot.cross_snapshot_node_id[snapshot.mask]
+        whole[f"{part}_mask"] = np.isin(whole.cross_snapshot_node_id.numpy(), nodes.numpy())
+    del whole.mask, whole.snapshot
+    return whole
 
 
 def _joined(graphs: Any) -> Any:

@@ -18,7 +18,7 @@ from .tables.edge_list import edge_values, read_edge_table
 from .tables.feature_columns import Block
 from .tables.feature_file import read_feature_file
 from .tables.file_roles import find_files
-from .tables.node_ids import BY_ROW, positions, read_ids, row_numbers
+from .tables.node_ids import BY_ROW, first_row_id, positions, read_ids, row_numbers
 from .tables.node_table import NodeValues, check_totals, label_matrix, read_masks, read_nodes, split_columns
 from .tables.values import text, where
 
@@ -35,6 +35,12 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
     if "split" in files:
         columns.named.pop("split", None)  # it names a column of that file
     listed, nodes, by_row = _read_nodes(path, options.form("nodes"), columns, "labels" in files)
+    if by_row:
+        either = row_numbers(len(listed) + 1)
+        table, ends = read_edge_table(files["edges"], options.form("edges"), columns, either)
+        if columns.first_row is None:
+            columns.first_row = first_row_id(table, ends, len(listed), path)
+        listed = row_numbers(len(listed), columns.first_row)
     ids = listed
     extra = None
     # A file of labels may leave nodes out, unless it holds their features too.
@@ -44,7 +50,8 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
         if (unknown := extra.ids.filter(positions(extra.ids, ids) < 0)) and not may_lack_nodes:
             raise InputError(f'{files["features"]}: node "{unknown[0]}" is not in {path.name}. {BY_ROW}')
         ids = pa.concat_arrays([ids, unknown])
-    table, ends = read_edge_table(files["edges"], options.form("edges"), columns, ids)
+    if not by_row:
+        table, ends = read_edge_table(files["edges"], options.form("edges"), columns, ids)
     if may_lack_nodes and extra is None:
         ids = _with_ends(ids, table, ends)
     if unlisted := ids[len(listed) :]:
@@ -52,10 +59,17 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
     ids = _in_order(ids)
     edges = _edges(table, ends, ids, files["features"] if may_lack_nodes and extra else path)
     _check_commented_rows(path, ids, edges)
-    if by_row and options.form("nodes").header is None and not np.isin([0, len(ids) - 1], edges).all():
-        warn(
-            f"{path}: row i is taken as node i, from 0, but then the first or the last node has no edge. "
-            "If its first line is a header, add header: {labels: true}. If not, add header: {labels: false}."
+    if by_row and options.form("nodes").header is None and "id" not in options.columns:
+        _check_first_row(path, nodes, edges)
+    if (
+        may_lack_nodes
+        and unlisted.to_pylist() == [str(len(listed))]
+        and ids[0].as_py() == "0"
+        and 0 not in edges
+    ):
+        raise InputError(
+            f"{path}: its ids count from 0, and those of {files['edges'].name} seem to count from 1. Make them agree. "
+            f"If they do, add a row for node {len(listed)} with an empty label."
         )
     values = edge_values(table, columns, ends)
     columns.check_all_found(path)
@@ -105,13 +119,13 @@ def _read_nodes(
     with located(str(path)):
         check_size(len(table))
     if (labels := label_matrix(table, columns)) is not None:
-        return read_ids(table, None).values, NodeValues(labels, [None] * 3, [], {}), True
+        return read_ids(table, None, columns.first_row).values, NodeValues(labels, [None] * 3, [], {}), True
     width = len(table.header)
     by_row = width == 1 or (columns.by_row and not columns.names_all(table.header, "id"))
     id_at = None
     if not by_row:
         id_at = columns.need(table, "id") if table.has_header or "id" in columns.named else 0
-    ids = read_ids(table, id_at, "A node has one row, and one class at most.")
+    ids = read_ids(table, id_at, columns.first_row, "A node has one row, and one class at most.")
     only_labels = of_labels and columns.label_form.wide
     if width > 1 and not only_labels and not table.has_header and "label" not in columns.named:
         taken = f"1 is taken as the id and column {width}" if ids.columns else f"{width} is taken"
@@ -138,7 +152,7 @@ def with_split(raw: RawGraph, path: Path, options: ReadOptions, by_row: bool) ->
     others = [column for column in range(len(table.header)) if column not in at.values()]
     has_named_id = table.has_header and columns.names_all(table.header, "id")
     id_at = columns.need(table, "id") if has_named_id else next(iter(others), None)
-    listed = read_ids(table, id_at, "A node is in one part at most.")
+    listed = read_ids(table, id_at, int(ids[0].as_py()) if by_row else 0, "A node is in one part at most.")
     if not listed.columns and (not by_row or len(table) != len(ids)):
         raise InputError(
             f"{path}: it needs an id column and a split column, or a row for each row of labels."
@@ -178,6 +192,17 @@ def _edges(table: DataTable, ends: list[int], ids: pa.Array, nodes_path: Path) -
         advice = "If that line is a header, add header: {edges: true}." if could_be_header else ""
         raise table.error(unknown, f'node "{node}" is not in {nodes_path.name}', advice)
     return edges
+
+
+def _check_first_row(path: Path, nodes: NodeValues, edges: np.ndarray) -> None:
+    """Refuse labels without ids whose first line could be a header, if the edges have no use for the last row."""
+    labels = nodes.labels.reshape(len(nodes.labels), -1)[:, 0].astype(str)
+    could_be_header = labels[0] in ("0", "0.0") or (nodes.labels.ndim == 1 and labels[0] not in labels[1:])
+    if could_be_header and not nodes.has_header and edges.size and edges.max() < len(labels) - 1:
+        raise InputError(
+            f"{path}: row i is node i, but no edge has the last node, and the first line could be a header. "
+            "Say which with header: {labels: true} or header: {labels: false}."
+        )
 
 
 def _check_commented_rows(path: Path, ids: pa.Array, edges: np.ndarray) -> None:

@@ -13,9 +13,10 @@ from nodebench.datasets.builtin.catalogue import catalogue, find_source
 from nodebench.datasets.builtin.csbm import CSBM
 from nodebench.datasets.cache.graphs import read_only
 from nodebench.datasets.loading import is_path
+from nodebench.datasets.normalization import resolved
 from nodebench.datasets.readers.pyg import DatasetClass
 from nodebench.datasets.readers.reader import FORMAT_KEYS, GRAPH_SUFFIXES
-from nodebench.datasets.splits import Shares, SplitRule
+from nodebench.datasets.splits import Shares, SplitRule, is_random
 from nodebench.errors import recording_warnings, suggest
 from nodebench.orchestrator.config.schema import DatasetEntry, Settings
 from nodebench.orchestrator.config.suite import Suite
@@ -23,13 +24,13 @@ from nodebench.orchestrator.config.validation_errors import explain
 
 from .keys import digest, hashed_fields
 
-READING_KEYS = {*FORMAT_KEYS, "directed", "unlabelled", "target", "largest_component"}
+READING_KEYS = {*FORMAT_KEYS, "directed", "unlabelled", "target", "largest_component", "keep"}
 OWN_SPLITS: dict[str, SplitRule] = {"planetoid": "public", "npz": "fixed", "ogb": "fixed"}  # by format
 
 
 @dataclass(eq=False)
 class GraphSource:
-    """A graph of a suite, loaded on first use. `origin` and `options` are the arguments of `datasets.load`."""
+    """A graph of a suite, loaded on first use. `origin`, `options` and `splits` go to `datasets.load`."""
 
     name: str
     label: str
@@ -39,6 +40,7 @@ class GraphSource:
     data_dir: str | Path | None = None
     built_in: bool = True
     warnings: list[str] = field(default_factory=list)
+    splits: tuple[SplitRule, ...] = ()
 
     @property
     def generated(self) -> bool:
@@ -47,7 +49,13 @@ class GraphSource:
     @cached_property
     def graph(self) -> Graph:
         with recording_warnings(self.warnings):
-            return read_only(load(self.origin, data_dir=self.data_dir, **self.options)).named(self.label)
+            graph = load(self.origin, data_dir=self.data_dir, splits=self.splits, **self.options)
+        return read_only(graph).named(self.label)
+
+    @cached_property
+    def normalization(self) -> str:
+        """How its features are scaled: `rows`, `standard` or `none`, which GraphLand's own treatment counts as."""
+        return resolved(self.graph.scaling, self.graph.features).replace("graphland", "none")
 
     @cached_property
     def identity(self) -> str:
@@ -85,17 +93,25 @@ def dataset_label(entry: DatasetEntry, folder: Path) -> str:
 
 def graph_sources(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> list[GraphSource]:
     """An entry's graphs: one for each combination of its axes. Being inductive is one, so that tables show it."""
-    more = {"inductive": True}
+    scalings: list[Settings] = (
+        [{"normalize": how} for how in entry.normalize] if isinstance(entry.normalize, list) else [{}]
+    )
+    settings = [{"inductive": True} if on else {} for on in dict.fromkeys(entry.inductive or suite.inductive)]
     return [
-        replace(each, options=each.options | more, axes=each.axes | more, warnings=[]) if inductive else each
-        for each in _transductive_sources(entry, suite, data_dir)
-        for inductive in dict.fromkeys(entry.inductive or suite.inductive)
+        replace(
+            source,
+            options=source.options | scaling | setting,
+            axes=source.axes | scaling | setting,
+            warnings=[],
+        )
+        for source, scaling, setting in itertools.product(
+            _sources(entry, suite, data_dir), scalings, settings
+        )
     ]
 
 
-def _transductive_sources(
-    entry: DatasetEntry, suite: Suite, data_dir: str | Path | None
-) -> list[GraphSource]:
+def _sources(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> list[GraphSource]:
+    """The one graph of an entry, or a cSBM for each combination of its parameters."""
     name, origin = _name_and_origin(entry, suite.folder)
     label = entry.label or name
     given = entry.model_extra or {}
@@ -109,16 +125,19 @@ def _transductive_sources(
         if given[key] == []:
             raise InputError(f'"{key}" is an empty list.')
     reading = entry.model_dump(include=READING_KEYS, exclude_defaults=True)
-    if built_in and (wrong := [key for key in reading if key in (*FORMAT_KEYS, "unlabelled")]):
+    if built_in and (wrong := [key for key in reading if key in (*FORMAT_KEYS, "unlabelled", "keep")]):
         raise InputError(f"{wrong[0]} applies only to a graph of your own.")
     options: Settings = {"normalize": entry.normalize, **reading}
-    split_by = dict.fromkeys(split.by for split in entry.splits or suite.splits or () if split.by)
-    if split_by and not built_in:
+    splits = entry.splits or suite.splits or ()
+    if not built_in and (split_by := dict.fromkeys(split.by for split in splits if split.by)):
         options["split_by"] = list(split_by)
     if not generated:
         if built_in:
             find_source(origin)
-        return [GraphSource(name, label, origin, options, {}, data_dir, built_in)]
+        # Random rules are all alike to the search for leaks, so one cached graph serves them.
+        rules = ("dense" if is_random(rule) else rule for split in splits for rule in split.rules())
+        searched = () if built_in else tuple(dict.fromkeys(rules))
+        return [GraphSource(name, label, origin, options, {}, data_dir, built_in, splits=searched)]
 
     axes = {key: values for key, values in given.items() if isinstance(values, list)}
     sources = []

@@ -6,7 +6,8 @@ import numpy as np
 from torch import Tensor
 
 from nodebench.datasets import Graph
-from nodebench.datasets.inductive import fitted, subgraph, with_degrees
+from nodebench.datasets.edge_features import following_edges
+from nodebench.datasets.inductive import fitted, subgraph
 from nodebench.datasets.perturb import Perturbation
 from nodebench.models import PreparedGraph
 from nodebench.models.base import Labelled
@@ -52,14 +53,21 @@ class InductiveData(RunData):
     def _fitted(self) -> Graph:
         return fitted(self.graph, self.split.train)
 
+    @cached_property
+    def _training_part(self) -> Graph:
+        """The training nodes and their edges, before any perturbation."""
+        return subgraph(self._fitted, self.split.train)
+
     def _graph_on(self, nodes: np.ndarray | None, at_test: Perturbation | None = None) -> Graph:
         """The graph on some nodes, or on all of them, after any perturbation."""
         change = at_test or self.run.recipe.perturbation
-        whole = change.changed(self._fitted, self.run.seed) if change else self._fitted
-        graph = with_degrees(whole) if nodes is None else subgraph(whole, nodes)
-        if change and change.kind == "mask-features" and graph.scaling == "degrees":
-            return change.changed(graph, self.run.seed)  # its features have just been made anew
-        return graph
+        graph = change.changed(self._fitted, self.run.seed, self._training_part) if change else self._fitted
+        if nodes is not None:
+            graph = subgraph(graph, nodes)
+        if not graph.features_from:
+            return graph
+        graph = following_edges(graph, None if nodes is self.split.train else self._before_transforms)
+        return change.masked(graph, self.run.seed) if change and change.kind == "mask-features" else graph
 
     def _prepared(self, graph: Graph, nodes: np.ndarray) -> PreparedGraph:
         """A larger graph than that of training. `nodes` are its nodes' numbers in the whole graph."""

@@ -106,6 +106,8 @@ class RunData:
             seed=run.seed,
             repeat=run.repeat,
             sampling=recipe.sampling,
+            output=recipe.output,
+            withheld=self.graph.withheld,
         )
 
     def batches(self, task: Task, depth: int | None, built_in: bool) -> Batches:
@@ -126,8 +128,9 @@ class RunData:
         """The graph with every node, after any change at test time. Transforms are applied again, to the result."""
         if not change:
             return task.graph
-        if steps := self.run.recipe.transforms:
-            graph = transformed(change.changed(self.graph, self.run.seed), steps).graph
+        steps = self.run.recipe.transforms
+        if steps or self.graph.features_from:
+            graph = transformed(change.changed(self.graph, self.run.seed, self.graph), steps).graph
             return PreparedGraph.of(graph, self.loaded.device)
         return task.graph.perturbed(change, self.graph, self.run.seed)
 

@@ -45,11 +45,6 @@ def test_a_bag_of_words_is_recognised_on_the_training_nodes():
     )
 
 
-def test_a_graph_without_features_gets_the_degrees_of_the_part():
-    part = subgraph(fitted(load(write_ring(), inductive=True), TRAIN), TRAIN)
-    assert dense(part).argmax(axis=1).tolist() == [1, *[2] * 18, 1] and part.num_edges == 19
-
-
 def test_graphlands_quantiles_and_modes_go_by_the_training_nodes():
     Path("g").mkdir()
     price = np.r_[np.nan, 3, 3, np.arange(17.0), np.arange(20.0) * 5]

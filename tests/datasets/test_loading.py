@@ -147,11 +147,9 @@ def test_what_is_wrong_is_named(nodes, edges, message):
 
 
 @pytest.mark.filterwarnings("error::nodebench.errors.InputWarning")
-def test_what_is_dropped_or_doubtful_gets_a_warning():
+def test_what_is_dropped_gets_a_warning():
     with pytest.warns(InputWarning, match="edges.csv: not used: note"):
         folder(edges="source,target,note\na,b,hello\n")
-    with pytest.warns(InputWarning, match='"NA" is read as a class'):
-        folder(NODES.replace("d,,", "d,NA,"), name="h")
 
 
 @pytest.mark.filterwarnings("error::nodebench.errors.InputWarning")
@@ -162,10 +160,3 @@ def test_pickles_and_oversized_graphs_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_NODES", 4)
     with pytest.raises(InputError, match="nodes.csv: 5 nodes is over the limit of 4"):
         folder()
-
-
-@pytest.mark.filterwarnings("error::nodebench.errors.InputWarning")
-def test_a_feature_that_restates_the_label_gets_a_warning():
-    rows = "".join(f"{n},{'xyz'[n % 3]},{n % 3},{n % 2}\n" for n in range(40))
-    with pytest.warns(InputWarning, match='feature "code" only restates the label'):
-        folder("id,label,code,f\n" + rows, "0 1\n")

@@ -34,6 +34,7 @@ SYNONYMS: dict[str, list[tuple[str, ...]]] = {
     ],
     "weight": [("weight", "weights", "edgeweight")],
 }
+FIRST_ROW = {"row-from-0": 0, "row-from-1": 1}
 OF_NODES = ("id", "label", "split")
 OF_EDGES = ("source", "target", "weight")
 LISTS = ("features", "categorical", "ignore", "attributes")
@@ -63,7 +64,8 @@ class Columns:
         if self.labels:
             self.named["label"] = self.labels[0]
         self.label_form = LABEL_FORMS[options.target or "class"]
-        self.by_row = self.named.get("id") == "row"
+        self.by_row = self.named.get("id") in ("row", *FIRST_ROW)
+        self.first_row = FIRST_ROW.get(self.named.get("id", ""))  # the first row's id, once that is known
         self.lists = {role: _names(options.columns.get(role, ())) for role in LISTS}
         self.lists["attributes"] += options.split_by
         self.split_by = options.split_by

@@ -99,7 +99,11 @@ def edge_values(table: DataTable, columns: Columns, taken: list[int]) -> dict[st
         return values
     others = columns.remaining(table, taken)
     categorical = columns.listed(table, "categorical")
-    blocks = feature_blocks(table, others, categorical, skip_text=True) if len(table) else {}
+    blocks = (
+        feature_blocks(table, others, categorical, skip_text=True, fill=columns.fill_gaps)
+        if len(table)
+        else {}
+    )
     if unused := [table.header[at] for at in others if at not in blocks]:
         table.warn(
             f"not used: {some(unused)}. List each under columns: {{categorical: [...]}} or {{ignore: [...]}}."

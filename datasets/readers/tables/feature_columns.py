@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.labels import near_duplicates
-from nodebench.datasets.cleaning.raw import Matrix, one_hot
+from nodebench.datasets.cleaning.raw import Matrix
+from nodebench.datasets.edge_features import one_hot
 from nodebench.datasets.graph import dense
 from nodebench.datasets.limits import check_size
 from nodebench.datasets.text import as_integers

@@ -42,7 +42,11 @@ def read_feature_file(
             )
             if matrix.ndim != 2:
                 raise InputError(f"it has shape {matrix.shape}, not (nodes, features).")
-        given = pa.array(names) if names else _ids_by_position(path, matrix.shape[0], listed)
+        given = (
+            pa.array(names)
+            if names
+            else _ids_by_position(path, matrix.shape[0], listed, columns.first_row or 0)
+        )
         return FeatureFile(given, [Block(None, matrix)], {})
 
     def is_header(fields: list[str]) -> bool:
@@ -56,7 +60,7 @@ def read_feature_file(
     id_at = None if by_row else 0
     if table.has_header and (not by_row or columns.names_all(table.header, "id")):
         id_at = columns.need(table, "id")
-    ids = read_ids(table, id_at, f"A node has one row.{_if_triplets(table)}")
+    ids = read_ids(table, id_at, columns.first_row, f"A node has one row.{_if_triplets(table)}")
     if not ids.columns and len(table) != len(listed):
         raise InputError(
             f"{path}: row i is node i, but it has {len(table):,} rows for {len(listed):,} nodes. "
@@ -80,14 +84,17 @@ def _if_triplets(table: DataTable) -> str:
     )
 
 
-def _ids_by_position(path: Path, rows: int, listed: pa.Array) -> pa.Array:
-    rule = "it has no ids, so its row 0 is the node with id 0, and so on"
-    numbers = row_numbers(rows)
+def _ids_by_position(path: Path, rows: int, listed: pa.Array, first: int) -> pa.Array:
+    rule = f"it has no ids, so its row 0 is the node with id {first}, and so on"
+    numbers = row_numbers(rows, first)
     row = positions(listed, numbers)
     if (row < 0).any():
         raise InputError(f'{path}: {rule}. That leaves no row for "{listed[int(row.argmin())].as_py()}".')
     if len(row) == rows and (np.diff(row) < 0).any():
-        warn(f"{path}: {rule}, though the table lists the nodes in another order.")
+        raise InputError(
+            f"{path}: it has no ids, and the table lists the nodes in another order than by id, so its rows could "
+            "follow either. Sort the table by id, and the features with it if they follow the table."
+        )
     return numbers
 
 

@@ -1,5 +1,6 @@
 """The id of each row of a table: the value in one of its columns, or the row's own number."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +23,12 @@ class NodeIds(NamedTuple):
     columns: list[int]
 
 
-def read_ids(table: DataTable, at: int | None, if_repeated: str = "") -> NodeIds:
+def read_ids(table: DataTable, at: int | None, first_row: int | None, if_repeated: str = "") -> NodeIds:
     """The ids in column `at`, or without one the rows' numbers. `if_repeated` is the advice for a repeated id."""
     if not len(table):
         raise InputError(f"{table.path}: the table has no rows.")
     if at is None:
-        return _by_row(table)
+        return _by_row(table, first_row)
     ids = text(table, at).combine_chunks()
     if (empty := where(pc.equal(ids, ""))).size:
         raise table.error(empty, "the id is empty")
@@ -43,12 +44,12 @@ def read_ids(table: DataTable, at: int | None, if_repeated: str = "") -> NodeIds
     return NodeIds(ids, [at])
 
 
-def row_numbers(rows: int) -> pa.Array:
-    return pa.array(np.arange(rows)).cast(pa.string())
+def row_numbers(rows: int, first: int | None = None) -> pa.Array:
+    return pa.array(np.arange(rows) + (first or 0)).cast(pa.string())
 
 
-def _by_row(table: DataTable) -> NodeIds:
-    ids = row_numbers(len(table))
+def _by_row(table: DataTable, first_row: int | None) -> NodeIds:
+    ids = row_numbers(len(table), first_row)
     if table.has_empty_rows:
         raise InputError(
             f"{table.path}: row i is node i, so an empty line would shift the nodes below it. "
@@ -62,6 +63,23 @@ def _by_row(table: DataTable) -> NodeIds:
     if could_be_ids and as_integers(text(table, 0)).combine_chunks().equals(ids):
         return NodeIds(ids, [0])
     return NodeIds(ids, [])
+
+
+def first_row_id(table: DataTable, ends: list[int], rows: int, nodes_path: Path) -> int:
+    """Whether a table of edges counts the rows of `nodes_path` from 0 or from 1, if its numbers show that."""
+    names = pa.chunked_array([pc.unique(text(table, at)) for at in ends])
+    used = positions(names, row_numbers(rows + 1))
+    if not len(used) or used.min() <= 0:
+        return 0
+    if used.max() == rows:
+        table.warn(
+            f"its nodes run up to {rows:,} and none is 0, so node 1 is the first row of {nodes_path.name}."
+        )
+        return 1
+    raise InputError(
+        f"{table.path}: no edge has node 0 or node {rows:,}, so it could count the rows of {nodes_path.name} from 0 "
+        "or from 1. Say which with columns: {id: row-from-0} or columns: {id: row-from-1}."
+    )
 
 
 def positions(names: pa.Array | pa.ChunkedArray, known: pa.Array) -> np.ndarray:

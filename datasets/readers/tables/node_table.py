@@ -34,6 +34,7 @@ class NodeValues(NamedTuple):
     features: list[Block]
     attributes: dict[str, np.ndarray]
     label_names: tuple[str, ...] = ()
+    has_header: bool = False
 
     def as_graph(self, ids: np.ndarray, edges: np.ndarray, place: Path, **rest: Any) -> RawGraph:
         features = side_by_side([block.values for block in self.features])
@@ -72,8 +73,9 @@ def read_nodes(table: DataTable, columns: Columns, taken: list[int], only_labels
     else:
         labels = text(table, label_at[0]).to_numpy()
     blocks, attributes = read_features(table, columns, taken + label_at)
-    is_named = table.has_header and labels.shape[1:] == (len(names),)
-    return NodeValues(labels, read_masks(table, split_at), blocks, attributes, names if is_named else ())
+    if not table.has_header or labels.shape[1:] != (len(names),):
+        names = ()
+    return NodeValues(labels, read_masks(table, split_at), blocks, attributes, names, table.has_header)
 
 
 def _label_columns(table: DataTable, columns: Columns, taken: list[int], only_labels: bool) -> list[int]:

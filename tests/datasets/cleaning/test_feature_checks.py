@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from ring_files import read
 
+from nodebench.errors import InputError
+
 NODES = 90
 RANDOM = np.random.default_rng(0).random(NODES)
 
@@ -22,7 +24,6 @@ def table(name, values):
         ("join_date", 20200101 + np.arange(NODES) % 28, "looks like a timestamp"),
         ("income", RANDOM * 9e4, "is over 100 times as large"),
         ("rare", (RANDOM > 0.9) * 1e7, "is over 100 times as large"),
-        ("topic", np.array(["x", "y", "z"])[np.arange(NODES) % 3], "only restates the label"),
     ],
 )
 def test_a_column_that_spoils_a_study_is_named_with_the_way_out(name, values, told):
@@ -46,3 +47,13 @@ def test_ordinary_columns_pass():
 def test_an_array_is_checked_too():
     np.savez("g.npz", x=np.c_[RANDOM, RANDOM * 1e6], y=np.arange(NODES) % 3, edge_index=[[0], [1]])
     assert "feature 1 is over 100 times" in read("g.npz")[1]
+
+
+def test_a_column_that_is_the_label_is_refused_with_two_ways_out():
+    files = table("topic", np.array(["x", "y", "z"])[np.arange(NODES) % 3])
+    with pytest.raises(InputError, match=r'"topic" only restates.*ignore: \["topic"\].*keep: \["topic"\]'):
+        read(files)
+    assert read("g", columns={"ignore": ["topic"]})[0].num_features == 2
+    assert read("g", keep=["topic"])[0].num_features == 5
+    with pytest.raises(InputError, match='keep has no key "topik". Did you mean "topic"'):
+        read("g", keep=["topik"])

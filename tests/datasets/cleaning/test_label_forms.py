@@ -63,11 +63,15 @@ def test_numbers_from_a_table_keep_their_precision_and_minus_one():
     assert (graph.target.names, graph.metric, graph.num_features) == (("price",), "r2", 1)
 
 
-def test_a_code_for_missing_is_warned_of():
+def test_a_code_for_missing_is_refused_until_its_meaning_is_given():
     data = data_of("regression")
     data.y[:3] = -1
-    with pytest.warns(InputWarning, match=r"add unlabelled: \[-1\]"):
+    with pytest.raises(InputError, match=r"add unlabelled: \[-1\]"):
         load(data, target="regression")
+    assert [load(data, target="regression", unlabelled=said).labelled[0] for said in ([-1], [])] == [
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("target", ["multi-label", "regression"])
@@ -90,14 +94,14 @@ def test_odd_flags_are_refused(labels, message):
 
 
 @pytest.mark.parametrize("target", ["multi-label", "regression"])
-def test_a_copy_of_a_label_is_withheld_as_an_attribute_and_warned_of_as_a_feature(target):
+def test_a_copy_of_a_label_is_withheld_as_an_attribute_and_refused_as_a_feature(target):
     data = data_of(target)
     data.copy = 3 * data.y.reshape(NODES, -1)[:, -1] + 1
     data.honest = torch.linspace(0, 50, NODES).sin()
     with pytest.warns(InputWarning, match='"copy" gives away labels'):
         assert list(load(data, target=target).attributes) == ["honest"]
     data.x[:, 2] = data.pop("copy").nan_to_num()
-    with pytest.warns(InputWarning, match="feature 2 only restates the label"):
+    with pytest.raises(InputError, match="feature 2 only restates the label"):
         load(data, target=target)
 
 

@@ -147,7 +147,12 @@ def test_a_few_labels_are_found_among_many_nodes():
     assert not GRAPHS["usual"].load(x=np.ones(len(y)), y=y, few=few)[0].attributes
 
 
-def test_a_feature_that_is_the_label_stays_with_a_warning():
+def test_what_was_withheld_is_named_and_can_be_kept():
     g = GRAPHS["usual"]
-    graph, said = g.load(x=np.c_[g.x, g.one_hot])
-    assert graph.num_features == 11 and "feature 8, 9, 10 only restates the label" in said
+    arrays = {"copy": g.y + 1, "edge_weight": np.where(g.y[g.u] == g.y[g.v], 1, 0.1)}
+    graph, said = g.load(**arrays)
+    assert (
+        graph.withheld == ("copy", "edge_weight") and "keep: [copy]" in said and "keep: [edge_weight]" in said
+    )
+    graph = load("g.npz", directed=False, keep=["copy", "edge_weight"])
+    assert (list(graph.attributes), graph.edge_weights is None, graph.withheld) == (["copy"], False, ())

@@ -1,3 +1,6 @@
+import re
+
+import numpy as np
 import pytest
 import torch
 from ring_files import N, Y, data, nodes, read
@@ -5,8 +8,46 @@ from ring_files import N, Y, data, nodes, read
 from nodebench.errors import InputError
 
 
-def test_a_stray_value_among_labels_or_categories_is_named():
-    assert '"#DIV/0!" is read as a class' in read(nodes(label=lambda n: n % 3 if n else "#DIV/0!"))[1]
+@pytest.mark.parametrize("odd", ["#DIV/0!", "unknown", "N.A.", "not_labeled", "-1", "999"])
+def test_a_label_that_may_mean_none_is_refused_until_its_meaning_is_given(odd):
+    with pytest.raises(InputError, match=re.escape(f'add unlabelled: ["{odd}"]')):
+        read(nodes(label=lambda n: n % 3 if n else odd))
+    assert [len(read("g", unlabelled=said)[0].classes) for said in ([odd], [])] == [3, 4]
+
+
+def test_of_two_classes_either_may_be_minus_one():
+    assert read(nodes(label=lambda n: [1, -1][n % 2]))[0].class_names == ("-1", "1")
+
+
+def with_labels(labels):
+    return data(x=torch.ones(len(labels), 1), y=torch.tensor(labels))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: 1700 + 37 * rng.normal(0, 12, 200).astype(int),
+        lambda rng: rng.integers(18, 80, 500),
+        lambda rng: rng.poisson(8, 2000),
+        lambda rng: rng.geometric(0.2, 1000) - 1,
+    ],
+    ids=["prices", "ages", "counts", "counts with a long tail"],
+)
+def test_amounts_are_no_classes_unless_the_entry_says_so(draw):
+    given = with_labels(draw(np.random.default_rng(0)))
+    with pytest.raises(InputError, match="amounts.*add target: regression.*add target: class"):
+        read(given)
+    assert read(given, target="regression")[0].labels[:, 0].tolist() == given.y.tolist()
+    assert len(read(given, target="class")[0].classes) == len(given.y.unique())
+
+
+@pytest.mark.parametrize("order", [np.array, np.sort], ids=["in any order", "by size"])
+def test_many_classes_of_uneven_sizes_are_classes(order):
+    sizes = order(np.random.default_rng(0).lognormal(3, 1, 40).astype(int) + 1)
+    assert read(with_labels(np.repeat(np.arange(40), sizes)))[0].num_classes == 40
+
+
+def test_a_stray_spelling_among_categories_is_named():
     assert (
         '"Nice" and "NICE" in "town"'
         in read(nodes("town", lambda n: ["Lyon", "Nice"][n % 2] if n else "NICE"))[1]

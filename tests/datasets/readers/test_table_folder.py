@@ -47,13 +47,6 @@ from nodebench.errors import InputError
             '"y" is taken as the label. It could also be x, community',
         ),
         (
-            nodes(label=lambda n: ["1", "2", "unknown"][n % 3]),
-            [1],
-            r'"unknown" is read as a class.*unlabelled: \["unknown"\]',
-        ),
-        (nodes(label=lambda n: [0, -1][n % 2]), [1], '"-1" is read as a class'),
-        (nodes(label=lambda n: [0, 1, 999][n % 3]), [1], '"999" is read as a class'),
-        (
             nodes(label=lambda n: ["Deep learning", "deep-learning", "logic"][n % 3]),
             [1],
             "read as different classes",
@@ -85,6 +78,8 @@ def test_what_is_read_and_what_is_said(files, second_row, warning):
         (nodes(label=lambda n: n / 7), "as in regression"),
         (nodes(label=lambda n: f"{n},5", separator=";"), "as in regression"),
         (nodes(label=lambda n: ["a", "b", "a|b"][n % 3]), "multi-label"),
+        (nodes(label=lambda n: ["a|b", "b", "c|a"][n % 3]), "target: multi-label.*target: class"),
+        (nodes("code", lambda n: n % 3), '"code" only restates the label'),
         (nodes("v", lambda n: "[1 2]" if n else "[1]"), 'line 3: "v" has 2 values, but 1'),
         ({"nodes.csv": nodes()["nodes.csv"] + "#24,a,1\n"}, '"#24" looks like a comment'),
         ({"nodes.csv": nodes()["nodes.csv"] + "id,label,f\n"}, "line 26: the header comes again"),
@@ -144,15 +139,6 @@ def test_direction_is_kept_or_its_loss_is_told():
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"features.csv": rows("id,label,f", lambda n: f"{n},{n % 3},0.{n}")}, "only restates the label"),
-        (
-            {"labels.csv": rows("id,label", lambda n: f"{n},{['a', 'b', 'N.A.', 'not_labeled'][n % 4]}")},
-            'unlabelled: ["N.A.", "not_labeled"]',
-        ),
-        (
-            {"labels.csv": rows("id,label", lambda n: f"{n},{['a|b', 'b', 'c|a'][n % 3]}")},
-            "looks like several",
-        ),
         (
             {"labels.csv": rows("id,category,is_fraud", lambda n: f"{n},{n % 3},{n % 2}")},
             "could also be is_fraud",

@@ -97,7 +97,7 @@ def test_each_part_is_scored_on_its_own_graph_with_the_training_labels_in_place(
         forward=lambda self, x, edge_index, y: self.conv(labels_or_zero(x, y).repeat(1, 4), edge_index)
     )
     keys = {
-        "save": ["weights", "predictions", "embeddings", "timing"],
+        "save": ["weights", "predictions", "timing"],
         "perturb": {"kind": "drop", "rates": [1]},
     }
     report = run_on(graph(), model, **keys)
@@ -110,7 +110,6 @@ def test_each_part_is_scored_on_its_own_graph_with_the_training_labels_in_place(
     torch.testing.assert_close(logits[PART == 1], trained(data.x[seen], among_seen, y[seen])[PART[seen] == 1])
     alone = (trained(data.x, data.edge_index[:, :0], y).argmax(1) == data.y)[PART == 2].double().mean()
     assert records("out")[0]["perturbed"]["drop:1.0"]["accuracy"] == pytest.approx(alone.item())
-    assert load("out").saved(key, "embeddings")["embeddings"].shape == (NODES, 3)
     assert not [note for note in report.notes if note.startswith("Mine")]
 
 
@@ -178,6 +177,15 @@ def test_features_that_are_made_from_the_degrees_can_be_masked(when):
     data = graph()
     del data.x
     data.num_nodes = NODES
-    run_on(data, method, perturb={"kind": "mask-features", "rates": [1], "when": when})
+    run_on(
+        data,
+        {"name": "mine", "model": method, "output": "logits"},
+        perturb={"kind": "mask-features", "rates": [1], "when": when},
+    )
     printed = {record["output"] for record in records("out")}
     assert printed == ({"60\n90\n", "0\n0\n"} if when == "train" else {"60\n90\n0\n"})
+
+
+def test_embeddings_are_saved_for_every_node():
+    key = run_on(graph(), {"name": "gcn", "hidden": 5}, save=["embeddings"]).runs["key"][0]
+    assert list(load("out").saved(key, "embeddings").values())[0].shape == (NODES, 5)

@@ -9,11 +9,13 @@ from table_files import folder, reference
 from nodebench.errors import InputError, InputWarning
 
 
-def test_an_array_of_features_goes_by_id_and_says_so():
+def test_an_array_of_features_goes_by_id():
     Path("g").mkdir()
     np.save("g/features.npy", np.arange(N)[:, None] / 2)
-    graph, message = read({"nodes.csv": rows("id,label", lambda n: f"{N - 1 - n},{n % 3}")})
-    assert features(graph) == [[n / 2] for n in range(N)] and "in another order" in message
+    graph, message = read({"nodes.csv": rows("id,label", lambda n: f"{n},{n % 3}")})
+    assert features(graph) == [[n / 2] for n in range(N)] and not message
+    with pytest.raises(InputError, match="its rows could follow either. Sort the table by id"):
+        read({"nodes.csv": rows("id,label", lambda n: f"{N - 1 - n},{n % 3}")})
     with pytest.raises(InputError, match='row 0 is the node with id 0.*no row for "24"'):
         read({"nodes.csv": rows("id,label", lambda n: f"{n + 1},{n % 3}")})
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from ring_files import PAIRS, N, Y, features, read, rows
 
+from nodebench.datasets.statistics import describe
 from nodebench.errors import InputError
 
 X = np.c_[np.arange(N) % 2, np.arange(N) / 4]
@@ -53,10 +54,38 @@ def test_a_column_called_row_is_still_a_column():
     ("files", "message"),
     [
         ({"features.txt": "0.5 1\n" * (N - 1)}, "23 rows for 24 nodes"),
-        ({"edges.csv": "1 24\n"}, 'node "24" is not in labels.txt'),
+        ({"edges.csv": "0 24\n"}, 'node "24" is not in labels.txt'),
+        (
+            {"labels.txt": rows("id,label", lambda n: f"{n},{n % 3}"), "edges.csv": "1 24\n"},
+            "seem to count from 1",
+        ),
         ({"labels.txt": rows("", lambda n: f"1,{n % 2},0")}, "multi-label"),
     ],
 )
 def test_rows_that_do_not_match_are_refused(files, message):
     with pytest.raises(InputError, match=message):
         read({"labels.txt": rows("", lambda n: f"{n % 3}")} | files)
+
+
+PAIRED = {
+    "edges.csv": "".join(f"{n}, {n + 1}\n" for n in range(1, N, 2)),
+    "labels.txt": rows("", lambda n: f"{n // 2 % 3}"),
+}
+
+
+def test_edges_that_count_the_rows_from_one():
+    Path("g").mkdir()
+    np.save("g/features.npy", X)
+    graph, said = read(PAIRED | {"split.txt": rows("", lambda n: ["train", "val", "test"][n // 8])})
+    assert (describe(graph).edge_homophily, graph.ids[0], features(graph)) == (1, "1", X.tolist())
+    assert graph.masks[0, 0].nonzero()[0].tolist() == list(range(8)) and "node 1 is the first row" in said
+
+
+@pytest.mark.parametrize("header", [None, {"labels": False}])
+def test_edges_that_could_count_from_zero_or_one_are_refused_until_that_is_said(header):
+    with pytest.raises(InputError, match="columns: {id: row-from-0} or columns: {id: row-from-1}"):
+        read(PAIRED | {"labels.txt": PAIRED["labels.txt"] + "0\n"}, header=header)
+    for first in (0, 1):
+        graph, said = read("g", header=header, columns={"id": f"row-from-{first}"})
+        facts = describe(graph)
+        assert (facts.nodes, facts.edges, facts.edge_homophily, said) == (25, 12, first, "")
