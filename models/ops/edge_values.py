@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from . import kernels
+from .opaque import opaque
 from .sparse import Pattern, SparseMatrix
 
 SAFE_RANGE = 60.0  # of scores; within it, one shift for all of them keeps every exponential a normal number
@@ -49,6 +50,7 @@ class EdgeEnds:
         """The incidence matrix: a row for each node, with a column for each of its edges."""
         return Pattern(_by_row(self.host, self.host, self.nodes), self.index.device)
 
+    @opaque()
     def _gather(self, h: Tensor) -> Tensor:
         out = h.new_empty(len(self.host), *h.shape[1:])
         rows = np.from_dlpack(
@@ -122,7 +124,7 @@ class _Linear(torch.autograd.Function):
 class _Softmax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, ends: EdgeEnds, scores: Tensor) -> Tensor:
-        weights = (scores - _shift(ends, scores)).mul_(math.log2(math.e)).exp2_()
+        weights = _shifted(ends, scores).mul_(math.log2(math.e)).exp2_()
         weights.mul_(ends.gather(ends.sum(weights).reciprocal_()))
         ctx.ends = ends
         ctx.save_for_backward(weights)
@@ -135,14 +137,23 @@ class _Softmax(torch.autograd.Function):
         return None, grad.addcmul_(weights, ctx.ends.gather(ctx.ends.sum(grad)), value=-1)
 
 
-def _shift(ends: EdgeEnds, scores: Tensor) -> Tensor:
-    """The largest of all scores if that is safe, which is quicker to find than each node's largest."""
+def _shifted(ends: EdgeEnds, scores: Tensor) -> Tensor:
+    """The scores less enough to make none of them positive, which changes no softmax."""
     if kernels.on_cpu(scores) and len(scores):
-        low, high = scores.aminmax()
-        if high - low < SAFE_RANGE:
-            return high
+        return _less_the_largest(ends, scores)
+    return _less_each_nodes_largest(ends, scores)
+
+
+@opaque()
+def _less_the_largest(ends: EdgeEnds, scores: Tensor) -> Tensor:
+    """The largest of all scores is quicker to find than each node's, but safe only if they are all near it."""
+    low, high = scores.aminmax()
+    return scores - high if high - low < SAFE_RANGE else _less_each_nodes_largest(ends, scores)
+
+
+def _less_each_nodes_largest(ends: EdgeEnds, scores: Tensor) -> Tensor:
     index = ends.index.view(-1, *[1] * (scores.dim() - 1)).expand_as(scores)
     largest = scores.new_zeros(ends.nodes, *scores.shape[1:]).scatter_reduce_(
         0, index, scores, "amax", include_self=False
     )
-    return ends.gather(largest)
+    return scores - largest.index_select(0, ends.index)

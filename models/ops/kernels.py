@@ -24,14 +24,17 @@ def csr(indptr: Tensor, indices: Tensor, values: Tensor, shape: tuple[int, int])
 
 
 def sparse_product(indptr: Tensor, indices: Tensor, values: Tensor, dense: Tensor) -> Tensor:
-    """CSR times dense. A weighted `embedding_bag` is that product, and runs up to four times as fast."""
+    """CSR times dense. A weighted `embedding_bag` is that product, and runs up to four times as fast.
+
+    On a GPU it also sums in a fixed order. Only a CPU is quicker otherwise, with few columns and long rows.
+    """
     if dense.dtype == torch.bfloat16 != values.dtype:  # as a very large graph's layers are kept in evaluation
         sums = torch.embedding_bag(dense, indices, indptr, False, 0, False, values.bfloat16(), True)[0]
         return sums.float()
     rows = indptr.numel() - 1
-    if on_cpu(dense) and (dense.shape[1] > 8 or indices.numel() < 24 * rows):
-        return torch.embedding_bag(dense.contiguous(), indices, indptr, False, 0, False, values, True)[0]
-    return csr(indptr, indices, values, (rows, dense.shape[0])) @ dense.contiguous()
+    if on_cpu(dense) and dense.shape[1] <= 8 and indices.numel() >= 24 * rows:
+        return csr(indptr, indices, values, (rows, dense.shape[0])) @ dense.contiguous()
+    return torch.embedding_bag(dense.contiguous(), indices, indptr, False, 0, False, values, True)[0]
 
 
 def transposed(matrix: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .edge_values import EdgeEnds
+from .opaque import opaque
 
 
 def pair_scores(
@@ -20,8 +21,13 @@ def pair_scores(
     return _PairScores.apply(a, first, b, second, weights, slope)
 
 
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [np.from_dlpack(tensor.detach().resolve_neg().contiguous()) for tensor in tensors]
+@opaque()
+def _run(loop: str, first: EdgeEnds, second: EdgeEnds, slope: float, *tensors: Tensor) -> Any:
+    from . import loops
+
+    arrays = [np.from_dlpack(tensor.detach().resolve_neg().contiguous()) for tensor in tensors]
+    result = getattr(loops, loop)(*arrays, first.host, second.host, np.float32(slope))
+    return tuple(map(torch.from_numpy, result)) if isinstance(result, tuple) else torch.from_numpy(result)
 
 
 class _PairScores(torch.autograd.Function):
@@ -29,17 +35,12 @@ class _PairScores(torch.autograd.Function):
     def forward(
         ctx: Any, a: Tensor, first: EdgeEnds, b: Tensor, second: EdgeEnds, weights: Tensor, slope: float
     ) -> Tensor:
-        from . import loops
-
-        ctx.edges = (first, second, np.float32(slope))
+        ctx.edges = (first, second, slope)
         ctx.save_for_backward(a, b, weights)
-        scores = loops.pair_scores(*_arrays(a, b, weights), first.host, second.host, np.float32(slope))
-        return torch.from_numpy(scores)
+        return _run("pair_scores", first, second, slope, a, b, weights)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        from . import loops
-
         a, b, weights = ctx.saved_tensors
         first, second, slope = ctx.edges
         if torch.is_grad_enabled():  # for second derivatives
@@ -47,8 +48,7 @@ class _PairScores(torch.autograd.Function):
             passed = grad[:, :, None] * torch.ones_like(sums).masked_fill_(sums <= 0, slope)
             at_a, at_b = first.sum(passed), second.sum(passed)
         else:
-            at_ends = loops.pair_gradients(*_arrays(a, b, grad), first.host, second.host, slope)
-            at_a, at_b = map(torch.from_numpy, at_ends)
+            at_a, at_b = _run("pair_gradients", first, second, slope, a, b, grad)
         # As LeakyReLU(s) is s times its slope at s, the same two sums give the gradient of the weights.
         of_weights = (at_a * a).sum(dim=0) + (at_b * b).sum(dim=0)
         return at_a * weights, None, at_b * weights, None, of_weights, None
