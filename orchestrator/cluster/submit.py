@@ -5,12 +5,15 @@ import pickle
 import re
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nodebench.errors import InputError
 from nodebench.orchestrator.planning.planner import Planner
 from nodebench.orchestrator.study.keys import digest
+from nodebench.orchestrator.study.study import Study
+from nodebench.results.store.files import Store
 from nodebench.results.tables.formats import printable
 
 from . import parts, remote, transfer
@@ -23,12 +26,13 @@ PROGRESS_LINE = re.compile(r"[\d,]+/[\d,]+ runs|.+: [\d,]+ runs stored")
 
 def launch(cluster: Cluster, planner: Planner, device: str) -> str:
     """Start the study's job unless it is running already, and return its id."""
-    study = planner.study
+    study = replace(planner.study, files=planner.study.files.packed())
     wanted = digest(
         [
             [c.id, c.fingerprint, c.source.identity, c.seeds, c.repeats, sorted(c.tests), sorted(c.save)]
             for c in study.cells
         ]
+        + [study.files.digests]
     )
     if running := cluster.running():
         if running[1] != wanted:
@@ -38,7 +42,7 @@ def launch(cluster: Cluster, planner: Planner, device: str) -> str:
             )
         _say(f"Re-attached to {running[0]}.")
         return running[0]
-    contents = [parts.split(content) for content in _contents(planner)]
+    contents = [parts.split(content) for content in _contents(study, planner.store)]
     last_batch = _send_ahead(cluster, {name: piece for content in contents for name, piece in content})
     request = {
         "action": "run",
@@ -51,7 +55,7 @@ def launch(cluster: Cluster, planner: Planner, device: str) -> str:
     return job
 
 
-def _contents(planner: Planner) -> list[bytes | memoryview]:
+def _contents(study: Study, store: Store) -> list[bytes | memoryview]:
     """The store, the study, and each of its large arrays by itself: those stay the same when the suite changes."""
     arrays: list[memoryview] = []
 
@@ -60,17 +64,17 @@ def _contents(planner: Planner) -> list[bytes | memoryview]:
             arrays.append(buffer.raw())
         return not large
 
-    study = pickle.dumps(planner.study, protocol=5, buffer_callback=in_band)
-    if (size := len(study) + sum(map(len, arrays))) > MAX_STUDY_BYTES:
+    pickled = pickle.dumps(study, protocol=5, buffer_callback=in_band)
+    if (size := len(pickled) + sum(map(len, arrays))) > MAX_STUDY_BYTES:
         raise InputError(
             f"the study's graphs take {size / 1e6:,.0f} MB, "
             f"over the {MAX_STUDY_BYTES / 1e6:,.0f} MB that submit sends. "
             "Copy them to the head node, and use nodebench run --address auto there."
         )
     # What is stored here is not done again there. For saved outputs, their names are enough.
-    inventory = transfer.inventory(planner.store.root)
+    inventory = transfer.inventory(store.root)
     saved = {name: size for name, size in inventory.items() if name.startswith("arrays/")}
-    return [transfer.pack(planner.store.root, saved, MAX_STUDY_BYTES)[0], study, *arrays]
+    return [transfer.pack(store.root, saved, MAX_STUDY_BYTES)[0], pickled, *arrays]
 
 
 def _send_ahead(cluster: Cluster, pieces: dict[str, memoryview]) -> dict[str, memoryview]:

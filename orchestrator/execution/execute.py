@@ -57,13 +57,15 @@ def _execute(planner: Planner, options: ExecutionOptions, trackers: Trackers) ->
     warned: set[tuple[str, str]] = set()
 
     def finish(outcome: Outcome) -> list[Run]:
+        cells = planner.cells_of(outcome.key)
+        more = planner.finish(outcome)
+        if any(run.key == outcome.key for run in more):  # its worker lacked a file, so it was not stored
+            return more
         progress.count(outcome.record.status)
         for text in outcome.record.warnings or ():
             if (topic := (outcome.record.model, topic_of(text))) not in warned:
                 warned.add(topic)
                 warn(model_warning(outcome.record.model, text))
-        cells = planner.cells_of(outcome.key)
-        more = planner.finish(outcome)
         trackers.tell(outcome, cells)
         return more
 
@@ -99,6 +101,7 @@ def _in_this_process(planner: Planner, queue: RunQueue, progress: Progress, devi
         "cpu" if device == "cpu" else "cuda",
         graph=lambda identity: sources[identity].graph,
         code=lambda name: planner.study.models[name].code,
+        files=lambda: planner.study.files,
         echo=True,
     )
     while not queue.done:

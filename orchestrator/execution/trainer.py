@@ -10,6 +10,7 @@ import torch
 from joblib.externals.loky import get_reusable_executor
 
 from nodebench.datasets import Graph
+from nodebench.models.code.files import Files
 from nodebench.models.code.shipping import Code
 from nodebench.models.isolation import Crashed, Fork, Send, keep_clean_process
 from nodebench.models.patches import library_patches
@@ -56,6 +57,7 @@ class Trainer:
         self._fork: Fork | None = None
         self._fork_is_for: object = None
         self._graph: tuple[str, Graph] | None = None  # the fork's, by its hash
+        self._files: Files | None = None
         self._findings: dict[Any, Any] = {}
         self._job: Job | None = None
         self._started = 0.0
@@ -71,8 +73,11 @@ class Trainer:
         """How long that has gone on."""
         return time.monotonic() - self._started
 
-    def start(self, run: Run, code: Code, open_graph: Callable[[], Graph]) -> None:
+    def start(self, run: Run, code: Code, files: Files, open_graph: Callable[[], Graph]) -> None:
         recipe = run.recipe
+        if files is not self._files:  # the checks may have lacked one
+            self.close()
+            self._files, self._findings = files, {}
         is_new = self._graph is None or self._graph[0] != recipe.graph
         graph = open_graph() if is_new or self._graph is None else self._graph[1]
         is_large = graph.num_edges + graph.features.size > SMALL_GRAPH
@@ -112,10 +117,10 @@ class Trainer:
 
     def _send(self, job: Job) -> None:
         if self._fork is None:
-            assert self._graph
+            assert self._graph and self._files
             if job.run.recipe.own_code or job.run.recipe.transforms:
                 importlib.import_module("torch_geometric.nn")  # here once, and not in each fork
-            self._fork = Fork(_InFork(self._device, self._graph[1], self._findings).answer)
+            self._fork = Fork(_InFork(self._device, self._graph[1], self._files, self._findings).answer)
         self._job, self._started, self.progress = job, time.monotonic(), None
         self._fork.send(job)
 
@@ -131,9 +136,11 @@ def _own_code(recipe: Recipe, code: Code) -> object:
 class _InFork:
     """The forked process's side."""
 
-    def __init__(self, device: str, graph: Graph, findings: dict[Any, Any]) -> None:
+    def __init__(self, device: str, graph: Graph, files: Files, findings: dict[Any, Any]) -> None:
         self._graph = self._inherited = graph  # to let go of that one would be to speak for the parent to Ray
-        self._runner = Runner(device, graph=lambda _: self._graph, code=lambda _: self._job.code)
+        self._runner = Runner(
+            device, graph=lambda _: self._graph, code=lambda _: self._job.code, files=lambda: files
+        )
         self._runner.findings |= findings
         self._is_new = True
 
@@ -155,14 +162,14 @@ class _InFork:
         send(Reply(outcome, runner.findings if is_spoilt else None))
 
 
-def train_apart(run: Run, graph: Graph, code: Code, device: str) -> Outcome:
+def train_apart(run: Run, graph: Graph, code: Code, files: Files, device: str) -> Outcome:
     """Do a run as a worker would, from a process that has imported users' code."""
-    return get_reusable_executor(max_workers=1).submit(_train, run, graph, code, device).result()
+    return get_reusable_executor(max_workers=1).submit(_train, run, graph, code, files, device).result()
 
 
-def _train(run: Run, graph: Graph, code: Code, device: str) -> Outcome:
+def _train(run: Run, graph: Graph, code: Code, files: Files, device: str) -> Outcome:
     with closing(Trainer(device)) as trainer:
-        trainer.start(run, code, lambda: graph)
+        trainer.start(run, code, files, lambda: graph)
         try:
             while (outcome := trainer.wait(1.0)) is None:
                 pass

@@ -6,7 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,8 @@ class TuneSession:
         """
         sources = {cell.source.identity: cell.source for cell in study.cells}
         self._graph = cache(lambda identity: SharedGraph.of(sources[identity].graph, same_disk=bool(machine)))
+        put = lru_cache(maxsize=1)(ray.put)
+        self._files = lambda: put(study.files if machine else study.files.packed())
         self._study, self._tick = study, tick
         self._stopped_at: float | None = None
         self._error: Exception | None = None
@@ -116,7 +118,7 @@ class TuneSession:
         recipes = {run.recipe for run in assignment.workload.runs.values()}
         graphs = {recipe.graph: self._graph(recipe.graph) for recipe in recipes}
         codes = {recipe.model: self._study.models[recipe.model].code for recipe in recipes}
-        work = TrialWork(assignment.workload, graphs, codes)
+        work = TrialWork(assignment.workload, graphs, codes, self._files())
         return {"allocation": assignment.allocation._asdict(), "version": fingerprint(), "work": work}
 
     def _check_in(self) -> None:

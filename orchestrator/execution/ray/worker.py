@@ -3,7 +3,7 @@
 import pickle
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import ray
@@ -24,11 +24,12 @@ from .shared_graph import SharedGraph
 
 @dataclass(repr=False)
 class TrialWork:
-    """The part of a trial's config that says what to do: its runs, with their graphs and models by name."""
+    """The part of a trial's config that says what to do: its runs, their graphs and models by name, and the `Files`."""
 
     workload: Workload
     graphs: dict[str, SharedGraph]
     codes: dict[str, Code]
+    files: ray.ObjectRef | None
 
     def __deepcopy__(self, memo: object) -> Self:
         """Make no copy: Tune asks for several, and this can hold hundreds of runs."""
@@ -36,7 +37,7 @@ class TrialWork:
 
     def release(self) -> None:
         """Let go of the graphs and code: Tune keeps a finished trial's config, and writes it out at the end."""
-        self.graphs, self.codes = {}, {}
+        self.graphs, self.codes, self.files = {}, {}, None
 
 
 class Worker(tune.Trainable):
@@ -57,6 +58,7 @@ class Worker(tune.Trainable):
             with closing(Fork(lambda _, send: send(gpu_problem() or ""))) as fork:  # CUDA must not start here
                 self.gpu_problem = fork.ask("Does the GPU work?")
         self.trainer = Trainer("cuda" if self.gpu_share and not self.gpu_problem else "cpu")
+        self.fetch = lru_cache(maxsize=1)(ray.get)
         self.node = ray.get_runtime_context().get_node_id()[:8]
         self.reset_config(self.config)
 
@@ -77,7 +79,6 @@ class Worker(tune.Trainable):
         self.trainer.close()
 
     def _start(self, run: Run) -> None:
-        graph = run.recipe.graph
-        self.trainer.start(
-            run, self.work.codes[run.recipe.model], partial(self.work.graphs[graph].open, graph)
-        )
+        work, recipe = self.work, run.recipe
+        open_graph = partial(work.graphs[recipe.graph].open, recipe.graph)
+        self.trainer.start(run, work.codes[recipe.model], self.fetch(work.files), open_graph)

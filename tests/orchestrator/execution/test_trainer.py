@@ -98,7 +98,12 @@ def on_a_worker(unpatch):
         with closing(Trainer("cpu")) as trainer:
             for run in planner.runs:
                 (cell,) = planner.cells_of(run.key)
-                trainer.start(run, planner.study.models[cell.model].code, lambda cell=cell: cell.source.graph)
+                trainer.start(
+                    run,
+                    planner.study.models[cell.model].code,
+                    planner.study.files,
+                    lambda cell=cell: cell.source.graph,
+                )
                 while (outcome := trainer.wait(60)) is None:
                     pass
                 assert outcome.record.status == "ok", outcome.record.traceback
@@ -171,5 +176,7 @@ def test_a_process_that_has_been_patched_can_still_have_a_run_done_cleanly(unpat
     files = [plugin("odd", **PATCHES["at import"]), "plain.py"]
     planner = prepare(suite(plugins=files, models=["plain"], seeds=1), "planned")
     (run,), (cell,) = planner.runs, planner.study.cells
-    outcome = train_apart(run, cell.source.graph, planner.study.models["plain"].code, "cpu")
+    outcome = train_apart(
+        run, cell.source.graph, planner.study.models["plain"].code, planner.study.files, "cpu"
+    )
     assert {run.key: outcome.record.val_loss} == losses("alone", "plain")
