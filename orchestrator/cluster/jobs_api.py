@@ -1,6 +1,5 @@
 """A cluster's Jobs API, with each way in which it can fail put into plain words."""
 
-import asyncio
 import json
 import logging
 import os
@@ -11,20 +10,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-import aiohttp
 import ray
 import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobSubmissionClient
 
 from nodebench.errors import InputError
-from nodebench.orchestrator.execution.ray.session import environment
 from nodebench.orchestrator.execution.version import fingerprint
 
 from . import remote
 
-SECONDS_BETWEEN_POLLS = 0.2
 TOKEN_ADVICE = "Put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token, where ray up leaves it."
 
 
@@ -46,7 +43,9 @@ class Cluster:
                 raise InputError(
                     f"version mismatch: this machine has Ray {ray.__version__}, and the cluster has Ray {theirs}."
                 )
-            with environment({"RAY_ADDRESS": self.address, "RAY_API_SERVER_ADDRESS": self.address}):
+            with mock.patch.dict(
+                os.environ, {"RAY_ADDRESS": self.address, "RAY_API_SERVER_ADDRESS": self.address}
+            ):
                 self.client = JobSubmissionClient(self.address, headers=headers)
 
     def running(self) -> tuple[str, str] | None:
@@ -73,33 +72,19 @@ class Cluster:
                 metadata={"nodebench_folder": self.folder, "nodebench_study": study} if study else None,
             )
 
-    def wait(self, job: str) -> tuple[str, list[str]]:
-        """Wait for a job to end, and return its status and its output."""
+    def wait(self, job: str, show: Callable[[str], None] | None = None) -> tuple[str, list[str]]:
+        """Wait for a job to end, and return its status and its output. `show` gets each line as it comes."""
+        lines: list[str] = []
         with self._explained():
-            while not (status := self.client.get_job_status(job)).is_terminal():
-                time.sleep(SECONDS_BETWEEN_POLLS)
-            lines = self.client.get_job_logs(job).split("\n")[:-1]
-            return status.value, lines or [self.client.get_job_info(job).message or ""]
-
-    def follow(self, job: str, show: Callable[[str], None]) -> tuple[str, list[str]]:
-        """Wait as `wait` does, and pass each line to `show` as it comes."""
-
-        async def stream() -> int:
-            shown = 0
-            rest = ""
-            async for text in self.client.tail_job_logs(job):
-                *lines, rest = (rest + text).split("\n")
-                for line in lines:
-                    show(line)
-                shown += len(lines)
-            return shown
-
-        with self._explained():
-            shown = asyncio.run(stream())
-        status, lines = self.wait(job)
-        for line in lines[shown:]:
-            show(line)
-        return status, lines
+            while True:
+                status = self.client.get_job_status(job)
+                for line in self.client.get_job_logs(job).split("\n")[len(lines) : -1]:
+                    lines.append(line)
+                    if show:
+                        show(line)
+                if status.is_terminal():
+                    return status.value, lines or [self.client.get_job_info(job).message or ""]
+                time.sleep(min(0.2 + len(lines) / 100, 10))  # each look fetches the whole output
 
     def download(self, node: str, name: str) -> bytes:
         """Download a file of a node's log folder."""
@@ -127,7 +112,7 @@ class Cluster:
             yield
         except AuthenticationError as error:
             raise InputError(f"{place}: the cluster refused the token. {TOKEN_ADVICE}") from error
-        except (requests.RequestException, aiohttp.ClientError, ConnectionError) as error:
+        except (requests.RequestException, ConnectionError) as error:
             raise InputError(
                 f"{place}: no Ray Jobs API answers there ({type(error).__name__}). "
                 "It is the dashboard's address, such as "

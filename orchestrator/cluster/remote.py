@@ -9,9 +9,10 @@ import sys
 import warnings
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from nodebench.errors import InputError, InputWarning, StoreError
-from nodebench.orchestrator.execution.ray.session import JOB_CONFIG, QUIET, environment
+from nodebench.orchestrator.execution.ray.session import JOB_CONFIG, QUIET
 from nodebench.orchestrator.execution.version import fingerprint
 from nodebench.results.store.files import Store, write_file, writing
 
@@ -56,7 +57,7 @@ def _parcel(folder: Path, inventory: dict[str, int]) -> dict[str, Any]:
     import ray
 
     content, complete = transfer.pack(folder / "store", inventory, PARCEL_BYTES)
-    with environment(QUIET), ray.init("auto", log_to_driver=False) as session:
+    with mock.patch.dict(os.environ, QUIET), ray.init("auto", log_to_driver=False) as session:
         logs = Path(session.address_info["session_dir"]) / "logs"
         node = session.address_info["node_id"]
     name = f"nodebench-{secrets.token_hex(8)}.zip"

@@ -97,7 +97,7 @@ def follow(cluster: Cluster, job: str, out: Path) -> bool:
         if PROGRESS_LINE.match(line) or line.startswith(remote.WARNING):
             _say(line)
 
-    status, lines = cluster.follow(job, show)
+    status, lines = cluster.wait(job, show)
     if any(map(PROGRESS_LINE.match, lines)):
         collect(cluster, out)
     if status == "FAILED":

@@ -112,9 +112,9 @@ class Dispatcher:
                 self.queue.report(workload, outcome)
         if report.crashed:
             self.queue.lost(workload, CRASHED)
-        elif report.keeps is not None:
+        elif report.keeps is not None and len(workload.runs) > len(report.keeps):
             self.queue.release(workload, report.keeps)
-        self._demand = None
+            self._demand = None
 
     def completed(self, trial: str) -> None:
         self.queue.give_back(self.running.pop(trial).workload)

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest import mock
 
 from nodebench.errors import InputError
 from nodebench.orchestrator.execution.capacity import Allocation
@@ -40,20 +41,6 @@ def enclosing_cluster() -> str | None:
 
 
 @contextmanager
-def environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-
-
-@contextmanager
 def scratch() -> Iterator[Janitor]:
     """A temporary folder with its janitor. Ray's sockets get another in /tmp if its path is too long for them."""
     with sigterm_blocked():
@@ -79,15 +66,9 @@ def private_ray(machine: Allocation, janitor: Janitor) -> Iterator[None]:
         "RAY_TMPDIR": str(janitor.ray_folder),
         **dict.fromkeys(["TMPDIR", "TORCHINDUCTOR_CACHE_DIR"], str(janitor.folder)),
     }
-    if janitor.ray_folder != janitor.folder:
-        print(
-            f"TMPDIR is too long for a socket, so Ray's sockets and logs go to {janitor.ray_folder}. "
-            "All other temporary files stay in TMPDIR.",
-            file=sys.stderr,
-        )
     with ExitStack() as stack:
         stack.callback(internals.forget_token)
-        stack.enter_context(environment(variables))
+        stack.enter_context(mock.patch.dict(os.environ, variables))
         import ray
 
         stack.callback(internals.shut_down_at_once)
@@ -115,7 +96,7 @@ def joined_ray(address: str) -> Iterator[None]:
         raise InputError(
             f"--address {address}: run takes auto or HOST:PORT. For a URL, use nodebench submit."
         )
-    with environment(QUIET):
+    with mock.patch.dict(os.environ, QUIET):
         import ray
         from ray.exceptions import AuthenticationError
 

@@ -1,6 +1,7 @@
 """Doing a queue's runs with Ray Tune: a searcher suggests each trial's runs, and a callback takes their outcomes."""
 
 import logging
+import os
 import pickle
 import time
 import warnings
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import ray
 from ray import tune
@@ -26,7 +28,6 @@ from nodebench.orchestrator.study.study import Study
 
 from . import internals
 from .no_workers import WorkerWatch
-from .session import environment
 from .shared_graph import SharedGraph
 from .worker import TrialWork, Worker
 
@@ -104,7 +105,7 @@ class TuneSession:
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         )
-        with environment(TUNE_SETTINGS), internals.surviving_memory_kills(), _quiet():
+        with mock.patch.dict(os.environ, TUNE_SETTINGS), internals.surviving_memory_kills(), _quiet():
             tune.Tuner(Worker, tune_config=search, run_config=options).fit()
         if self._error:
             raise self._error
