@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
-from .torch_internals import has_global_module_hooks
+import torch
 
 WATCHED_MODULES = "torch torch.functional torch.linalg torch.sparse numpy random math".split()
 WATCHED_PACKAGES = """torch.nn torch.optim torch.autograd torch_geometric numpy.linalg numpy.random scipy.sparse
@@ -59,18 +59,15 @@ def noting_patches() -> Iterator[None]:
     if _watched:
         yield
         return
-    import torch_geometric.nn  # noqa: F401  or a plugin could import and patch it with nothing to compare
-
-    had_hooks = has_global_module_hooks()
+    before = _sample_output()  # it also imports PyG, which a plugin could else patch with nothing to compare
     _watched.extend(_namespaces(modules_loaded=len(sys.modules)))
     for space in filter(Namespace.has_changed, _watched):
         space.before = space.contents.copy()
     try:
         yield
     finally:
-        if has_global_module_hooks() and not had_hooks:
-            _patches["the hooks of every torch.nn.Module"] = has_global_module_hooks
-        library_patches()
+        if not library_patches() and _sample_output() != before:  # as by a global hook, or autocast
+            _patches["what torch computes"] = lambda: _sample_output() != before
         _watched.clear()
 
 
@@ -79,6 +76,19 @@ def library_patches() -> list[str]:
     for space in filter(Namespace.has_changed, _watched):
         space.note_patches()
     return sorted(name for name, is_in_place in _patches.items() if is_in_place())
+
+
+def _sample_output() -> object:
+    """What a tiny network gives, or raises. It shows some changes that assign to no name."""
+    from torch_geometric.nn import GCNConv
+
+    try:
+        with torch.random.fork_rng(devices=[]), torch.no_grad():
+            torch.default_generator.manual_seed(0)
+            h = GCNConv(4, 4)(torch.nn.Linear(4, 4)(torch.randn(3, 4)), torch.tensor([[0, 1], [1, 2]]))
+            return torch.nn.functional.dropout(torch.nn.functional.relu(h)).log_softmax(1).tolist()
+    except Exception as error:
+        return repr(error)
 
 
 @lru_cache(maxsize=1)

@@ -57,19 +57,20 @@ def preserved_settings(changes: Mapping[str, Any] | None = None) -> Iterator[dic
     variables = dict(os.environ)
     before = {name: setting.get() for name, setting in SETTINGS.items()}
     changed: dict[str, Any] = {}
-    try:
-        for name, value in (changes or {}).items():
-            SETTINGS[name].set(value)
-        with noting_patches(), warnings.catch_warnings():
-            yield changed
-    finally:
-        for name, setting in SETTINGS.items():
-            if (value := setting.get()) != before[name]:
-                changed[name] = value
-                setting.set(before[name])
-        for name in os.environ.keys() - variables.keys():
-            del os.environ[name]
-        os.environ.update(variables.items() - os.environ.items())
+    with noting_patches():
+        try:
+            for name, value in (changes or {}).items():
+                SETTINGS[name].set(value)
+            with warnings.catch_warnings():
+                yield changed
+        finally:
+            for name, setting in SETTINGS.items():
+                if (value := setting.get()) != before[name]:
+                    changed[name] = value
+                    setting.set(before[name])
+            for name in os.environ.keys() - variables.keys():
+                del os.environ[name]
+            os.environ.update(variables.items() - os.environ.items())
 
 
 @contextmanager

@@ -45,7 +45,11 @@ PATCHES = {
     "in forward": {"in_forward": "F.relu = F.dropout = lambda x, *_, **__: x * 3"},
     "by another library function": {"at_import": "F.relu = torch.tanh"},
     "of an inherited method": {"at_import": "GCNConv.update = lambda self, inputs: inputs / 2"},
-    "by a global hook": {"in_init": "torch.nn.modules.module.register_module_forward_hook(lambda *a: None)"},
+    "by a global hook": {
+        "in_init": "torch.nn.modules.module.register_module_forward_hook(lambda *a: a[2] * 2)"
+    },
+    "by autocast": {"in_forward": "torch.set_autocast_enabled('cpu', True)"},
+    "of a default": {"at_import": "F.dropout.__defaults__ = (0.9, True, False)"},
 }
 SETTINGS = {
     "dtype": {"at_import": "torch.set_default_dtype(torch.float64)"},
@@ -82,6 +86,8 @@ def unpatch(monkeypatch):
                 elif name in vars(place):
                     delattr(place, name)
         torch.nn.functional.relu.__code__ = relu_code
+        torch.nn.functional.dropout.__defaults__ = (0.5, True, False)
+        torch.set_autocast_enabled("cpu", False)
 
     yield undo
     undo()
@@ -114,7 +120,12 @@ def on_a_worker(unpatch):
 
 
 def test_a_patch_that_nothing_notices_reaches_neither_another_model_nor_another_entry(on_a_worker):
-    files = [plugin("odd", in_init="if strange: F.relu.__code__ = (lambda x, inplace=0: x * 3).__code__")]
+    files = [
+        plugin(
+            "odd",
+            in_init="if strange: F.relu.__code__ = (lambda x, _=0: x.clamp(min=0) * (1 + (len(x) > 9))).__code__",
+        )
+    ]
     strange = {"name": "odd", "label": "strange", "strange": True}
     alone = on_a_worker(plugins=files, models=["odd", "gcn"])
     together = on_a_worker(plugins=files, models=[strange, "odd", "gcn"])
@@ -144,7 +155,9 @@ def test_a_patch_does_not_get_into_a_transform_that_other_models_read(on_a_worke
 
 @pytest.mark.parametrize("patch", PATCHES)
 def test_debug_stops_at_a_patch_and_stores_nothing_that_it_may_have_changed(patch, unpatch):
-    with pytest.raises(InputError, match=r"has patched .*(GCNConv\.|relu|hooks).*Leave out --debug"):
+    with pytest.raises(
+        InputError, match=r"has patched .*(GCNConv\.|relu|what torch computes).*Leave out --debug"
+    ):
         run_here(plugins=[plugin("odd", **PATCHES[patch])], models=["odd"])
     with pytest.raises(InputError, match="Leave out --debug"):
         run_here(models=["gcn"])
