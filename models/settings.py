@@ -99,7 +99,8 @@ class Signature:
             text = json.dumps(value, allow_nan=False)
             checked = self.types[name].validate_json(text, strict=True) if name in self.types else value
         except ValidationError as error:
-            raise InputError(f'{self.model}\'s "{name}" is {text}, but {requirement(error)}.') from error
+            need = error.errors()[0]["msg"].replace("Input should", "it should").removeprefix("Value error, ")
+            raise InputError(f'{self.model}\'s "{name}" is {text}, but {need.rstrip(".")}.') from error
         except (TypeError, ValueError) as error:
             raise InputError(
                 f'{self.model}\'s "{name}" must be a finite number, text or a list of them.'
@@ -147,16 +148,6 @@ def _ignored_arguments(function: Any) -> set[str]:
     steps = [step.argval for step in dis.get_instructions(code) if "LOAD_FAST" in step.opname]
     mentioned = {name for names in steps for name in ([names] if isinstance(names, str) else names)}
     return set(code.co_varnames) - mentioned - set(code.co_cellvars)
-
-
-def requirement(error: ValidationError) -> str:
-    """Pydantic's first complaint, as a clause."""
-    return (
-        error.errors()[0]["msg"]
-        .replace("Input should", "it should")
-        .removeprefix("Value error, ")
-        .rstrip(".")
-    )
 
 
 def is_plain(value: Any) -> bool:

@@ -1,11 +1,10 @@
 """Metrics of a model's probabilities: the expected calibration error and the negative log-likelihood."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from .metric import METRICS, Metric
+from .metric import METRICS, loss_metric
 
 BINS = 15  # as in Guo et al. 2017
 
@@ -28,25 +27,8 @@ def negative_log_likelihood(log_likelihoods: np.ndarray) -> float:
     return float(-log_likelihoods.mean())
 
 
-METRICS.add(
-    "ece",
-    Metric(
-        "calibration error",
-        higher_is_better=False,
-        bounds=(0, 1),
-        score=calibration_error,
-        reads=("confidence",),
-    ),
+ECE = loss_metric(
+    "calibration error", scale=100, bounds=(0, 1), score=calibration_error, reads=("confidence",)
 )
-METRICS.add(
-    "nll",
-    Metric(
-        "NLL",
-        higher_is_better=False,
-        scale=1,
-        decimals=3,
-        bounds=(0, math.inf),
-        score=negative_log_likelihood,
-        reads=("log_likelihoods",),
-    ),
-)
+METRICS.add("ece", ECE)
+METRICS.add("nll", loss_metric("NLL", decimals=3, score=negative_log_likelihood, reads=("log_likelihoods",)))

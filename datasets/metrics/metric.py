@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -75,3 +76,4 @@ class Metric(MetricStyle):
 
 
 METRICS = Registry[Metric]("metric")
+loss_metric = partial(Metric, higher_is_better=False, scale=1, bounds=(0, math.inf))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .metric import METRICS, Metric, Undefined
+from .metric import METRICS, Metric, Undefined, loss_metric
 
 
 class Column(NamedTuple):
@@ -30,16 +30,5 @@ def mae(columns: list[Column]) -> float:
 
 
 METRICS.add("r2", Metric("R²", score=r2, reads=("columns",), needs_variety=True, bounds=(-math.inf, 1)))
-for name, error in [("rmse", rmse), ("mae", mae)]:
-    METRICS.add(
-        name,
-        Metric(
-            name.upper(),
-            higher_is_better=False,
-            scale=1,
-            decimals=4,
-            bounds=(0, math.inf),
-            score=error,
-            reads=("columns",),
-        ),
-    )
+METRICS.add("rmse", loss_metric("RMSE", decimals=4, score=rmse, reads=("columns",)))
+METRICS.add("mae", loss_metric("MAE", decimals=4, score=mae, reads=("columns",)))

@@ -11,11 +11,9 @@ from nodebench.datasets.edges import Edges
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
 from nodebench.datasets.sampling import stream
 from nodebench.errors import MINOR, InputError, some
-from nodebench.models.base import GraphModel
 from nodebench.models.batching.sampler import part
 from nodebench.models.code.shipping import imported
 from nodebench.models.ops import PreparedGraph
-from nodebench.models.task import Task
 from nodebench.models.transforms.cache import transformed
 from nodebench.models.user.adapter import unwrapped
 from nodebench.models.user.arguments import bind_method, extra_inputs
@@ -51,19 +49,6 @@ def zero_gradients(probe: Probe) -> str | None:
 def unrepeatable(probe: Probe) -> str | None:
     text = "two runs with one seed differ. Does it draw from a generator of its own, which is not given that seed?"
     return text if results_differ(probe, probe) else None
-
-
-def same_dropout(probe: Probe) -> str | None:
-    """A call that seeds torch in a training step, with a number that does not depend on the run's seed."""
-
-    def reseeded_with(_: GraphModel, task: Task) -> int | None:
-        return None if torch.initial_seed() == task.seed_for("dropout") else torch.initial_seed()
-
-    if (first := probe.quickly(reseeded_with, seed=0)) is None or first != probe.quickly(
-        reseeded_with, seed=1
-    ):
-        return None
-    return "it seeds torch itself, so every seed gets the same dropout. Remove that call: each run is seeded for you"
 
 
 def gives_arrays(probe: Probe) -> str | None:

@@ -139,21 +139,21 @@ class Probe:
         )
 
     @contextmanager
-    def after_one_step(self, graph: PreparedGraph | None = None, seed: int = -1) -> Iterator[Built]:
+    def after_one_step(self, graph: PreparedGraph | None = None) -> Iterator[Built]:
         """A new module with the gradients of its first loss, on the probe's graph or on a changed one."""
         with imported(self.code) as spec:
-            task = replace(self.task(graph or self.prepared()), seed=seed)
+            task = self.task(graph or self.prepared())
             model = build(spec, task)
             if (loss := model.train().loss(task.graph, *task.train)).requires_grad:
                 loss.backward()
             yield Built(model, task)
 
-    def quickly(self, use: Callable[[GraphModel, Task], T], seed: int = -1) -> T:
+    def quickly(self, use: Callable[[GraphModel, Task], T]) -> T:
         """What `use` makes of an eager module after one step: on a small graph, or if that fails on the probe's own."""
         eager = replace(self, accelerate=False)
-        with suppress(Exception), eager.on_small_graph().after_one_step(seed=seed) as module:
+        with suppress(Exception), eager.on_small_graph().after_one_step() as module:
             return use(*module)
-        with eager.after_one_step(seed=seed) as module:
+        with eager.after_one_step() as module:
             return use(*module)
 
     def first_evaluation(self, use: Callable[[Predictor], T]) -> T:

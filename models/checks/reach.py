@@ -47,12 +47,6 @@ def beyond_batches(probe: Probe) -> None:
         raise InputError(f"in {probe.code.name}, a node's output {REFUSALS[cause]}.")
 
 
-def uses_other_nodes(probe: Probe) -> bool:
-    with suppress(Exception):
-        return probe.code.method or _dependence(probe, hops=0) is not None
-    return True
-
-
 def _dependence(probe: Probe, hops: int) -> Cause | None:
     """What a model's output depends on, apart from the nodes that lead to it within so many hops."""
     path = _Path(probe, hops)

@@ -30,7 +30,6 @@ CHECKS = (  # within a stage, the grave ones come first
     Check("before", MODULE | BUILT_IN, behaviour.values_for_each_node),
     Check("before", MODULE, behaviour.cached_graph),
     Check("before", MODULE | METHOD, reach.beyond_batches),
-    Check("before", MODULE, behaviour.same_dropout),
     Check("thorough", MODULE | BUILT_IN, behaviour.zero_gradients),
     Check("thorough", MODULE | METHOD | BUILT_IN, behaviour.unrepeatable),
     Check("thorough", MODULE | BUILT_IN, behaviour.cached_edges),

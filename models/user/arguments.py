@@ -32,6 +32,8 @@ OF_A_BATCH = {name: name.removesuffix("_per_hop") for name in ("n_id", "batch_si
 BATCH_MEANING = {name: what for what in OF_A_BATCH for name in (what, OF_A_BATCH[what])}
 OUTPUT = "the output of forward"
 
+Names = Collection[str]
+
 
 class Call(NamedTuple):
     """What a function gets: in order while that is possible, and after that by keyword."""
@@ -51,21 +53,13 @@ class Call(NamedTuple):
 
 def extra_inputs(node_attributes: Iterable[str], edges: Edges) -> list[str]:
     """What a graph has beyond its features and pairs."""
-    names = [*node_attributes, *edges.attributes]
-    if edges.weights is not None:
-        names.append("edge_weight")
-    return names
+    return [*node_attributes, *edges.values]
 
 
-def bind_forward(
-    parameters: Sequence[Parameter],
-    inputs: Collection[str],
-    attributes: Collection[str],
-    withheld: Collection[str] = (),
-) -> Call:
+def bind_forward(parameters: Sequence[Parameter], inputs: Names, attributes: Names, withheld: Names) -> Call:
     """What `forward` gets. `attributes` are `extra_inputs`."""
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    meanings = _of_a_batch(named) | _by_name(named, [*inputs, *attributes], withheld)
+    meanings = BATCH_MEANING | _by_name(named, [*inputs, *attributes], withheld)
     if named and (first := named[0].name) in AS_FIRST and first not in [*inputs, *attributes]:
         meanings[first] = AS_FIRST[first]
     call = _call("forward", named, meanings, attributes)
@@ -78,26 +72,17 @@ def bind_forward(
     return call
 
 
-def bind_loss(
-    parameters: Sequence[Parameter],
-    inputs: Collection[str],
-    attributes: Collection[str],
-    withheld: Collection[str] = (),
-) -> Call:
+def bind_loss(parameters: Sequence[Parameter], inputs: Names, attributes: Names, withheld: Names) -> Call:
     """What `loss` gets. Its first argument gets the output of `forward`, unless it names something else."""
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    meanings = _of_a_batch(named) | _by_name(named, [*inputs, *attributes], withheld)
+    meanings = BATCH_MEANING | _by_name(named, [*inputs, *attributes], withheld)
     if named and named[0].name not in meanings:
         meanings[named[0].name] = OUTPUT
     return _call("loss", named, meanings, attributes)
 
 
 def bind_method(
-    signature: Signature,
-    settings: Settings,
-    inputs: Collection[str],
-    attributes: Collection[str],
-    withheld: Collection[str] = (),
+    signature: Signature, settings: Settings, inputs: Names, attributes: Names, withheld: Names
 ) -> dict[str, str]:
     """What a method's arguments get, by name: what a module's constructor or `forward` would, unless a setting wins."""
     given = [p for p in signature.parameters.values() if settings.get(p.name) is None]
@@ -132,9 +117,7 @@ def _way_out(name: str) -> str:
         return f"For a sparse matrix, add inputs: {{{name}: gcn}} to its entry."
     if re.search("val|test", name):
         return "No model is told the validation or test nodes: nodebench scores them."
-    return (
-        "Rename it if it is one of those. Otherwise give it a default, or make it an attribute of the graph."
-    )
+    return "Rename it if it is one of those, or give it a default, or make it an attribute of the graph."
 
 
 def own_loss(model: Any) -> bool:
@@ -147,9 +130,7 @@ def parameters_of(model: Any, method: str) -> list[Parameter]:
     return list(inspect.signature(getattr(model, method)).parameters.values())
 
 
-def _by_name(
-    parameters: Sequence[Parameter], own: Collection[str], withheld: Collection[str]
-) -> dict[str, str]:
+def _by_name(parameters: Sequence[Parameter], own: Names, withheld: Names) -> dict[str, str]:
     """What the names ask for, where that is known. Raises InputError for one that asks for what is withheld."""
     meanings = {p.name: p.name if p.name in own else MEANING.get(p.name, "") for p in parameters}
     for parameter in parameters:
@@ -162,11 +143,7 @@ def _by_name(
     return {name: what for name, what in meanings.items() if what}
 
 
-def _of_a_batch(parameters: Sequence[Parameter]) -> dict[str, str]:
-    return {p.name: BATCH_MEANING[p.name] for p in parameters if p.name in BATCH_MEANING}
-
-
-def _left_at_none(meanings: Collection[str], attributes: Collection[str]) -> set[str]:
+def _left_at_none(meanings: Names, attributes: Names) -> set[str]:
     """What an optional argument does not get. As in PyG, None stands for no weights, one graph and no sampling."""
     absent = {"batch", *(what for what in ("edge_weight", *OF_A_BATCH) if what not in attributes)}
     if "batch" in meanings:  # beside which batch_size counts graphs
@@ -180,15 +157,14 @@ def _is_required(parameter: Parameter) -> bool:
     return parameter.default is parameter.empty
 
 
-def _call(
-    method: str, parameters: Sequence[Parameter], meanings: dict[str, str], attributes: Collection[str]
-) -> Call:
+def _call(method: str, parameters: Sequence[Parameter], meanings: dict[str, str], attributes: Names) -> Call:
     call = Call([], {})
     in_order = True
+    left_at_none = _left_at_none([meanings.get(parameter.name, "") for parameter in parameters], attributes)
     for parameter in parameters:
         what = meanings.get(parameter.name)
         if not _is_required(parameter):
-            redundant = what in _left_at_none(meanings.values(), attributes) or what in call.supplies
+            redundant = what in left_at_none or what in call.supplies
             is_option = parameter.default is not None and what != "epoch"
             what = None if redundant or is_option else what
         elif what is None or what in call.supplies:  # a second name must mean something else

@@ -4,7 +4,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,9 +14,8 @@ from nodebench.datasets import Graph
 from nodebench.models.checks.acceleration_check import Speedup, check_acceleration
 from nodebench.models.checks.behaviour import ignored_by, standardizes
 from nodebench.models.checks.probe import Probe, Unsuited, without_warnings
-from nodebench.models.checks.reach import uses_other_nodes
 from nodebench.models.checks.table import BEFORE_TRAINING, Stage, run_checks
-from nodebench.models.code.files import Files, files_in_use
+from nodebench.models.code.files import Digests, Files, files_in_use
 from nodebench.models.code.noting import noting_files
 from nodebench.models.code.own_metrics import imported_metrics
 from nodebench.models.code.shipping import Code, imported
@@ -35,19 +34,17 @@ from .peak_memory import PeakMemory
 from .process import cuda_recovers, note_machine, torch_settings
 from .run_data import LoadedGraph, RunData
 from .scoring import outcome_of
-from .training import Training
 
 WARM_UP_IMPORTS = 50  # modules; a run that imports more has paid for its worker's later ones
 WARM_UP_EPOCHS = 3  # before a timed run, so that no one-off cost lands in it
 
 
 class Probed(NamedTuple):
-    """What a probe of a model has shown: what it `ignores` of the edges, and whether it uses any."""
+    """What a probe of a model has shown: what it `ignores` of the edges, and whether to rescale its target."""
 
     speedup: Speedup
     ignores: list[str]
     warnings: list[str]
-    uses_edges: bool
     standardize: bool
 
 
@@ -87,19 +84,12 @@ class Runner:
 
     def run(self, run: Run, reporter: ProgressReporter | None = None) -> Outcome:
         """Do a run. An error comes back as a failed record, so that it costs neither the worker nor other runs."""
-        if not run.recipe.own_code:
-            return self._run(run, reporter)
-        with self._files().in_use(), noting_files() as read:
-            outcome = self._run(run, reporter)
-        outcome.record.files = read
-        return outcome
-
-    def _run(self, run: Run, reporter: ProgressReporter | None) -> Outcome:
         start = time.perf_counter()
         modules = len(sys.modules)
         self._output.clear()
+        read: Digests = {}
         try:
-            with self._limited(run):
+            with noting_files() as read, self._limited(run):
                 outcome = self._attempt_with_fallback(run, reporter)
         except Unsuited as reason:
             outcome = run.outcome(Status.SKIPPED, str(reason))
@@ -111,6 +101,7 @@ class Runner:
             self.cuda_broken = not cuda_recovers()
         outcome.record.seconds = round(time.perf_counter() - start, 4)
         outcome.record.output = self._output.text
+        outcome.record.files = read if run.recipe.own_code else None
         if self._output.warnings:
             outcome.record.warnings = [*(outcome.record.warnings or ()), *self._output.warnings.values()]
         if len(sys.modules) > modules + WARM_UP_IMPORTS:
@@ -120,15 +111,15 @@ class Runner:
 
     def check(self, run: Run) -> None:
         """Do all that comes before a run's training, so that the run itself imports its model only to train it."""
-        errors = suppress(Exception, SystemExit, TimeLimitExceeded)  # the run will meet them again
-        with errors, self._files().in_use(), noting_files(), self._limited(run):
+        with suppress(Exception, SystemExit, TimeLimitExceeded), self._limited(run):  # the run will report it
             self.probe(run)
 
     @contextmanager
     def _limited(self, run: Run) -> Iterator[None]:
-        """Around a model's code: with the run's time and threads, on this device, and with its output kept."""
+        """Around a model's code: with the run's files, time and threads, on this device, and with its output kept."""
         needs = run.recipe.needs
         with (
+            self._files().in_use() if run.recipe.own_code else nullcontext(),
             time_limit(needs.time_limit),
             self._output.capture(),
             torch_settings(needs.threads),
@@ -154,9 +145,8 @@ class Runner:
             speedup = check_acceleration(probe) if may_accelerate and self.device.type == "cpu" else Speedup()
             probe = replace(probe, accelerate=speedup.accelerate)
             warnings = run_checks(probe, *self._stages)
-            uses_edges = not probe.sampling or uses_other_nodes(probe)
             standardize = standardizes(probe) if recipe.standardize is None else recipe.standardize
-            self.findings[key] = Probed(speedup, ignored_by(probe), warnings, uses_edges, standardize)
+            self.findings[key] = Probed(speedup, ignored_by(probe), warnings, standardize)
         return self.findings[key]
 
     def _as_the_model_sees(self, recipe: Recipe) -> Recipe:
@@ -168,7 +158,7 @@ class Runner:
 
     def _attempt_with_fallback(self, run: Run, reporter: ProgressReporter | None) -> Outcome:
         """Train with acceleration where that is shown to be right, and again without if it goes wrong later."""
-        speedup, ignored, warnings, uses_edges, standardize = self.probe(run)
+        speedup, ignored, warnings, standardize = self.probe(run)
         data = data_of(run, self._load(run.recipe.graph), standardize)
         problem = speedup.problem
         outcome = None
@@ -179,8 +169,6 @@ class Runner:
                 problem = f"that raised {describe_error(error)}"
         outcome = outcome or self._attempt(data, reporter, accelerate=False)
         outcome.record.ignores = ignored or None
-        if not uses_edges:  # so its batches lose nothing
-            outcome.record.sampled_evaluation = None
         warnings = [*warnings, *(outcome.record.warnings or ())]
         if problem:
             warnings.append(f"it runs without acceleration, since {problem}")
@@ -202,8 +190,7 @@ class Runner:
                 training.train()
                 training.prepare_seconds += data.seen.transform_seconds
                 peak = self._memory.megabytes()
-                with _explained_by_warnings(training):
-                    outcome = outcome_of(training, data)
+                outcome = outcome_of(training, data)
             outcome.record.peak_memory_mb = peak
             if warnings := data.warnings(code, task):
                 outcome.record.warnings = warnings + (outcome.record.warnings or [])
@@ -212,18 +199,6 @@ class Runner:
         if run.timed:
             train(recipe.train.model_copy(update={"epochs": WARM_UP_EPOCHS}))
         return train(recipe.train)
-
-
-@contextmanager
-def _explained_by_warnings(training: Training) -> Iterator[None]:
-    """Add a trained model's warnings to an error, since one of them may be its cause."""
-    try:
-        yield
-    except Exception as error:
-        with suppress(Exception):
-            for warning in training.warnings():
-                error.add_note(f"(Also, {warning}.)")
-        raise
 
 
 def describe_error(error: BaseException) -> str:

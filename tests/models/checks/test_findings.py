@@ -114,15 +114,12 @@ def test_a_few_idle_parameters_are_minor_and_come_last():
     ]
 
 
-@pytest.mark.parametrize(
-    ("seed_of", "told"), [(lambda h: 7, True), (lambda h: int(h.detach().abs().sum() * 1e4), False)]
-)
-def test_seeding_torch_in_forward_is_told_only_if_every_run_gets_that_seed(seed_of, told):
+def test_a_seed_that_is_computed_from_the_activations_is_no_fault():
     def seeding(h):
-        torch.manual_seed(seed_of(h))
+        torch.manual_seed(int(h.detach().abs().sum() * 1e4))
         return h
 
-    assert ("same dropout" in "".join(run_model(ending(seeding)).notes)) == told
+    assert run_model(ending(seeding)).notes == []
 
 
 def test_deliberate_sampling_in_evaluation_is_not_taken_for_dropout():
