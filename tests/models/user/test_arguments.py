@@ -1,7 +1,7 @@
 import pytest
 import torch.nn.functional as F
 from helpers import records
-from user_models import Net, net, run_model
+from user_models import Net, graph_with_pe, net, run_model
 
 from nodebench.errors import InputError
 from nodebench.models import create, register
@@ -76,3 +76,38 @@ def test_the_first_argument_of_loss_is_the_output_under_a_name_that_forward_read
         return F.cross_entropy(input[train_mask], target[train_mask])
 
     assert run_model(net(loss=loss)).failed == 0
+
+
+def leaky():
+    data = graph_with_pe()
+    data.hint = data.h = data.y.float()
+    data.edge_weight = 1.0 + (data.y[data.edge_index[0]] == data.y[data.edge_index[1]])
+    return data
+
+
+@pytest.mark.filterwarnings("ignore::nodebench.errors.InputWarning")
+@pytest.mark.parametrize(
+    "model",
+    [
+        net(forward=lambda self, x, hint: x),
+        net(forward=lambda self, h, edge_index: h),
+        net(forward=lambda self, x, edge_index, hint=None: x),
+        net(forward=lambda self, x, edge_index, edge_weight: x),
+        net(forward=lambda self, data: data.hint),
+        net(forward=lambda self, data: data["hint"]),
+        net(loss=lambda self, output, hint: 0),
+        {"name": "method", "model": lambda evaluate, hint: None},
+    ],
+)
+def test_a_model_that_asks_for_what_is_withheld_is_told_so(model):
+    with pytest.raises(InputError, match="gives away labels"):
+        run_model(model, leaky())
+
+
+@pytest.mark.filterwarnings("ignore::nodebench.errors.InputWarning")
+def test_one_that_can_do_without_it_runs():
+    def forward(self, data, edge_weight=None):
+        assert edge_weight is None and not hasattr(data, "hint")
+        return self.conv(data.x, data.edge_index)
+
+    assert run_model(net(forward=forward), leaky()).failed == 0

@@ -108,7 +108,7 @@ class Small(nn.Module):
 
     def forward(self, x, edge_index):
         assert len(x) <= 1500
-        return self.conv(x, edge_index)
+        return {"logits": self.conv(x, edge_index), "embedding": x}
 
 
 def with_loader(loader, evaluate, in_channels, out_channels):
