@@ -9,11 +9,11 @@ import torch
 from torch import nn
 
 from nodebench.datasets.targets import TARGETS
-from nodebench.errors import InputError, StoreError, located, suggest, warn
-from nodebench.models.code.files import Files
+from nodebench.errors import InputError, StoreError, located, some, suggest, warn
 from nodebench.models.code.own_metrics import imported_metrics
 from nodebench.models.code.shipping import for_its_user
 from nodebench.models.devices import confined_to
+from nodebench.models.patches import library_patches
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
 from nodebench.models.user.adapter import unwrapped
 from nodebench.models.weights import load_weights
@@ -116,7 +116,7 @@ class _Restorer:
             study = make_study(
                 again, store, datasets=datasets, models=[cell.label], plugins=plugins, data_dir=data_dir
             )
-        self._files = Files(again.folder)
+        self._files = study.files
         planned = next((each for each in study.cells if each.id == cell.id), None)
         if planned is None:
             raise InputError(f"the suite no longer has {cell.row} on {cell.graph_name}.")
@@ -164,9 +164,14 @@ class _Restorer:
                 raise
             raise self._changed(f"model {cell.model}") from None  # its weights no longer fit
         val_loss = restored.selection.evaluate(Predictions(torch.from_numpy(logits[data.split.val]))).loss
-        # For a run with an earlier version's key, only the validation loss shows an edit.
-        if run.key != key and not math.isclose(val_loss, record.val_loss or 0, rel_tol=LOSS_TOLERANCE):
-            raise self._changed(f"model {cell.model}")
+        if not math.isclose(val_loss, record.val_loss or 0, rel_tol=LOSS_TOLERANCE):
+            if run.key != key:  # of an earlier version, so that only this shows an edit
+                raise self._changed(f"model {cell.model}")
+            if patched := library_patches():
+                raise InputError(
+                    f"{cell.row} gives other outputs than it did, since a plugin has patched {some(patched)}. "
+                    "Add save: [predictions], or run this model in a suite without that plugin."
+                )
         metric = cell.scorer
         with imported_metrics(recipe.own_metrics):
             now = data.scores(logits, data.split.val).get(cell.metric, np.nan)

@@ -1,6 +1,7 @@
 """`export`: a study's supplementary package, put together in a temporary folder, checked, and zipped."""
 
 import io
+import itertools
 import json
 import os
 import sys
@@ -25,7 +26,7 @@ from .as_run import SuiteAsRun, suite_file, suites_as_run
 from .checksums import edited_records, files_in, write_file_list
 from .readme import readme
 from .replanning import Replanning
-from .store_copy import copy_store, portable, records_of
+from .store_copy import copy_store, records_of
 
 
 class Contents(NamedTuple):
@@ -115,23 +116,16 @@ def _checked(as_run: SuiteAsRun, graphs: bool, data_dir: Path | None) -> Replann
 
 def _code_groups(as_run: SuiteAsRun, plan: Replanning) -> list[list[Path]]:
     """Each plugin's files. If code read other files, all are one group with the suite's folder, where code runs."""
-    read = {
-        name: digest
-        for cell in as_run.cells
-        for record in records_of(cell)
-        for name, digest in (record.files or {}).items()
-    }
-    home = as_run.suite.folder.resolve()
-    if absolute := [name for name in read if Path(name).is_absolute() and Path(name).is_file()]:
+    records = (record for cell in as_run.cells for record in records_of(cell))
+    read = plan.files.paths(plan.files.names.union(*(record.files or () for record in records)))
+    if absolute := [name for name in read if Path(name).is_absolute()]:
         warn(
             f"your code opens {some(absolute)} by a path that another machine will lack, and the package does not "
             "have that. Make it relative to the suite's folder, and run the suite again."
         )
-    if not (
-        data := [path for name in portable(read) if (path := Path(os.path.normpath(home / name))).is_file()]
-    ):
-        return list(plan.plugins.values())
-    return [[home, *data, *(path for paths in plan.plugins.values() for path in paths)]]
+    groups = list(plan.plugins.values())
+    data = [path for name, path in read.items() if name not in absolute]
+    return [[plan.files.home, *data, *itertools.chain(*groups)]] if data else groups
 
 
 def _packaged_suite(

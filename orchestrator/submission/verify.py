@@ -10,7 +10,10 @@ from pathlib import Path
 import torch
 
 from nodebench.errors import InputError, some
+from nodebench.models.code.files import Files
+from nodebench.models.patches import library_patches
 from nodebench.orchestrator.config.cited_file import read_cited
+from nodebench.orchestrator.execution.trainer import train_apart
 from nodebench.orchestrator.planning.cell_runs import CellRuns
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results import Results
@@ -60,9 +63,7 @@ class Verification:
         """Train the sample, each run on the kind of device that stored it if this machine has one."""
         for cell, record in sample(self.cells, count, seed):
             plan = self.cells[cell]
-            with plan.files.in_use():
-                now = _train(plan.cells[cell], record)
-            yield Rerun(cell, record, now)
+            yield Rerun(cell, record, _train(plan.cells[cell], record, plan.files))
 
 
 def _other_keys(as_run: SuiteAsRun) -> Iterator[str]:
@@ -103,9 +104,13 @@ def sample(cells: Iterable[StoredCell], count: int, seed: int) -> list[tuple[Sto
     return list(chosen.values())
 
 
-def _train(planned: CellRuns, record: RunRecord) -> RunRecord:
+def _train(planned: CellRuns, record: RunRecord, files: Files) -> RunRecord:
+    """The run's new record. Once a plugin has patched a library, each model gets a process of its own, as it had."""
     run = run_of(planned, record)
     assert run is not None
+    run = run._replace(save=frozenset())
+    graph, code = planned.cell.source.graph, planned.model.code
     device = "cuda" if record.device == "cuda" and torch.cuda.is_available() else "cpu"
-    runner = Runner(device, graph=lambda _: planned.cell.source.graph, code=lambda _: planned.model.code)
-    return runner.run(run._replace(save=frozenset())).record
+    if library_patches():
+        return train_apart(run, graph, code, files, device).record
+    return Runner(device, lambda _: graph, lambda _: code, files=lambda: files).run(run).record
