@@ -239,11 +239,15 @@ def export(
 ) -> None:
     """Write a study's supplementary package: its suite, code, versions, store and report."""
     from nodebench.orchestrator.submission.export import export
-
-    from .output import show_contents
+    from nodebench.results.tables.formats import printable
 
     out = out.expanduser()
-    show_contents(export(folder, out, anonymous, graphs, data_dir))
+    own = export(folder, out, anonymous, graphs, data_dir)
+    print(
+        f"The package has the suite, the store, the report, nodebench's source, and {len(own)} of your files."
+    )
+    for path in own:
+        print(printable(f"  {path}"))
     print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). Its README.md says how to verify it.")
 
 

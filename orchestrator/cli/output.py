@@ -1,7 +1,6 @@
 """What run, plan, status and report print."""
 
 import time
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,7 +21,6 @@ from nodebench.results.tables.table import simple_table
 
 if TYPE_CHECKING:
     from nodebench.orchestrator.api import Plan
-    from nodebench.orchestrator.submission.export import Contents
 
 MAX_ROWS = 60
 MAX_CAUSES = 10
@@ -64,17 +62,6 @@ def show_plan(plan: "Plan") -> None:
     )
     for note in plan.notes:
         print(printable(note))
-
-
-def show_contents(contents: "Contents") -> None:
-    """A package's contents: each of the user's own files, and the rest by folder."""
-    others = Counter(name.partition("/")[0] for name in contents.written)
-    names = [
-        f"{name}/ ({count:,} files)" if name not in contents.written else name
-        for name, count in others.items()
-    ]
-    print("Of your own files, the package has", *map(printable, contents.own or ["none"]), sep="\n  ")
-    print(printable(f"It also has {', '.join(names)}."))
 
 
 def show_status(folder: Path) -> None:

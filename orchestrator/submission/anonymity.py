@@ -1,6 +1,5 @@
 """What could give an author away: looking for it in a package's files."""
 
-import base64
 import getpass
 import gzip
 import io
@@ -8,13 +7,12 @@ import os
 import re
 import socket
 import sys
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from plotly.offline import get_plotlyjs
 
 from nodebench.results.store.records import RunRecord
 
@@ -24,8 +22,6 @@ PATH_START = r"(?:(?<![\w.:/~)\]<*-])/(?=[\w.@+-]+/[\w.])|(?<=\w:)/(?=\w)|(?<=fi
 PATH = re.compile(rf"""(?<=["']){PATH_START}[^"'\n]*(?=["'])|{PATH_START}[^\s"',;:()\[\]]*""")
 HOME = re.compile(r"(?:/home/|/Users/|\\Users\\+)([\w.-]+)")
 EMAIL = re.compile(r"\b[\w.+-]{1,64}@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}\b")
-PACKED = re.compile(rb"H4sI[A-Za-z0-9+/]{16,}={0,2}")  # gzip in base64, as the page holds its data
-BASE64 = re.compile(rb"(?:H4sI|;base64,)[A-Za-z0-9+/]{16,}")  # the page's images are files of their own too
 SHORTEST_IN_BINARY = 6  # characters; a shorter name turns up in compressed bytes by chance
 
 
@@ -77,24 +73,14 @@ def _account_names() -> set[str]:
 
 
 def _contents(content: bytes) -> Iterator[bytes]:
-    """A file's bytes, or what it holds if it is gzip or npz; and the data that a page has packed."""
+    """A file's bytes, or what it holds if it is gzip or zip, as an npz is. NumPy's text is made UTF-8."""
     if content.startswith(b"\x1f\x8b"):
         yield from _contents(gzip.decompress(content))
     elif content.startswith(b"PK\x03\x04"):
-        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-            yield "\n".join(archive.files).encode()
-            yield from (_member(archive, name) for name in archive.files)
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            for name in archive.namelist():
+                yield from [name.encode(), *_contents(archive.read(name))]
+    elif content.startswith(b"\x93NUMPY") and b"'descr': '<U" in content[:64]:
+        yield "\n".join(np.load(io.BytesIO(content)).ravel()).encode()
     else:
-        content = content.replace(get_plotlyjs().encode(), b"") if b"plotly.js" in content else content
-        yield BASE64.sub(b"", content)
-        for packed in PACKED.findall(content):
-            with suppress(OSError, EOFError, ValueError):
-                yield gzip.decompress(base64.b64decode(packed))
-
-
-def _member(archive: Any, name: str) -> bytes:
-    try:
-        member = np.asarray(archive[name])
-    except ValueError:  # pickled objects, which are never loaded
-        return archive.zip.read(f"{name}.npy")
-    return "\n".join(member.ravel()).encode() if member.dtype.kind == "U" else member.tobytes()
+        yield content

@@ -65,17 +65,10 @@ def changed_files(package: Path, intact: dict[str, bool], compared: Collection[s
         yield f"the package has lost its list of files, {FILE_LIST}."
         return
     present = [path.relative_to(package) for folder in CLOSED_FOLDERS for path in files_in(package / folder)]
-    changed = [name for name, same in intact.items() if not same]
-    found = {
-        "edited": [name for name in changed if (package / name).exists()],
-        "deleted": [name for name in changed if not (package / name).exists()],
-        "added": [
-            path.as_posix() for path in present if path.as_posix() not in intact and path.name[0] != "."
-        ],
-    }
-    for how, names in found.items():
-        if others := [name for name in names if name not in compared]:
-            yield f"files were {how} after the export: {some(others)}."
+    added = [path.as_posix() for path in present if path.as_posix() not in intact and path.name[0] != "."]
+    changed = [name for name in (*intact, *added) if not intact.get(name) and name not in compared]
+    if changed:
+        yield f"files were edited, deleted or added after the export: {some(changed)}."
 
 
 def _digest(path: Path) -> str:

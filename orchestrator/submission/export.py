@@ -2,15 +2,14 @@
 
 import io
 import itertools
-import json
 import os
 import sys
 import tempfile
 import warnings
 import zipfile
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from nodebench.errors import InputError, InputWarning, some, warn
 from nodebench.orchestrator.study.graph_sources import dataset_label
@@ -21,7 +20,7 @@ from nodebench.results.store.files import write_file, writing
 from nodebench.results.store.manifest import SuiteKeys
 
 from . import installation, own_files
-from .anonymity import PATH, Giveaways
+from .anonymity import Giveaways
 from .as_run import SuiteAsRun, suite_file, suites_as_run
 from .checksums import edited_records, files_in, write_file_list
 from .readme import readme
@@ -29,15 +28,8 @@ from .replanning import Replanning
 from .store_copy import copy_store, records_of
 
 
-class Contents(NamedTuple):
-    """The names in a package: of the user's `own` files, and of those that were `written` for it."""
-
-    own: list[str]
-    written: list[str]
-
-
-def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Path | None) -> Contents:
-    """Write the package of the study in `folder`. Raises InputError if a reviewer could not verify it."""
+def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Path | None) -> list[Path]:
+    """Write the package of the study in `folder`, and return the user's own files in it. It must pass `verify`."""
     _check_place(out)
     suites = suites_as_run(folder)
     if len({each.manifest.suite for each in suites}) < len(suites):
@@ -84,9 +76,7 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
             _scan(package, Giveaways([folder, package, *homes], records))
         write_file_list(package)
         write_file(out, _zipped(package))
-        names = [path.relative_to(package) for path in files_in(package)]
-        own = [name.as_posix() for name in names if _is_own(name)]
-        return Contents(own, [name.as_posix() for name in names if not _is_own(name)])
+        return list(filter(_is_own, (path.relative_to(package) for path in files_in(package))))
 
 
 def _check_place(out: Path) -> None:
@@ -109,8 +99,6 @@ def _checked(as_run: SuiteAsRun, graphs: bool, data_dir: Path | None) -> Replann
             warn(problem.text)
     if refusals:
         raise InputError(f"{as_run.store.folder} is not exported: {' Also, '.join(refusals)}")
-    if unscored := [f"{c.row} on {c.graph_name}" for c in as_run.cells if len(c.ok) < c.expected]:
-        warn(f"some runs have no score, and the package shows that: {some(unscored)}.")
     return plan
 
 
@@ -159,11 +147,6 @@ def _packaged_suite(
         keys["preset"] = Path(top, inputs, name).as_posix()
     if anonymous:
         keys.pop("description", None)
-    if anonymous and (path := PATH.search(json.dumps(keys))):
-        raise InputError(
-            f"--anonymous: the suite has the path {path[0]}, and a setting is part of its runs' keys. "
-            "Make it a relative path, and run the suite again."
-        )
     return keys, left_out
 
 
@@ -203,30 +186,27 @@ def _is_own(place: Path) -> bool:
 
 def _scan(package: Path, giveaways: Giveaways) -> None:
     """Warn of what the user's own files give away, and of names. Refuse a path in any file that was written here."""
-    named: dict[str, list[str]] = {}
+    named: dict[str, list[str]] = defaultdict(list)
     for path in files_in(package):
         place = path.relative_to(package)
-        own = _is_own(place)
-        found = giveaways.found_in(path, own or place.match("suite*.yaml"))
-        if place.parts[0] == installation.SOURCE:  # a name such as "max" is bound to be a word of it
-            found.pop("name", None)
+        if place.parts[0] in (installation.SOURCE, "figures", "report.html"):  # ours, or drawn from the store
+            continue
+        found = giveaways.found_in(path, _is_own(place) or place.match("suite*.yaml"))
         for name in giveaways.names.findall(place.as_posix()):
-            named.setdefault(name, []).append(f"the name of {place}")
-        if own and found:
+            named[name].append(f"the name of {place}")
+        if _is_own(place) and found:
             texts = some(f'the {kind} "{text}"' for kind in found for text in sorted(found[kind]))
             warn(f"not anonymous: your file {place} has {texts}. Edit the original, and export again.")
         elif "path" in found:
             raise InputError(
                 f"--anonymous: {place} would hold the path {min(found['path'])}, so nothing is written. "
-                "Take it out of the suite's labels and settings, and run the suite again."
+                "Make it relative in the suite, or take it out, and run the suite again."
             )
         else:
-            for name in (text for texts in found.values() for text in texts):
-                named.setdefault(name, []).append(str(place))
+            for name in itertools.chain(*found.values()):
+                named[name].append(str(place))
     for name, places in named.items():
-        warn(
-            f'not anonymous: "{name}" is in {some(places, 4)}. Change the label, setting or name that has it.'
-        )
+        warn(f'not anonymous: "{name}" is in {some(places, 4)}. Change the label or setting that has it.')
 
 
 def _zipped(package: Path) -> bytes:

@@ -24,9 +24,8 @@ Then it trains a random sample of the runs again; `--runs 50` takes more.
 nodebench is on no package index: `requirements.txt` installs it from `{source}/`, and pins the libraries.
 Public graphs are downloaded when they are first needed.{left_out}
 
-| | |
-|---|---|
-{contents}
+`{suites}` says what was run. `store/` has every run's record, and `nodebench report .` makes `tables/`, `figures/`
+and `runs.csv` from it. Any `code/`, `modules/`, `graphs/` and `inputs/` are the authors' own files.
 
 To train everything again:
 
@@ -34,24 +33,12 @@ To train everything again:
 {commands}
 ```
 """
-CONTENTS = {
-    "tables": "the tables, as Markdown, LaTeX and CSV",
-    "figures": "the figures, with their numbers",
-    "runs.csv": "a row for each run",
-    "code": "the authors' models, and the files that they read",
-    "modules": "the authors' modules that the suite names by an import path",
-    "graphs": "the authors' graphs",
-    "inputs": "presets and cited scores",
-    "store": "every run's record. `nodebench report .` writes the tables and figures again from it",
-}
 
 
 def readme(package: Path, suites: list[SuiteAsRun], python: str) -> str:
     """The text for `package`, whose own store `suites` are from."""
     prefix = "PYTHONPATH=modules " if (package / "modules").exists() else ""
     files = [each.file.relative_to(package).as_posix() for each in suites if each.file]
-    contents = dict.fromkeys(files, "what was run")
-    contents |= {name: text for name, text in CONTENTS.items() if (package / name).exists()}
     left_out = some(name for each in suites for name in each.manifest.left_out)
     commands = [
         prefix + shlex.join(["nodebench", "run", file, "--out", "again", *_narrowing(each)])
@@ -64,7 +51,7 @@ def readme(package: Path, suites: list[SuiteAsRun], python: str) -> str:
         source=SOURCE,
         left_out=left_out
         and f"\nNot included, so that their runs cannot be checked or repeated: {left_out}.",
-        contents="\n".join(f"| `{name}` | {text} |" for name, text in contents.items()),
+        suites="`, `".join(files),
         commands="\n".join(commands),
     )
 

@@ -178,11 +178,11 @@ def test_an_edited_store_or_suite_fails_even_with_a_new_report(command, plain, e
 @pytest.mark.parametrize(
     ("edit", "named"),
     [
-        (replaced("requirements.txt", "torch==", "torch>="), "edited after the export: requirements.txt"),
-        (lambda: Path("README.md").unlink(), "deleted after the export: README.md"),
+        (replaced("requirements.txt", "torch==", "torch>="), "after the export: requirements.txt"),
+        (lambda: Path("README.md").unlink(), "after the export: README.md"),
         (
             lambda: Path("store/records/more.jsonl").touch(),
-            "added after the export: store/records/more.jsonl",
+            "after the export: store/records/more.jsonl",
         ),
         (lambda: Path("SHA256SUMS").unlink(), "lost its list of files"),
     ],

@@ -1,5 +1,6 @@
 import base64
 import gzip
+import re
 import shutil
 import socket
 import tomllib
@@ -15,7 +16,7 @@ from small_studies import rows, save_graph
 
 from nodebench.errors import InputWarning
 from nodebench.orchestrator import plan
-from nodebench.orchestrator.submission.anonymity import PACKED, Giveaways
+from nodebench.orchestrator.submission.anonymity import Giveaways
 from nodebench.orchestrator.submission.export import export
 
 PLUGIN = """
@@ -115,7 +116,9 @@ def test_an_anonymous_package_gives_nothing_away_and_verifies_without_the_origin
     package = unpack()
     for path in (path for path in package.rglob("*") if path.is_file()):
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        content += b"".join(gzip.decompress(base64.b64decode(data)) for data in PACKED.findall(content))
+        content += b"".join(
+            gzip.decompress(base64.b64decode(data)) for data in re.findall(rb"H4sI[\w+/]+=*", content)
+        )
         for secret in ("quillon", "hexbox", "Dr Vex", str(tmp_path), str(ROOT), "site-packages/torch"):
             assert secret.encode() not in content + str(path).encode(), (path, secret)
     assert {record["reason"] for record in records(package) if record["status"] == "failed"} == {"OSError"}
@@ -243,5 +246,6 @@ def test_the_scan_looks_inside_arrays_and_gzip():
     giveaways = Giveaways([], [])
     np.savez_compressed("a.npz", ids=np.array(["/home/quillon/a"]))
     Path("b.gz").write_bytes(gzip.compress(b"/home/quillon/a"))
-    for name in ("a.npz", "b.gz"):
+    torch.save({"trained_in": "/home/quillon/a"}, "c.pt")
+    for name in ("a.npz", "b.gz", "c.pt"):
         assert giveaways.found_in(Path(name), own=False) == {"path": {"/home/quillon"}}
