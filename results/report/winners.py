@@ -33,9 +33,13 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
     by_cell = [found for cell in tuned if (found := _overrides(cell, cell.dataset in inductive))]
     if not (overrides := [override for found in by_cell for override in found]):
         return None
-    suite = {key: value for key, value in manifest.definition.items() if key != "search"}
+    suite = {
+        key: value for key, value in (manifest.resolved or manifest.definition).items() if key != "search"
+    }
     for kind, key in [("datasets", "path"), ("models", "name")]:
-        added = [{key if "/" in name else "name": name} for name in manifest.added[kind]]
+        added = [
+            {key if "/" in name else "name": name} for name in manifest.added[kind] if not manifest.resolved
+        ]
         suite[kind] = [{k: v for k, v in entry.items() if k != "search"} for entry in suite[kind]] + added
     suite |= {"name": f"{manifest.suite}-winners", "overrides": [*suite.get("overrides", []), *overrides]}
     notes = [
@@ -45,6 +49,15 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
         notes.append("Each split chose its own winner, which holds for those seeds alone.")
     if any(cell.search and not cell.search.within_split and not cell.has_one_split for cell in tuned):
         notes.append("One winner serves all splits, and was chosen on nodes that some of them test on.")
+        suite["description"] = f"{suite.get('description', '')} {notes[-1]}".strip()
+    if any(cell.search and cell.perturbation for cell in cells):
+        notes.append(
+            "Perturbations before training are left out, since their runs had searches of their own."
+        )
+        changes = suite.get("perturb", [])
+        suite["perturb"] = [
+            each for each in changes if each.get("when") != "train" and each["kind"] != "flip-labels"
+        ]
     if unwon := [f"{c.row} on {c.graph_name}" for c in tuned if c.search and c.search.has_no_winner]:
         notes.append(
             f"No candidate won for {printable(some(unwon))}. Their overrides only repeat the settings that were run."

@@ -119,6 +119,11 @@ class StoredCell(CellDescription):
         return with_axes(self.dataset, self.dataset_axes)
 
     @property
+    def change(self) -> str:
+        """How its graph was perturbed before training, if it was."""
+        return "{} {:g}".format(*self.perturbation) if self.perturbation else ""
+
+    @property
     def scorer(self) -> MetricStyle:
         """The metric, or the logged value, that `metric` names."""
         if own := self.own_metrics.get(self.metric):

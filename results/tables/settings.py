@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from itertools import combinations
+from typing import Any
 
 from nodebench.results.store.records import Settings, Status
-from nodebench.results.store.stored_cells import Row, StoredCell, StoredRun, grouped, listing
+from nodebench.results.store.stored_cells import Row, StoredCell, StoredRun, grouped, listing, show
 
 from .table import ABOUT, Table, simple_table
 
-PER_SPLIT = "per split"
+MOST_VALUES = 4  # more are given as a range
 # What can tell apart the cells of one row on one dataset.
 FACETS: list[Callable[[StoredCell], str]] = [
     lambda cell: listing(cell.dataset_axes),
     lambda cell: f"{cell.split} split",
-    lambda cell: "{} {:g}".format(*cell.perturbation) if cell.perturbation else "unperturbed",
+    lambda cell: cell.change or "unperturbed",
 ]
 
 
@@ -28,8 +29,6 @@ def settings_table(cells: list[StoredCell]) -> Table:
         records.append({"model": members[0].row, "datasets": datasets, **used[members[0]], ABOUT: members})
     records.sort(key=lambda record: record["model"])
     caption = "The settings that the runs used, after defaults, preset, overrides and tuning."
-    if any(PER_SPLIT in text for found in used.values() for text in found.values()):
-        caption += f' The tuning table has the values that are "{PER_SPLIT}".'
     return simple_table("settings", "Settings", caption, records, {}, labels=5)
 
 
@@ -50,10 +49,15 @@ def _trained(cell: StoredCell) -> list[StoredRun]:
 
 
 def _shared(runs: list[Settings]) -> Settings:
-    """Each key with its value, where all the runs have the same."""
-    keys = dict.fromkeys(key for run in runs for key in run)
-    differing = [key for key in keys if any(run.get(key) != runs[0].get(key) for run in runs)]
-    return runs[0] | dict.fromkeys(differing, PER_SPLIT)
+    """Each key with its value, or with the values that the splits have chosen."""
+    shared: Settings = {}
+    for key in dict.fromkeys(key for run in runs for key in run):
+        values: list[Any] = list({repr(run.get(key)): run.get(key) for run in runs}.values())
+        if len(values) > MOST_VALUES and all(isinstance(value, int | float) for value in values):
+            shared[key] = f"{show(min(values))} to {show(max(values))} by split"
+        else:
+            shared[key] = f"{' or '.join(map(show, values))} by split" if values[1:] else values[0]
+    return shared
 
 
 def _places(used: dict[StoredCell, dict[str, str]]) -> dict[StoredCell, str]:

@@ -18,7 +18,7 @@ def tuning_table(cells: list[StoredCell]) -> Table | None:
     cells = [cell.as_run or cell for cell in cells]
     records = []
     for cell in cells:
-        if not (search := cell.search) or cell.perturbation or (cell.like and not search.total):
+        if not (search := cell.search) or (cell.like and not search.total):
             continue
         winners = [winner for winner in search.scored_winners if winner]
         votes = Counter(listing(winner.settings | winner.train) for winner in winners)
@@ -28,7 +28,7 @@ def tuning_table(cells: list[StoredCell]) -> Table | None:
             chosen = NO_WINNER if any(search.winners) else "not chosen yet"
         done = sum(run.status is Status.OK for run in cell.tuning)
         records.append(
-            {"dataset": cell.graph_name, "split": cell.split, "model": cell.row}
+            {"dataset": _graph(cell), "split": cell.split, "model": cell.row}
             | {"winner": chosen, "candidates": search.candidates}
             | {"tuning_seeds": search.seeds, "tuning_runs": f"{done}/{search.total}"}
             | {"validation": cell.shown_mean(scores), ABOUT: [cell]}
@@ -48,7 +48,7 @@ def tuning_table(cells: list[StoredCell]) -> Table | None:
 def candidates_table(cells: list[StoredCell]) -> Table:
     """Every candidate that has been tried, in the order of its search."""
     cells = [cell.as_run or cell for cell in cells]
-    searches = {cell: cell.search for cell in cells if cell.search and not cell.perturbation}
+    searches = {cell: cell.search for cell in cells if cell.search}
     records = []
     for cell, search in searches.items():
         for (seed, text), runs in _runs_by_candidate(cell, search).items():
@@ -57,7 +57,7 @@ def candidates_table(cells: list[StoredCell]) -> Table:
             own = runs[0].train | runs[0].settings
             won = winner and all(own.get(k, v) == v for k, v in (winner.train | winner.settings).items())
             records.append(
-                {"dataset": cell.graph_name, "split": cell.split, "model": cell.row, "candidate": text}
+                {"dataset": _graph(cell), "split": cell.split, "model": cell.row, "candidate": text}
                 | {"seed": seed if search.within_split else None, "runs": len(runs)}
                 | {"without_score": len(runs) - len(scores), "validation": cell.shown_mean(scores)}
                 | {"winner": bool(won), ABOUT: [cell]}
@@ -83,6 +83,10 @@ def _runs_by_candidate(cell: StoredCell, search: SearchRecord) -> dict[tuple[int
     for record, each in zip(stored, values, strict=True):
         tried[max(record.seed, 0), listing({name: each.get(name) for name in names})].append(record)
     return tried
+
+
+def _graph(cell: StoredCell) -> str:
+    return f"{cell.graph_name} ({cell.change})" if cell.change else cell.graph_name
 
 
 def _method(cell: StoredCell) -> str:

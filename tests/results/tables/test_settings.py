@@ -1,3 +1,4 @@
+import yaml
 from helpers import TINY, run_here, suite
 
 from nodebench.orchestrator import run
@@ -34,13 +35,17 @@ def test_no_model_and_place_has_two_rows_under_label_noise():
         place = f"csbm ({f'flip-labels {change[1]}' if change else 'unperturbed'})"
         (row,) = [row for row in rows(result) if place in row["datasets"]]
         assert f"lr={lr}," in row["training"]
+    assert result.tables["tuning"]["winner"].tolist() == [f"lr={lr}" for lr in used.values()]
+    exported = yaml.safe_load((result.folder / "winners.yaml").read_text())
+    assert exported["perturb"] == [] and "nodes that some of them test on" in exported["description"]
 
 
 def test_a_value_that_each_split_chose_is_not_shown_as_one():
     result = run_here(search=SEARCH | {"within_split": True}, seeds=5)
     assert len({run.train["lr"] for run in result.cells[0].ok}) > 1
     (row,) = rows(result)
-    assert "lr=per split" in row["training"] and "epochs=4" in row["training"]
+    chosen = " or ".join(dict.fromkeys(str(run.train["lr"]) for run in result.cells[0].ok))
+    assert f"lr={chosen} by split" in row["training"] and "epochs=4" in row["training"]
 
 
 def test_a_cell_that_never_ran_has_no_row():
