@@ -55,7 +55,7 @@ def plan(
 
     It warns of runs that are not expected to fit in this machine's memory.
     """
-    planner = prepare(
+    planner = _planner(
         suite, out, datasets=datasets, models=models, seeds=seeds, plugins=plugins, data_dir=data_dir
     )
     warn_of_memory(+planner.to_do(), allotted_memory())
@@ -77,19 +77,13 @@ def plan(
 
 
 def _search_notes(planner: Planner) -> list[str]:
-    tuned = [item for item in planner.cell_runs if item.tuning_total]
-    within = [item for item in tuned if len(item.cell.tuned_splits) > 1]
-    across = [item.cell for item in tuned if item.cell.tuned_splits == [None] and item.cell.split_count != 1]
+    within = [item for item in planner.cell_runs if item.tuning_total and len(item.cell.tuned_splits) > 1]
     notes = []
     if within:
         notes.append(
             "Each split has its own search, so that no winner is chosen on its test nodes: "
             f"{sum(len(item.cell.tuned_splits) for item in within):,} searches take "
             f"{sum(item.tuning_total for item in within):,} runs. A smaller budget or fewer seeds cost less."
-        )
-    if across:
-        notes.append(
-            "With within_split: false, winners are chosen on nodes that are test nodes in some splits."
         )
     for cell in (cell for cell in planner.study.cells if cell.lacked and not cell.like):
         notes.append(f"Of the searched keys, {cell.label} lacks {', '.join(cell.lacked)}.")
@@ -131,13 +125,18 @@ def run(
 
 
 def prepare(suite: SuiteLike, out: str | Path | None, **choice: Any) -> Planner:
-    """The study that a suite asks for, set against the store in `out`."""
+    """The study that a suite asks for, set against the store in `out`, which it may be written to."""
+    suite = as_suite(suite)
+    check_output_folder(output_folder(suite, out), suite)
+    return _planner(suite, out, **choice)
+
+
+def _planner(suite: SuiteLike, out: str | Path | None, **choice: Any) -> Planner:
     suite = as_suite(suite)
     for key in ("datasets", "models", "plugins"):
         if isinstance(choice.get(key), str | Path):
             choice[key] = [str(choice[key])]
     store = Store(output_folder(suite, out))
-    check_output_folder(store.folder, suite)
     return Planner(make_study(suite, store, **choice), store)
 
 

@@ -378,7 +378,7 @@ class DatasetEntry(Section):
     splits: Splits | None = None
     models: Annotated[list[Text], Listed, Field(min_length=1)] | None = None
     seeds: Count | None = None
-    normalize: Normalize = "auto"
+    normalize: Annotated[list[Normalize], Field(min_length=1)] | Normalize = "auto"
     metric: MetricName | None = None
     target: TargetName | None = None
     largest_component: bool = False

@@ -1,6 +1,7 @@
 """The runs of one cell. A tuned cell's become known round by round, and its final runs once it has a winner."""
 
 from collections.abc import Callable
+from itertools import cycle, islice
 
 from nodebench.datasets.splits import keys_of
 from nodebench.orchestrator.config.schema import Train
@@ -15,7 +16,6 @@ from . import estimates
 from .runs import Recipe, Run
 
 SignedValScore = Callable[[Run], float | None]  # of a run's validation score; None if it is still to do
-Found = tuple[Hyperparameters | None, float | None]  # a search's winner, once it has one, and its score
 
 
 class CellRuns:
@@ -34,7 +34,7 @@ class CellRuns:
         self.tuning: list[Run] = []
         self.final: list[Run] = []
         self.missing: set[str] = set()
-        self._winners: list[Found] = []
+        self._winners: list[Winner | None] = []
         self._recipes: dict[tuple[str, Cell], Recipe] = {}
 
     @property
@@ -68,17 +68,17 @@ class CellRuns:
         cell = self.cell
         self.tuning = []
         self.final = []
-        found = [self._search(val_signed_score, split) for split in cell.tuned_splits]
-        found = found or [(cell.candidates[0], None)]
-        by_seed = [found[seed % len(found)] for seed in range(cell.seeds)]
-        for seed, (winner, _) in enumerate(by_seed):
+        winners = [self._search(val_signed_score, split) for split in cell.tuned_splits]
+        by_seed = list(islice(cycle(winners or [Winner({}, {}, None)]), cell.seeds))
+        for seed, winner in enumerate(by_seed):
             if winner is not None:
-                runs = (self.recipe(winner, cell, seed).run(seed, repeat) for repeat in range(cell.repeats))
+                recipe = self.recipe(Hyperparameters(winner.settings, winner.train), cell, seed)
+                runs = (recipe.run(seed, repeat) for repeat in range(cell.repeats))
                 self.final += [run._replace(tests=cell.tests, save=cell.save) for run in runs]
-        self._winners = by_seed if cell.tuning and cell.tuning.within_split else found
+        self._winners = by_seed if cell.tuning and cell.tuning.within_split else winners
 
-    def _search(self, val_signed_score: SignedValScore, split: int | None) -> Found:
-        """A search, as far as it can go. A tuning seed is a new split or, within a `split`, a new initialisation."""
+    def _search(self, val_signed_score: SignedValScore, split: int | None) -> Winner | None:
+        """The winner, if there is one yet. A tuning seed is a new split or, within a `split`, a new initialisation."""
         method = self.cell.new_search()
         while asked := method.ask():
             signed_scores = {}
@@ -90,34 +90,44 @@ class CellRuns:
                 if (signed_score := val_signed_score(run)) is not None:
                     signed_scores[evaluation] = signed_score
             if len(signed_scores) < len(asked):
-                return None, None
+                return None
             method.tell(signed_scores)
         position, signed_score = method.winner()
         winner = method.candidates[position]
         metric = self.recipe(winner, self.cell.searched, split or 0).scorer
-        return winner, None if signed_score is None else metric.signed(signed_score)
+        changes = self.cell.changes  # an ablation does not use the values that it overrules
+        return Winner(
+            {key: value for key, value in winner.settings.items() if key not in changes.settings},
+            {key: value for key, value in winner.train.items() if key not in changes.train},
+            None if signed_score is None else metric.signed(signed_score),
+        )
 
     def recipe(self, candidate: Hyperparameters, cell: Cell, seed: int = 0) -> Recipe:
-        if (name := (repr(cell.values(candidate, seed)), cell)) in self._recipes:
+        values = cell.values(candidate, seed)
+        if (name := (repr(values), cell)) in self._recipes:
             return self._recipes[name]
         model = self.model
-        graph = cell.source.graph
+        preprocessing = {key: value for key, value in values.settings.items() if key in cell.preprocessing}
+        source = cell.normalized.get(preprocessing.get("normalize", ""), cell.source)
+        graph = source.graph
         settings, train = cell.resolve(candidate, seed)
         changes = [change for change in (*cell.tests, cell.perturbation) if change]
         added = max((change.added_edges(graph) for change in changes), default=0)
         run_bytes = estimates.full_batch_bytes(graph, added, settings, model.code.plain, cell.accelerate)
         options = cell.options
+        options["transforms"] = cell.transforms_for(candidate, seed)
         if cell.sampling:
             batches = estimates.on_batches(cell.sampling, graph, run_bytes, model.code, cell.resources)
             options["sampling"], run_bytes = batches
         skip = self._skip(cell, train)
         self._recipes[name] = Recipe(
-            graph=cell.source.identity,
+            graph=source.identity,
             split=cell.split,
             perturbation=cell.perturbation,
             model=cell.model,
             revision=cell.revision,
             settings=settings,
+            preprocessing=preprocessing,
             train=train,
             metric=cell.metric_name,
             follows_edges=any(change.changes_derived(graph) for change in changes),
@@ -141,19 +151,17 @@ class CellRuns:
         if graph.target_kind not in model.targets:
             return f"{cell.model} takes no {graph.target_kind} target"
         if cell.sampling and cell.sampling.kind not in model.batch_kinds:
-            return _other_batches(cell.model, model)
+            if kinds := " or ".join(model.batch_kinds):
+                return f"{cell.model} takes sampling of the kind {kinds}, or sampling: null"
+            reason = "has no argument loader" if model.code.method else "trains on the whole graph only"
+            return f"{cell.model} {reason}, so its entry needs sampling: null"
         return cell.unusable(train)
-
-    def _as_used(self, winner: Hyperparameters | None, score: float | None) -> Winner | None:
-        """A winner without the values that this cell overrules."""
-        if winner is None:
-            return None
-        used = winner.without(self.cell.changes)
-        return Winner(used.settings, used.train, score)
 
     def for_manifest(self) -> ManifestCell:
         cell = self.cell
         recipe = self.typical
+        graphs = {run.recipe.graph for run in self.final} or {recipe.graph}
+        scalings = {cell.sources[graph].normalization for graph in graphs}
         search = None
         if cell.tuning is not None:
             search = SearchRecord(
@@ -161,7 +169,7 @@ class CellRuns:
                 candidates=len(cell.candidates),
                 total=self.tuning_total,
                 runs=[(run.key, run.seed, run.repeat) for run in self.own_tuning],
-                winners=[self._as_used(*found) for found in self._winners],
+                winners=self._winners,
                 lacked=list(cell.lacked),
             )
         return ManifestCell(
@@ -181,9 +189,10 @@ class CellRuns:
             tests=sorted(cell.tests),
             save=sorted(cell.save),
             metric=recipe.metric,
-            settings=recipe.settings,
+            settings=recipe.settings | recipe.preprocessing,
             train=recipe.used_train,
             transforms=[with_axes(step.name, step.arguments) for step in cell.transforms],
+            normalize=scalings.pop() if len(scalings) == 1 else "per split",
             sampling=recipe.sampling.key if recipe.sampling else None,
             preset_winners=cell.preset_winners,
             seeds=cell.seeds,
@@ -198,11 +207,3 @@ class CellRuns:
                 name: OwnMetricFacts(own.style, own.revision) for name, own in cell.own_metrics.items()
             },
         )
-
-
-def _other_batches(name: str, model: ModelFacts) -> str:
-    """Why a model does not take a run's `sampling`, and what it takes."""
-    if model.batch_kinds:
-        return f"{name} takes sampling of the kind {' or '.join(model.batch_kinds)}, or sampling: null"
-    reason = "has no argument loader" if model.code.method else "trains on the whole graph only"
-    return f"{name} {reason}, so its entry needs sampling: null"

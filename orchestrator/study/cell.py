@@ -8,6 +8,7 @@ from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import ByColumn, ByValues, SplitRule, keys_of, make_split
 from nodebench.models.code.own_metrics import OwnMetric
+from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import Resources, SearchOptions, Settings, Train
 from nodebench.results.store.stored_cells import with_axes
 
@@ -16,6 +17,7 @@ from .graph_sources import GraphSource
 from .hyperparameters import Hyperparameters
 from .keys import digest, hashed_fields, newer_options
 from .model_options import ModelOptions
+from .preprocessing import filled_in
 from .search.method import SearchMethod, method_of
 from .search.space import Grids
 
@@ -33,6 +35,8 @@ class Cell(ModelOptions):
         search: as the suite asks for it. `tuning` has the defaults that depend on the splits.
         lacked: the keys of a shared space that its model does not have.
         unused_train: the keys of `train` that do nothing for its model.
+        preprocessing: the settings that are not for its model. Its `transforms` may have a `$NAME` for any setting.
+        normalized: its graph under each other value of `normalize` that those settings may have.
         candidates: the searched values of each tuning candidate. Without a search there is one, and it is empty.
         perturbation: the change to the graph before training; `tests` are made at test time only.
         like: the cell whose settings and winners it takes, but for its `changes`.
@@ -59,6 +63,8 @@ class Cell(ModelOptions):
     perturbation: Perturbation | None = None
     tests: frozenset[Perturbation] = frozenset()
     space: Grids = ()
+    preprocessing: set[str] = field(default_factory=set)
+    normalized: dict[str, GraphSource] = field(default_factory=dict)
     lacked: tuple[str, ...] = ()
     unused_train: frozenset[str] = frozenset()
     by_seed: dict[int, Hyperparameters] = field(default_factory=dict)
@@ -113,8 +119,8 @@ class Cell(ModelOptions):
     @cached_property
     def fingerprint(self) -> str:
         """A hash of what the suite asks of it, short of the graph's content and the number of seeds."""
-        resolved = map(self.resolve, self.candidates)
-        candidates = [[settings, hashed_fields(train)] for settings, train in resolved]
+        values = map(self.values, self.candidates)
+        candidates = [[each.settings, hashed_fields(Train(**each.train))] for each in values]
         needs_graph = self.search and self.search.within_split is None and self.split == "fixed"
         options = self.search if needs_graph else self.tuning
         search = options and hashed_fields(options)
@@ -146,13 +152,9 @@ class Cell(ModelOptions):
     @property
     def tuned_splits(self) -> list[int | None]:
         """For each search, the first seed that has its split; or None for one search that serves all splits."""
-        if self.tuning is None:
-            return []
-        return (
-            list(range(min(self.seeds, self.split_count or self.seeds)))
-            if self.tuning.within_split
-            else [None]
-        )
+        if self.tuning and self.tuning.within_split:
+            return list(range(self.seeds)[: self.split_count])
+        return [None] if self.tuning else []
 
     @cached_property
     def tuning_runs(self) -> int:
@@ -162,8 +164,8 @@ class Cell(ModelOptions):
     def searched(self) -> "Cell":
         """The cell whose runs its search is made of."""
         if self.like is None:
-            return self
-        return replace(self.like, perturbation=self.perturbation, revision=self.revision).searched
+            return replace(self, tests=frozenset()) if self.tests else self
+        return replace(self.like, perturbation=self.perturbation).searched
 
     def new_search(self) -> SearchMethod:
         assert self.tuning is not None
@@ -178,6 +180,15 @@ class Cell(ModelOptions):
         return self.by_seed.get(seed, self.fixed) | candidate | self.changes
 
     def resolve(self, candidate: Hyperparameters, seed: int = 0) -> tuple[Settings, Train]:
-        """The same, with the defaults of `train`."""
+        """The settings that the model gets, and every key of `train`."""
         values = self.values(candidate, seed)
-        return values.settings, Train(**values.train)
+        settings = {key: value for key, value in values.settings.items() if key not in self.preprocessing}
+        return settings, Train(**values.train)
+
+    def transforms_for(self, candidate: Hyperparameters, seed: int = 0) -> Transforms:
+        return filled_in(self.transforms, self.values(candidate, seed).settings)
+
+    @property
+    def sources(self) -> dict[str, GraphSource]:
+        """The graphs that its runs may train on, by the hash that a recipe has."""
+        return {source.identity: source for source in (self.source, *self.normalized.values())}

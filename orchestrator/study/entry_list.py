@@ -43,10 +43,9 @@ class EntryList:
             with suppress(InputError):  # its plugin or its file is gone, so its cells stay as stored
                 if not self._named(name):
                     self._add(name)
-        self.chosen = [entry for entry in self.all if self.is_chosen(entry)]
 
-    def is_chosen(self, entry: Located) -> bool:
-        return any(entry is other for other in self.chosen)
+    def has_chosen(self, place: str) -> bool:
+        return any(entry.place == place for entry in self.chosen)
 
     def label(self, entry: Located) -> str:
         if self.kind == "datasets":

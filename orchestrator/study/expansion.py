@@ -1,11 +1,10 @@
 """Expanding a suite's datasets, splits, models and axes into table cells."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
@@ -14,41 +13,38 @@ from nodebench.errors import InputError, located, suggest, warn
 from nodebench.models.code.own_metrics import OwnMetric, shipped_metric
 from nodebench.models.code.shipping import Code, code_of
 from nodebench.models.registry import MODELS, ModelSpec
-from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry, Resources, SearchOptions, Settings
+from nodebench.orchestrator.config.schema import Resources, Settings
 from nodebench.orchestrator.config.suite import Suite
 
+from . import hyperparameters
 from .cell import Cell
 from .graph_sources import GraphSource, graph_sources
-from .hyperparameters import (
-    Hyperparameters,
-    ModelVariant,
-    axis_points,
-    check_train,
-    defaults,
-    unused_train_keys,
-    variants,
-)
+from .hyperparameters import Hyperparameters, ModelVariant
 from .idle_settings import IdleSettings, idle_keys
 from .model_options import sampling_of
 from .overrides import Layer, OverrideTarget, load_preset, merged
+from .preprocessing import filled_in
 from .search import combine
 from .search import space as spaces
 from .stored_winners import StoredWinners
 
 MAX_RUNS = 1_000_000
 
-Column = tuple[GraphSource, SplitRule, dict[str, float]]  # with the split's axes
 
-
-@dataclass(frozen=True)
-class Located:
+class Located(NamedTuple):
     """An item of a suite's `datasets` or `models`, and where it was written."""
 
     place: str
     value: Any
 
 
-Row = tuple[Located, ModelVariant]
+class Column(NamedTuple):
+    """A graph and a split of a dataset's entry, with the split's axes."""
+
+    dataset: Located
+    source: GraphSource
+    split: SplitRule
+    axes: dict[str, float]
 
 
 class SuiteExpander:
@@ -61,6 +57,7 @@ class SuiteExpander:
         self.codes: dict[str, Code] = {}
         self.own_metrics = _own_metrics(suite)
         self._table_metrics = tuple(name for name in shown_metrics(suite).values() if name in METRICS)
+        self._normalized: dict[tuple[GraphSource, str], GraphSource] = {}
         self.axis_names: set[str] = set()
         self._idle, self._idle_overrides = IdleSettings(), IdleSettings()
         with located(suite.place("preset")):
@@ -68,65 +65,49 @@ class SuiteExpander:
             self.preset = [] if self.winners.folder else load_preset(suite)
         for key, values in suite.train.items():
             with located(suite.place("train", key).removesuffix(f", train.{key}")):
-                for point in axis_points({key: values}):
-                    check_train({key: values} | point)
+                for point in hyperparameters.axis_points({key: values}):
+                    hyperparameters.check_train({key: values} | point)
         for index, override in enumerate(suite.overrides):
             with located(suite.place("overrides", index)):
-                check_train(override.train)
+                hyperparameters.check_train(override.train)
         self.save: frozenset[str] = frozenset(suite.save)
         if suite.track:
             self.save |= {"curves"}
         if any(figure.kind == "slices" for figure in suite.figures or ()):
             self.save |= {"slices"}
 
-    def count(self, datasets: list[Located], models: list[Located], seeds: int | None) -> int:
-        """The number of final runs on unchanged graphs, so that a huge suite is refused before it is built."""
-        suite = self.suite
-        columns = 0
-        for dataset in (entry.value for entry in datasets):
-            splits = len(self._split_rules(dataset)) or 1
-            columns += _combinations(dataset.model_extra) * splits * (seeds or dataset.seeds or suite.seeds)
-        rows = sum(
-            _combinations(model.value.model_extra) * _combinations(suite.train | model.value.train)
-            for model in models
-        )
-        return columns * rows * suite.repeats
-
     def refuse_beyond_limit(self, runs: int) -> None:
         if runs > MAX_RUNS:
             raise InputError(
-                f"{self.suite.place()}: it expands to {runs:,} runs, over the limit of {MAX_RUNS:,}. "
+                f"{self.suite.place()}: it expands to at least {runs:,} runs, over the limit of {MAX_RUNS:,}. "
                 "Use fewer seeds or axis values, or split the suite."
             )
 
-    def expand(
-        self, datasets: list[Located], models: list[Located]
-    ) -> Iterator[tuple[Located, Located, Cell]]:
-        model_variants: list[Row] = []
-        for model in models:
-            with located(model.place):
-                if model.value.name:
-                    found = variants(model.value, self.suite.train, plugins=self.plugins)
+    def expand(self, datasets: list[Located], models: list[Located]) -> Iterator[tuple[None, None, Cell]]:
+        return ((None, None, cell) for cell in self.cells(datasets, models))
+
+    def cells(self, datasets: list[Located], models: list[Located]) -> Iterator[Cell]:
+        rows: list[ModelVariant] = []
+        for place, model in models:
+            with located(place):
+                if model.name:
+                    spec, train = self._registered(hyperparameters.model_spec(model)), self.suite.train
                 else:
-                    above = _labelled([model.value.like], model_variants, "like: no row above it")
-                    found = variants(model.value, {}, above[0][1].spec, self.plugins)
-                model_variants += [(model, self._registered(variant)) for variant in found]
-        self._check_space([variant.spec for _, variant in model_variants])
+                    spec, train = _labelled([model.like], rows, "like: no row above it")[0].spec, {}
+                rows += hyperparameters.variants(place, model, spec, train, self.plugins)
+        self._check_space([variant.spec for variant in rows])
         seen: dict[str, Cell] = {}
-        for dataset in datasets:
-            with located(dataset.place):
-                columns = list(self._columns(dataset.value))
-                rows = _labelled(dataset.value.models, model_variants, "models: no row")
-            for model, clean in (found for column in columns for found in self._cells(dataset, column, rows)):
-                first = seen.setdefault(clean.id, clean)
-                if first.fingerprint != clean.fingerprint or not first.source.has_origin_of(clean.source):
-                    entry, named = (model, clean) if first.source is clean.source else (dataset, clean.source)
-                    raise InputError(
-                        f'{entry.place}: two different entries are called "{named.label}". Give one a label.'
-                    )
-                yield dataset, model, first
-                for perturbation in self._perturbations("train", first):
-                    yield dataset, model, replace(first, perturbation=perturbation, tests=frozenset())
+        runs = 0
+        for cell in (cell for dataset in datasets for cell in self._cells_of(dataset, rows)):
+            first = seen.setdefault(cell.id, cell)
+            if first.fingerprint != cell.fingerprint or not first.source.has_origin_of(cell.source):
+                is_model = first.source is cell.source
+                place, label = (cell.model_place, cell.label) if is_model else (cell.place, cell.source.label)
+                raise InputError(f'{place}: two different entries are called "{label}". Give one a label.')
+            if first is cell:
+                self.refuse_beyond_limit(runs := runs + cell.seeds * cell.repeats)
+                yield replace(cell, tests=frozenset(self._perturbations("test", cell)))
+                yield from (replace(cell, perturbation=each) for each in self._perturbations("train", cell))
 
     def check_whole(self) -> None:
         """What shows only once every cell has been expanded: a preset or a setting that has no effect in any."""
@@ -136,23 +117,37 @@ class SuiteExpander:
         for problem in self._idle_overrides.problems():
             warn(problem)
 
-    def _cells(self, dataset: Located, column: Column, rows: list[Row]) -> Iterator[tuple[Located, Cell]]:
-        above: dict[str, list[Cell]] = defaultdict(list)
-        for model, variant in rows:
-            with located(model.place):
-                if model.value.name:
-                    cells = [self._cell(dataset, column, model, variant)]
-                elif bases := above[model.value.like.lower()]:
-                    cells = [self._cell_like(base, model, variant) for base in bases]
-                else:
-                    raise InputError(
-                        f"like: {column[0].label} does not have {model.value.like} among its models."
-                    )
-            above[variant.label.lower()] += cells
-            for cell in cells:
-                yield model, replace(cell, tests=frozenset(self._perturbations("test", cell)))
+    def _cells_of(self, dataset: Located, rows: list[ModelVariant]) -> Iterator[Cell]:
+        with located(dataset.place):
+            columns = list(self._columns(dataset))
+            rows = _labelled(dataset.value.models, rows, "models: no row")
+        for column in columns:
+            above: dict[str, list[Cell]] = defaultdict(list)
+            for variant in rows:
+                with located(variant.place):
+                    if not (like := variant.entry.like):
+                        cells = [self._with_graphs(self._cell(column, variant))]
+                    elif bases := above[like.lower()]:
+                        cells = [self._with_graphs(self._cell_like(base, variant)) for base in bases]
+                    else:
+                        raise InputError(
+                            f"like: {column.source.label} does not have {like} among its models."
+                        )
+                above[variant.label.lower()] += cells
+                yield from cells
 
-    def _cell_like(self, base: Cell, entry: Located, variant: ModelVariant) -> Cell:
+    def _with_graphs(self, cell: Cell) -> Cell:
+        """The cell with its graph under each value of `normalize` that it may use. Cells share them."""
+        source = cell.source
+        words = [values.settings.get("normalize") for values in (cell.fixed, *cell.by_seed.values())]
+        words += [word for grid in cell.space for d in grid if d.key == "normalize" for word in d.choices]
+        normalized = dict(cell.normalized)  # a row that is like another runs that one's search
+        for word in filter(None, words if "normalize" in cell.preprocessing else ()):
+            other = replace(source, options=source.options | {"normalize": word}, warnings=[])
+            normalized[word] = self._normalized.setdefault((source, word), other)
+        return replace(cell, normalized=normalized)
+
+    def _cell_like(self, base: Cell, variant: ModelVariant) -> Cell:
         """The cell `base` with the changes of `variant`, and over those the overrides that name its own label."""
         axes = base.axes | variant.axes.train | variant.axes.settings
         self.axis_names.update(axes)
@@ -167,17 +162,18 @@ class SuiteExpander:
             raise InputError(f'"{clash[0]}" is an axis of {base.label}. Add the value to that list instead.')
         cell = replace(
             base,
-            model_place=entry.place,
+            model_place=variant.place,
             label=variant.label,
             like=base,
             model_axes=base.model_axes | variant.axes_after(overrides),
             fixed=base.fixed | changes,
             changes=base.changes | changes,
-            resources=_resources(base.resources, entry.value.resources),
-            **variant.options_over(base.inputs, base.sampling),
+            preprocessing=base.preprocessing | variant.preprocessing,
+            resources=_resources(base.resources, variant.entry.resources),
+            **variant.options | {"inputs": base.inputs | variant.options.get("inputs", {})},
         )
         idle = idle_keys(variant.spec, _alternatives(cell, variant.spec), variant.axes.train)
-        self._idle.note(entry.place, sorted(variant.given.names), idle)
+        self._idle.note(variant.place, sorted(variant.given.names), idle)
         return cell
 
     def _perturbations(self, when: str, cell: Cell) -> dict[Perturbation, None]:
@@ -191,14 +187,13 @@ class SuiteExpander:
             and (not entry.models or names & {name.lower() for name in entry.models})
         }
 
-    def _registered(self, variant: ModelVariant) -> ModelVariant:
-        spec = variant.spec
+    def _registered(self, spec: ModelSpec) -> ModelSpec:
         for other in self.specs.values():
             if other.name.lower() == spec.name.lower() and other.factory is not spec.factory:
                 raise InputError(f'two different models are named "{spec.name}". Give one another name.')
         if spec.name not in self.specs:
             self.specs[spec.name], self.codes[spec.name] = spec, code_of(spec)
-        return replace(variant, spec=self.specs[spec.name])
+        return self.specs[spec.name]
 
     def _check_space(self, specs: list[ModelSpec]) -> None:
         for key in self.suite.search.space if self.suite.search else ():
@@ -207,24 +202,18 @@ class SuiteExpander:
                 place = self.suite.place("search", "space")
                 raise InputError(f'{place}: no model has a setting "{key}". {suggest(key, sorted(known))}')
 
-    def _split_rules(self, entry: DatasetEntry) -> list[SplitRule]:
-        return [rule for split in entry.splits or self.suite.splits or () for rule in split.rules()]
-
-    def _columns(self, entry: DatasetEntry) -> Iterator[Column]:
-        """Each graph and split of an entry, with the split's axes."""
-        given = self._split_rules(entry)
+    def _columns(self, dataset: Located) -> Iterator[Column]:
+        given = [rule for split in dataset.value.splits or self.suite.splits or () for rule in split.rules()]
         distinct = {item for rule in given for item in _split_values(rule).items()}
         counts = Counter(name for name, _ in distinct)
-        for source in graph_sources(entry, self.suite, self.data_dir):
+        for source in graph_sources(dataset.value, self.suite, self.data_dir):
             for rule in given or [source.default_split()]:
                 axes = {name: value for name, value in _split_values(rule).items() if counts[name] > 1}
-                yield source, rule, axes
+                yield Column(dataset, source, rule, axes)
 
-    def _cell(self, dataset: Located, column: Column, entry: Located, variant: ModelVariant) -> Cell:
-        source, split, split_axes = column
-        suite = self.suite
-        model = entry.value
-        spec, axes = variant.spec, variant.axes
+    def _cell(self, column: Column, variant: ModelVariant) -> Cell:
+        (dataset_place, dataset), source, split, split_axes = column
+        suite, model, spec, axes = self.suite, variant.entry, variant.spec, variant.axes
         values = source.axes | split_axes | axes.train | axes.settings
         place = OverrideTarget((source.label, source.name), (variant.label, spec.name), split, values)
         self.axis_names.update(values)
@@ -233,17 +222,25 @@ class SuiteExpander:
         by_name = replace(place, model=(spec.name, spec.name) if registered else ("", ""))
         winners, preset_winners = self.winners.take(source, str(split), variant)
         preset = by_name.layers(self.preset, f"preset {suite.preset}", spec)
-        layers = [Layer(defaults(spec)), *preset, *winners, Layer(variant.given)]
+        layers = [Layer(hyperparameters.defaults(spec)), *preset, *winners, Layer(variant.given)]
         override_layers = place.layers(suite.overrides, "overrides", spec)
         overrides = merged(override_layers)
         seeds = sorted({seed for layer in layers + override_layers for seed in layer.seeds})
 
-        search = combine(suite.search, dataset.value.search, model.search)
-        grids, lacked = self._grids(search, dataset.value, model, variant, overrides) if search else ((), ())
-        above = dataset.value if "sampling" in dataset.value.model_fields_set else suite
+        search = combine(suite.search, dataset.search, model.search)
+        grids: spaces.Grids = ()
+        lacked: tuple[str, ...] = ()
+        if search:
+            shared = next(
+                (level.space for level in (dataset.search, suite.search) if level and level.space), {}
+            )
+            grids, lacked = spaces.grids_of(search, variant, shared, suite.train, overrides.names)
+        above = dataset if "sampling" in dataset.model_fields_set else suite
+        options: Settings = {"sampling": sampling_of(above.sampling)} | variant.options
+        options["inputs"] = spec.inputs | options.get("inputs", {})
         cell = Cell(
-            place=dataset.place,
-            model_place=entry.place,
+            place=dataset_place,
+            model_place=variant.place,
             source=source,
             split=split,
             split_axes=split_axes,
@@ -254,52 +251,31 @@ class SuiteExpander:
             fixed=merged(layers + override_layers, min(seeds, default=0)),
             by_seed={seed: merged(layers + override_layers, seed) for seed in seeds},
             preset_winners=preset_winners,
-            unused_train=frozenset(unused_train_keys(spec)),
+            unused_train=frozenset(hyperparameters.unused_train_keys(spec)),
             candidates=spaces.candidates(search, spec, grids) if search else [Hyperparameters()],
             search=search,
-            metric=dataset.value.metric or suite.metric,
-            seeds=dataset.value.seeds or suite.seeds,
+            metric=dataset.metric or suite.metric,
+            seeds=dataset.seeds or suite.seeds,
             repeats=suite.repeats,
             save=_saved_of(spec, self.save),
             space=grids,
             lacked=lacked,
+            preprocessing=variant.preprocessing,
             table_metrics=self._table_metrics,
             own_metrics=self.own_metrics,
-            resources=_resources(suite.resources, dataset.value.resources, model.resources),
-            **variant.options_over(spec.inputs, sampling_of(above.sampling)),
+            resources=_resources(suite.resources, dataset.resources, model.resources),
+            **options,
         )
 
         # Overrides may hold a search's winners, which must not make the entry's own settings look idle.
         without_overrides = [merged(layers) | candidate for candidate in cell.candidates]
         idle = idle_keys(spec, _alternatives(cell, spec) + without_overrides, axes.train)
         own_space = model.search.space if model.search else {}
-        self._idle.note(entry.place, [*variant.given.settings, *model.train, *own_space], idle)
+        self._idle.note(variant.place, [*variant.given.settings, *model.train, *own_space], idle)
         self._idle.note(suite.place("train"), suite.train, idle)
         for override in filter(place.matches, suite.overrides):
             self._idle_overrides.note(suite.place("overrides"), [*override.settings, *override.train], idle)
         return cell
-
-    def _grids(
-        self,
-        search: SearchOptions,
-        dataset: DatasetEntry,
-        model: ModelEntry,
-        variant: ModelVariant,
-        overrides: Hyperparameters,
-    ) -> tuple[spaces.Grids, tuple[str, ...]]:
-        """What a model searches, and the keys of a shared space that it lacks."""
-        spec, suite = variant.spec, self.suite
-        own, *shared = (
-            level.space if level else {} for level in (model.search, dataset.search, suite.search)
-        )
-        space = next(filter(None, [own, *shared]), {})
-        keys = {} if own else {name: spaces.key_for(name, spec, variant.given.settings) for name in space}
-        # A space that names a key beats the suite's own `train`, but never an entry, an axis or an override.
-        in_entry = {*(model.model_extra or ()), *model.settings, *model.train}
-        beaten = (suite.train.keys() & space.keys()) - in_entry
-        pinned = (variant.given.names - beaten) | variant.axes.names | overrides.names
-        lacked = tuple(name for name, key in keys.items() if key is None)
-        return spaces.grids_of(search, spec, space, keys, pinned), lacked
 
 
 def _alternatives(cell: Cell, spec: ModelSpec) -> list[Hyperparameters]:
@@ -308,6 +284,7 @@ def _alternatives(cell: Cell, spec: ModelSpec) -> list[Hyperparameters]:
     found += [cell.values(cell.candidates[0], seed) for seed in cell.by_seed]
     for values in found:
         spec.signature.resolve(values.settings)
+        filled_in(cell.transforms, values.settings)
     return found
 
 
@@ -316,14 +293,13 @@ def _saved_of(spec: ModelSpec, save: frozenset[str]) -> frozenset[str]:
     return save - {"weights"} | {"predictions"} if spec.method and "weights" in save else save
 
 
-def _labelled(wanted: list[str] | None, rows: list[Row], problem: str) -> list[Row]:
+def _labelled(wanted: list[str] | None, rows: list[ModelVariant], problem: str) -> list[ModelVariant]:
     """The rows that have the `wanted` labels, or else all."""
-    labels = [variant.label.lower() for _, variant in rows]
+    labels = dict.fromkeys(variant.label.lower() for variant in rows)
     for name in wanted or ():
         if name.lower() not in labels:
-            raise InputError(f'{problem} has the label "{name}". {suggest(name, dict.fromkeys(labels))}')
-    chosen = {name.lower() for name in wanted or labels}
-    return [row for row, label in zip(rows, labels, strict=True) if label in chosen]
+            raise InputError(f'{problem} has the label "{name}". {suggest(name, labels)}')
+    return [variant for variant in rows if not wanted or variant.label.lower() in map(str.lower, wanted)]
 
 
 def shown_metrics(suite: Suite) -> dict[str, str]:
@@ -349,10 +325,6 @@ def _own_metrics(suite: Suite) -> dict[str, OwnMetric]:
 def _resources(*levels: Resources) -> Resources:
     """Later levels win, key by key."""
     return Resources(**{key: value for level in levels for key, value in level if value is not None})
-
-
-def _combinations(keys: Settings | None) -> int:
-    return math.prod(len(values) for values in (keys or {}).values() if isinstance(values, list))
 
 
 def _split_values(rule: SplitRule) -> dict[str, float]:

@@ -2,17 +2,20 @@
 
 import inspect
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nodebench.errors import InputError, located
-from nodebench.models.batching import Sampling
 from nodebench.models.registry import MODELS, ModelSpec, find
 from nodebench.orchestrator.config.schema import SELECTION_KEYS, ModelEntry, Settings, Train
 from nodebench.orchestrator.config.validation_errors import validated
 
-from .model_options import OPTION_KEYS, read_option
+from .model_options import OPTION_KEYS, if_a_setting, read_option
+from .preprocessing import with_preprocessing
+
+MAX_ROWS = 100_000  # of one entry
 
 
 @dataclass(frozen=True)
@@ -29,29 +32,25 @@ class Hyperparameters:
     def names(self) -> set[str]:
         return {*self.settings, *self.train}
 
-    def without(self, other: "Hyperparameters") -> "Hyperparameters":
-        return Hyperparameters(
-            {key: value for key, value in self.settings.items() if key not in other.settings},
-            {key: value for key, value in self.train.items() if key not in other.train},
-        )
-
 
 @dataclass(frozen=True)
 class ModelVariant:
     """A model's entry at one value of each of its axes. `given` is all that the entry sets, `axes` included.
 
-    `options` are those fields of `ModelOptions` that the entry sets.
+    `options` are those fields of `ModelOptions` that the entry sets. `spec` has the `preprocessing` settings too.
     """
 
+    place: str
+    entry: ModelEntry
     spec: ModelSpec
-    label: str
     given: Hyperparameters
     axes: Hyperparameters
     options: Settings
+    preprocessing: set[str]
 
-    def options_over(self, inputs: dict[str, str], sampling: Sampling | None) -> Settings:
-        """Its options, over those that it would have without them."""
-        return {"sampling": sampling} | self.options | {"inputs": inputs | self.options.get("inputs", {})}
+    @property
+    def label(self) -> str:
+        return self.entry.label or self.spec.name
 
     def axes_after(self, overrides: Hyperparameters) -> Settings:
         """The axes that are left after `overrides`. One that fixes an axis's value removes that axis."""
@@ -73,10 +72,9 @@ def model_spec(entry: ModelEntry) -> ModelSpec:
 
 
 def variants(
-    entry: ModelEntry, suite_train: Settings, like: ModelSpec | None = None, plugins: Sequence[Path] = ()
+    place: str, entry: ModelEntry, spec: ModelSpec, suite_train: Settings, plugins: Sequence[Path]
 ) -> list[ModelVariant]:
-    """An entry's variants: one for each combination of its axes. One without a name is of the model `like`."""
-    spec = like or model_spec(entry)
+    """An entry's variants: one for each combination of its axes."""
     loose = dict(entry.model_extra or {})
     options: Settings = {}
     for key in sorted(OPTION_KEYS & entry.model_fields_set):
@@ -86,11 +84,14 @@ def variants(
         try:
             options |= read_option(key, getattr(entry, key), spec, plugins)
         except InputError as error:
-            raise InputError(f"{error}{_if_a_setting(key, spec)}") from error.__cause__
+            raise InputError(f"{error}{if_a_setting(key, spec.signature)}") from error.__cause__
+    spec, preprocessing = with_preprocessing(spec, entry, options.get("transforms", ()))
     for key in loose:
         if is_train_key(key, spec):
             example = f"{{name: {spec.name}, train: {{{key}: ...}}}}"
-            raise InputError(f'"{key}" belongs under train, as in {example}.{_if_a_setting(key, spec)}')
+            raise InputError(
+                f'"{key}" belongs under train, as in {example}.{if_a_setting(key, spec.signature)}'
+            )
         if key in entry.settings:
             raise InputError(f'"{key}" is given both by itself and under settings.')
     settings = loose | entry.settings
@@ -99,7 +100,7 @@ def variants(
     for point in itertools.product(axis_points(loose), axis_points(train)):
         axes = Hyperparameters(*point)
         given = checked(Hyperparameters(settings, train) | axes, spec)
-        found.append(ModelVariant(spec, entry.label or spec.name, given, checked(axes, spec), options))
+        found.append(ModelVariant(place, entry, spec, given, checked(axes, spec), options, preprocessing))
     return found
 
 
@@ -127,6 +128,8 @@ def axis_points(keys: Settings) -> list[Settings]:
     axes = {key: values for key, values in keys.items() if isinstance(values, list)}
     if empty := [key for key, values in axes.items() if not values]:
         raise InputError(f'"{empty[0]}" is an empty list.')
+    if (count := math.prod(map(len, axes.values()))) > MAX_ROWS:
+        raise InputError(f"its axes make {count:,} rows, over the limit of {MAX_ROWS:,}. Use a search.")
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
@@ -149,12 +152,6 @@ def handed_train_keys(spec: ModelSpec) -> set[str]:
     """
     keys = Train.model_fields.keys() - {"stop", "window", "select", "ties"}
     return keys & set(spec.signature.names) if spec.method else set()
-
-
-def _if_a_setting(key: str, spec: ModelSpec) -> str:
-    """The way out for a model that takes settings of any name, where one is named like a key of ours."""
-    advice = f" If it is meant for the model, write settings: {{{key}: ...}}."
-    return advice if spec.signature.takes_any else ""
 
 
 def checked(given: Hyperparameters, spec: ModelSpec) -> Hyperparameters:

@@ -56,8 +56,8 @@ class StoredWinners:
                     f"preset: the search for {cell.row} on {graph} in {self.folder} is not finished."
                 )
             values = checked(Hyperparameters(winner.settings, winner.train), variant.spec)
-            layers.append(Layer(values, [seed] if _has_a_winner_for_each_split(cell) else ()))
-        return layers, "across_splits" if _was_tuned_across_splits(cell) else "within_split"
+            layers.append(Layer(values, [seed] if _within_split(cell) else ()))
+        return layers, "across_splits" if _within_split(cell) is False else "within_split"
 
     def check(self) -> None:
         """Once every cell has had its winners, say which had none, and which are not to be trusted."""
@@ -67,7 +67,7 @@ class StoredWinners:
             raise InputError(f"{place} has no winner for any cell of this suite. It has tuned {tuned}.")
         if self._without:
             warn(f"{place} has no winner for {some(self._without)}, which keep their own settings.")
-        if any(_was_tuned_across_splits(cell) for _, cell in self._taken):
+        if any(_within_split(cell) is False for _, cell in self._taken):
             warn(
                 f"{place} chose one winner for all splits, on validation nodes that are test nodes in some of them. "
                 "The tables will say so. To avoid that, run that study again with within_split: true."
@@ -76,7 +76,7 @@ class StoredWinners:
     def check_graphs(self, sources: Collection[GraphSource]) -> None:
         """A split's winner is fair to that split alone, and a seed draws other nodes from another graph."""
         for source, cell in self._taken:
-            if source in sources and _has_a_winner_for_each_split(cell) and source.identity != cell.data_hash:
+            if source in sources and _within_split(cell) and source.identity != cell.data_hash:
                 raise InputError(
                     f"{self._place}: {cell.graph_name} is not the graph that {self.folder} was tuned on, so a split's "
                     "winner may have been chosen on its test nodes. Give it the same files and keys, or tune again."
@@ -87,9 +87,6 @@ def _place(*names: str) -> tuple[str, ...]:
     return tuple(name.lower() for name in names)
 
 
-def _has_a_winner_for_each_split(cell: StoredCell) -> bool:
-    return bool(cell.search and cell.search.within_split and not cell.has_one_split)
-
-
-def _was_tuned_across_splits(cell: StoredCell) -> bool:
-    return bool(cell.search and not cell.search.within_split and not cell.has_one_split)
+def _within_split(cell: StoredCell) -> bool | None:
+    """Whether each split had its own winner. None for a single split, where that makes no difference."""
+    return cell.search.within_split if cell.search and not cell.has_one_split else None

@@ -94,27 +94,25 @@ def _make_study(
     expander = SuiteExpander(suite, data_dir, files)
     if expander.winners.folder and expander.winners.folder.resolve() == store.folder.resolve():
         raise InputError(f"{suite.place('preset')}: that is this study's own folder. Choose another --out.")
-    expander.refuse_beyond_limit(expander.count(dataset_list.chosen, model_list.chosen, seeds))
-    expander.refuse_beyond_limit(expander.count(dataset_list.all, model_list.all, 1))
-    expanded = list(expander.expand(dataset_list.all, model_list.all))
+    expanded = list(expander.cells(dataset_list.all, model_list.all))
     expander.check_whole()
-    cells = {
-        cell.id: replace(cell, seeds=seeds) if seeds else cell
-        for dataset, model, cell in expanded
-        if dataset_list.is_chosen(dataset) and model_list.is_chosen(model)
-    }
+    cells = [
+        replace(cell, seeds=seeds or cell.seeds)
+        for cell in expanded
+        if dataset_list.has_chosen(cell.place) and model_list.has_chosen(cell.model_place)
+    ]
     if not cells:
         raise InputError("--datasets and --models: the suite runs none of those models on those datasets.")
     study_checks.check_references(suite, dataset_list, model_list, expander.axis_names)
-    study_checks.check_graphs(cells.values())
-    study_checks.check_seeds(suite, cells.values())
-    expander.winners.check_graphs({cell.source for cell in cells.values()})
+    study_checks.check_graphs(cells)
+    study_checks.check_seeds(suite, cells)
+    expander.winners.check_graphs({cell.source for cell in cells})
     cited = read_cited(suite)
-    study_checks.check_shown(suite, cited, [cell for _, _, cell in expanded], cells.values())
-    study_checks.check_own_splits(cells.values())
-    expander.refuse_beyond_limit(sum(cell.seeds * cell.repeats + cell.tuning_runs for cell in cells.values()))
-    logged = check_own_models(suite, cells.values(), expander.specs, expander.codes)
-    study_checks.check_shown_metrics(suite, cells.values(), None if models else logged, datasets is None)
+    study_checks.check_shown(suite, cited, expanded, cells)
+    study_checks.check_own_splits(cells)
+    expander.refuse_beyond_limit(sum(cell.seeds * cell.repeats + cell.tuning_runs for cell in cells))
+    logged = check_own_models(suite, cells, expander.specs, expander.codes)
+    study_checks.check_shown_metrics(suite, cells, None if models else logged, datasets is None)
 
     definition = suite.written()
     sources = [Path(path).expanduser().resolve() for path in (suite.folder, *plugins)]
@@ -125,17 +123,17 @@ def _make_study(
             [definition.get(key) for key in SHARED_KEYS]
             + newer_options(inductive=definition.get("inductive"), sampling=definition.get("sampling"))
         ),
-        current={cell.id: cell.fingerprint for _, _, cell in expanded},
+        current={cell.id: cell.fingerprint for cell in expanded},
         entries=dataset_list.origins() | model_list.origins(),
         added={"datasets": dataset_list.added, "models": model_list.added},
         sources=[os.path.relpath(path, store.folder.resolve()) for path in sources],
         cited=cited,
-        not_chosen=list(dict.fromkeys(cell.id for _, _, cell in expanded if cell.id not in cells)),
+        not_chosen=sorted({cell.id for cell in expanded} - {cell.id for cell in cells}),
         resolved=_with_flags(suite, [dataset_list, model_list], plugins, seeds),
     )
-    used = {name: expander.specs[name] for name in dict.fromkeys(cell.model for cell in cells.values())}
+    used = {cell.model: expander.specs[cell.model] for cell in cells}
     facts = {name: ModelFacts.of(spec, expander.codes[name]) for name, spec in used.items()}
-    return Study(list(cells.values()), facts, manifest, files_in_use(), used)
+    return Study(cells, facts, manifest, files_in_use(), used)
 
 
 def _with_flags(

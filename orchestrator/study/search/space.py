@@ -13,6 +13,7 @@ from nodebench.orchestrator.config.schema import Range, SearchOptions, Settings,
 from nodebench.orchestrator.config.validation_errors import validated
 from nodebench.orchestrator.study.hyperparameters import (
     Hyperparameters,
+    ModelVariant,
     checked,
     handed_train_keys,
     is_train_key,
@@ -88,12 +89,19 @@ def key_for(name: str, spec: ModelSpec, given: Collection[str] = ()) -> str | No
 
 def grids_of(
     search: SearchOptions,
-    spec: ModelSpec,
-    space: Settings,
-    keys: dict[str, str | None],
-    pinned: Collection[str],
-) -> Grids:
-    """The suite's `space` under the model's `keys`, or else the model's own grids; less the `pinned` keys."""
+    variant: ModelVariant,
+    shared: Settings,
+    suite_train: Settings,
+    overridden: set[str],
+) -> tuple[Grids, tuple[str, ...]]:
+    """The entry's space, the `shared` one or else the model's own grids; and the shared keys that it lacks."""
+    spec, entry = variant.spec, variant.entry
+    own = entry.search.space if entry.search else {}
+    space = own or shared
+    keys = {} if own else {name: key_for(name, spec, variant.given.settings) for name in shared}
+    # A space that names a key beats the suite's own `train`, but never an entry, an axis or an override.
+    beaten = (suite_train.keys() & space.keys()) - {*(entry.model_extra or ()), *entry.settings, *entry.train}
+    pinned = (variant.given.names - beaten) | variant.axes.names | overridden
     grids = []
     for grid in [space] if space else spec.search_space:
         dimensions = {}
@@ -102,7 +110,7 @@ def grids_of(
             if key and key not in pinned and (key == name or key not in grid):
                 dimensions[key] = _dimension(name, key, values, spec, search)
         grids.append(list(dimensions.values()))
-    return grids
+    return grids, tuple(name for name, key in keys.items() if key is None)
 
 
 def candidates(search: SearchOptions, spec: ModelSpec, grids: Grids) -> list[Hyperparameters]:

@@ -18,7 +18,7 @@ def test_shipped_suites_expand_and_fit_the_json_schema(path):
     jsonschema.validate(read_yaml(path).values, json.loads(json.dumps(json_schema())))
     loaded = Suite.load(path)
     entries = [[Located("", entry) for entry in listed] for listed in (loaded.datasets, loaded.models)]
-    assert loaded.name == path.stem and list(SuiteExpander(loaded, None).expand(*entries))
+    assert loaded.name == path.stem and list(SuiteExpander(loaded, None).cells(*entries))
 
 
 def test_the_json_schema_refuses_a_typo():

@@ -39,7 +39,7 @@ FLIPS = np.random.default_rng(100).integers(2, size=(40, 184))
 
 
 def coin(data, evaluate, flip=0):
-    evaluate(torch.eye(2)[FLIPS[flip, : data.num_nodes]])
+    evaluate({"logits": torch.eye(2)[FLIPS[flip, : data.num_nodes]]})
 
 
 def test_the_best_of_40_coin_flips_is_no_better_than_a_coin():

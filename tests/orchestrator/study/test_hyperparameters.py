@@ -18,11 +18,11 @@ def test_a_plain_modules_own_search_space_is_used():
 
 def probe(data, evaluate, out_channels, weight_decay, lr=1e-6, epochs=7, window=5):
     print(lr, weight_decay, epochs, window)
-    evaluate(torch.zeros(data.num_nodes, out_channels))
+    evaluate({"logits": torch.zeros(data.num_nodes, out_channels)})
 
 
 def trees(data, evaluate, out_channels):
-    evaluate(torch.zeros(data.num_nodes, out_channels))
+    evaluate({"logits": torch.zeros(data.num_nodes, out_channels)})
 
 
 def recipes(**keys):

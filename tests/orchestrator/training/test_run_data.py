@@ -106,7 +106,7 @@ def test_a_function_is_computed_once_until_it_changes_and_its_time_counts(plugin
 
 
 def test_it_is_computed_again_after_a_perturbation(plugins):
-    models = [{"name": name, "transform": SIGN} for name in ("hop", "centroids")]
+    models = [{"name": name, "transform": SIGN, "output": "logits"} for name in ("hop", "centroids")]
     perturb = [{"kind": "drop", "rates": [1], "when": when} for when in ("test", "train")]
     run_here(models=models, plugins=plugins[:1], perturb=perturb, save=["predictions"], figures=[])
     assert {record["status"] for record in records("out")} == {"ok"}

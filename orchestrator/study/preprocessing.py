@@ -1,0 +1,89 @@
+"""Settings that prepare a model's graph: `normalize`, and any `$NAME` among the arguments of its transforms."""
+
+import copy
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from nodebench.datasets.normalization import Normalize
+from nodebench.errors import InputError
+from nodebench.models.registry import ModelSpec
+from nodebench.models.settings import Signature
+from nodebench.models.transforms.step import Transforms
+from nodebench.orchestrator.config.schema import ModelEntry, Settings, Train
+from nodebench.orchestrator.config.validation_errors import validated
+
+from .model_options import if_a_setting
+
+VARIABLE = re.compile(r"\$([A-Za-z_]\w*)")
+
+
+class EntrySignature(Signature):
+    """A model's signature with its entry's preprocessing, whose settings are then swept and searched like any."""
+
+    def __init__(self, model: Signature, added: set[str], variables: set[str]) -> None:
+        vars(self).update(vars(model))
+        self._model, self._added, self._variables = model, added, variables
+        self.names = [*model.names, *sorted(added)]
+
+    def plain_defaults(self) -> Settings:
+        return self._model.plain_defaults()
+
+    def check(self, name: str, value: Any) -> Any:
+        if name not in self._added:
+            return self._model.check(name, value) if name in self._model.names else super().check(name, value)
+        try:
+            return validated(Normalize, value, name) if name == "normalize" else super().check(name, value)
+        except InputError as error:
+            raise InputError(f"{error}{if_a_setting(name, self)}") from None
+
+    def resolve(self, given: Settings) -> Settings:
+        return self._model.resolve({name: value for name, value in given.items() if name not in self._added})
+
+    def unused(self, settings: Settings) -> dict[str, str]:
+        used = self._added | self._variables
+        return {name: why for name, why in self._model.unused(settings).items() if name not in used}
+
+
+def with_preprocessing(
+    spec: ModelSpec, entry: ModelEntry, transforms: Transforms
+) -> tuple[ModelSpec, set[str]]:
+    """A copy of `spec` with the settings of an entry's preprocessing, and those that the model does not get."""
+    signature = spec.signature
+    variables: set[str] = set()
+    _substituted([step.arguments for step in transforms], variables.add)
+    for name in sorted(variables - {*signature.names}):
+        if name in (*Train.model_fields, *ModelEntry.model_fields, "normalize"):
+            raise InputError(
+                f'transform: "{name}" is a key of ours. Choose another name, such as $my_{name}.'
+            )
+    added = set() if signature.takes_namespace else set(variables)
+    if not entry.like:
+        added.add("normalize")
+    added -= {*signature.names, *(entry.settings if signature.takes_any else ())}
+    extended = copy.copy(spec)
+    extended.signature = EntrySignature(signature, added, variables)
+    return extended, added
+
+
+def filled_in(transforms: Transforms, settings: Settings) -> Transforms:
+    """The transforms with each `$NAME` replaced by that setting."""
+
+    def value_of(name: str) -> Any:
+        if name not in settings:
+            raise InputError(
+                f"transform: ${name} has no value. Give the entry the setting {name}, or search it."
+            )
+        return settings[name]
+
+    return tuple(replace(step, arguments=_substituted(step.arguments, value_of)) for step in transforms)
+
+
+def _substituted(value: Any, value_of: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _substituted(item, value_of) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_substituted(item, value_of) for item in value]
+    variable = VARIABLE.fullmatch(value) if isinstance(value, str) else None
+    return value_of(variable[1]) if variable else value
