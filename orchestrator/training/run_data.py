@@ -15,6 +15,8 @@ from nodebench.datasets.splits import make_split
 from nodebench.models import PreparedGraph
 from nodebench.models.base import Labelled
 from nodebench.models.batching import Inference
+from nodebench.models.code.files import Digests
+from nodebench.models.code.noting import noting_files, reusable
 from nodebench.models.code.shipping import Code
 from nodebench.models.task import Task
 from nodebench.models.transforms.cache import transformed
@@ -27,12 +29,13 @@ from .batches import Batches, FullBatch, Sampled
 
 @dataclass(eq=False)
 class LoadedGraph:
-    """A graph with what consecutive runs on it can share. `transform_seconds` went into making it."""
+    """A graph with what consecutive runs on it can share. `transform_seconds` and `files_read` went into making it."""
 
     identity: str
     graph: Graph
     device: torch.device
     transform_seconds: float = 0.0
+    files_read: Digests = field(default_factory=dict)
     _transformed: dict[str, "LoadedGraph"] = field(default_factory=dict)
 
     @cached_property
@@ -54,10 +57,13 @@ class LoadedGraph:
     def transformed(self, steps: Transforms, change: Perturbation | None, seed: int) -> "LoadedGraph":
         """The graph after any change, and then these transforms. The most recent one is kept."""
         key = repr([[step.key for step in steps], change and (change, seed)])
-        if key not in self._transformed:
+        if key not in self._transformed or not reusable(self._transformed[key].files_read):
             self._transformed.clear()
-            graph, seconds = transformed(change.changed(self.graph, seed) if change else self.graph, steps)
-            self._transformed[key] = LoadedGraph(key, graph, self.device, seconds)
+            with noting_files() as read:
+                graph, seconds = transformed(
+                    change.changed(self.graph, seed) if change else self.graph, steps
+                )
+            self._transformed[key] = LoadedGraph(key, graph, self.device, seconds, read)
         return self._transformed[key]
 
 
