@@ -10,7 +10,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -124,6 +124,12 @@ class Files:
         if self._copy and os.path.lexists(copied := f"{self._copy}{self._original(path)}"):
             return copied
         return path
+
+    def discard(self, written: Iterable[Path]) -> None:
+        """Remove from the copy what code has written. The study's machine lacks it, so no later run may read it."""
+        for path in written if self.is_away else ():
+            with suppress(OSError):
+                Path(f"{self._copy}{path}").unlink()
 
     def digest(self, name: str) -> str:
         if name.endswith("/."):

@@ -7,6 +7,7 @@ A function counts by its syntax, which is the same on every Python. Only one wit
 import ast
 import dis
 import hashlib
+import inspect
 import io
 import linecache
 import pickle
@@ -15,6 +16,7 @@ import sys
 import warnings
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import Field
 from functools import cache, cached_property
 from itertools import chain
 from pathlib import PurePath
@@ -30,7 +32,8 @@ from .revision import syntax
 
 # The attributes of a class that say nothing of what it does. PyG sets the last when a layer is first built.
 NO_EFFECT = re.compile(
-    r"__(module|doc|dict|weakref|slotnames|firstlineno|static_attributes)__|_abc_impl"
+    r"__(module|doc|dict|weakref|slotnames|firstlineno|static_attributes|replace)__|_abc_impl"
+    r"|__(annotations|annotations_cache|annotate_func|annotate|classdictcell)__"
     r"|_(orig|jinja)_(propagate|edge_updater)"
 )
 
@@ -94,6 +97,17 @@ class _Hasher(pickle._Pickler):
                 named,
                 enclosed,
             ]
+        if isinstance(value, Field):
+            return [
+                value.name,
+                value.default,
+                value.default_factory,
+                value.init,
+                value.compare,
+                value.kw_only,
+            ]
+        if type(value).__module__ == "dataclasses":  # the decorator's arguments, or the mark of no default
+            return [getattr(value, name, None) for name in ("init", "eq", "order", "frozen")]
         if isinstance(value, CodeType):
             return [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_argcount]
         if hasattr(type(value), "cache_clear"):
@@ -143,7 +157,9 @@ def _with_inner(code: CodeType) -> list[CodeType]:
 
 def _matters(name: str, value: Any) -> bool:
     compiled = str(getattr(value, "__module__", "")).endswith(COMPILED_BY_PYG)
-    return not NO_EFFECT.fullmatch(name) and not compiled
+    code = getattr(inspect.unwrap(value), "__code__", None) if inspect.isfunction(value) else None
+    by_dataclass = code is not None and code.co_qualname.startswith("__create_fn__")  # from its fields
+    return not (NO_EFFECT.fullmatch(name) or compiled or by_dataclass)
 
 
 def _names(code: CodeType, *operations: str) -> list[str]:

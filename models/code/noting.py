@@ -63,6 +63,7 @@ def as_users_code(sources: Sources, pickled: bytes = b"") -> Iterator["Reads"]:
         error.add_note("(Your code runs in the suite's folder.)")
         raise
     finally:
+        files.discard(reads.written)
         depend_on(reads.digests)
         texts = [pickled, *(source.text for source in sources.modules.values())]
         for (home, library), kept in _kept_by.items():
@@ -85,7 +86,7 @@ class Reads:
         self._folder = sources.folder
         self._code = {source.path for source in sources.modules.values()}
         self._opened: set[str] = set()
-        self._written: set[Path] = set()
+        self.written: set[Path] = set()
         own_places = [*map(Path, SYSTEM), cache_root(), *(Path.home() / name for name in OF_LIBRARIES)]
         self._not_inputs = [place for place in own_places if not files.home.is_relative_to(place)]
 
@@ -114,14 +115,14 @@ class Reads:
 
     def _is_input(self, path: Path) -> bool:
         is_code = str(path) in self._code or "__pycache__" in path.parts or is_installed(path)
-        is_own = not self._written.isdisjoint([path, *path.parents])
+        is_own = not self.written.isdisjoint([path, *path.parents])
         return not (is_code or is_own or any(map(path.is_relative_to, self._not_inputs)))
 
     def _wrote(self, path: str) -> None:
         """An output is no input, nor is its folder's list. A file that was read before it is written stays one."""
         name = self._files.name(path, self._folder)
         if not Path(path).is_dir():  # `makedirs` also tries a folder that is there
-            self._written.add(absolute(self._files.home / name))
+            self.written.add(absolute(self._files.home / name))
         for output in {name, f"{name}/", f"{Path(name).parent}/"} - self._opened:
             self.digests.pop(output, None)
 

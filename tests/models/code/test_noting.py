@@ -185,3 +185,11 @@ def test_any_reader_can_be_watched_and_nothing_stays_wrapped():
     with files_read() as paths:
         pd.read_parquet("project/data/k.parquet")
     assert Path("project/data/k.parquet").resolve() in paths and open is before
+
+
+def test_a_cache_that_code_writes_on_another_machine_is_no_input_there():
+    files, code = loaded("open('made').read() if os.path.exists('made') else open('made', 'w').close()")
+    packed = files.packed()
+    shutil.rmtree("project")
+    with packed.in_use():
+        assert [called(packed, code)[1] for _ in range(2)] == [{}, {}]
