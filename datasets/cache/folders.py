@@ -1,12 +1,13 @@
 """The cache's folders. Each holds one value, which is computed once and from then on mapped into memory."""
 
+import glob
 import hashlib
 import os
 import pickle
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
@@ -64,7 +65,15 @@ def cached(
     def usable() -> Entry | None:
         return entry if (entry := opened(folder)) and may_use(entry.value) else None
 
-    entry = usable() or _computed_once(folder, compute, usable, may_keep)
+    slot = folder.name.rpartition("-")[0]
+    if (entry := usable()) is None:
+        with ExitStack() as stack:
+            with suppress(OSError):  # saving will fail too, and say so
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(folder.with_name(f"{slot}.lock")))
+            entry = usable() or _computed(compute)
+            if entry.folder is None and may_keep():
+                entry = _saved(entry, folder, slot)
     for message in entry.warnings:
         warn(message)
     return entry
@@ -91,32 +100,22 @@ def prune(kind: str, max_bytes: float) -> None:
                 shutil.rmtree(folder)
 
 
-def _computed_once(
-    folder: Path, compute: Callable[[], Any], usable: Callable[[], Entry | None], may_keep: Callable[[], bool]
-) -> Entry:
-    slot = folder.name.rpartition("-")[0]
+def _saved(entry: Entry, folder: Path, slot: str) -> Entry:
+    """The entry as its new folder has it, in place of the slot's earlier ones."""
+    partial = folder.with_name(f"{slot}-partial")
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder.with_name(f"{slot}.lock")).acquire()
+        for outdated in folder.parent.glob(f"{glob.escape(slot)}-*"):
+            shutil.rmtree(outdated)
+        save_mapped((entry.value, entry.warnings), partial)
+        partial.rename(folder)
     except OSError as error:
-        return Entry(compute(), [_uncached(folder, error)])
-    with lock:
-        if entry := usable():
-            return entry
-        entry = _computed(compute)
-        if not may_keep():
-            return entry
-        partial = folder.with_name(f"{slot}-partial")
-        try:
-            for outdated in folder.parent.iterdir():
-                if outdated.name.startswith(f"{slot}-"):
-                    shutil.rmtree(outdated)
-            save_mapped((entry.value, entry.warnings), partial)
-            partial.rename(folder)
-        except OSError as error:
-            shutil.rmtree(partial, ignore_errors=True)
-            entry.warnings.append(_uncached(folder, error))
-        return opened(folder) or entry
+        shutil.rmtree(partial, ignore_errors=True)
+        entry.warnings.append(
+            f"{folder.parent}: {folder.parent.name} cannot be cached there ({error.strerror or error}), so every "
+            "command makes them anew. Set XDG_CACHE_HOME to a folder that has room."
+        )
+        return entry
+    return opened(folder) or entry
 
 
 def _computed(compute: Callable[[], Any]) -> Entry:
@@ -129,10 +128,3 @@ def _computed(compute: Callable[[], Any]) -> Entry:
         for message in warnings:
             warn(message)
         raise
-
-
-def _uncached(folder: Path, error: OSError) -> str:
-    return (
-        f"{folder.parent}: {folder.parent.name} cannot be cached there ({error.strerror or error}), so every "
-        "command makes them anew. Set XDG_CACHE_HOME to a folder that has room."
-    )

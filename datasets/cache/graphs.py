@@ -25,14 +25,12 @@ def read_once(files_of: Callable[..., list[Path]]) -> Callable[[Callable[P, Grap
     def decorate(load: Callable[P, Graph]) -> Callable[P, Graph]:
         @wraps(load)
         def cached_load(*args: P.args, **kwargs: P.kwargs) -> Graph:
-            signature = inspect.signature(load)
-            given = signature.bind(*args, **kwargs).arguments
-            files = files_of(**given)
+            given = inspect.signature(load).bind(*args, **kwargs)
+            given.apply_defaults()
+            options = given.arguments
+            files = files_of(**options)
             if sum(path.stat().st_size for path in files) < LARGE_BYTES:
                 return load(*args, **kwargs)
-            options = {
-                key: value for key, value in given.items() if value != signature.parameters[key].default
-            }
             folder = _folder(files, options)
 
             def read() -> Graph:

@@ -15,7 +15,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from nodebench.datasets.cache.folders import cache_root
 from nodebench.errors import some
 
 from .file_watch import absolute, unwatched
@@ -37,7 +36,8 @@ class Files:
         plugins: the names of its plugins' folders.
         names: all that its code has been seen to read, in planning or in a run.
         digests: those of the files that records name, as they were last seen.
-        contents: once it is `packed`, the files by their digests. `digests` then has all of `names`.
+        contents: once it is `packed`, the files by name. `digests` then has all of `names`.
+        copy: while it is in use on a machine that lacks the files, the folder that stands for /.
     """
 
     home: Path
@@ -46,20 +46,13 @@ class Files:
     digests: Digests = field(default_factory=dict)
     contents: dict[str, bytes] | None = None
     _packed: "Files | None" = field(default=None, init=False)
-    _copy: Path | None = field(
-        default=None, init=False
-    )  # stands for /, where the files are not on this machine
+    copy: Path | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.home = self.home.resolve()
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_packed": None, "_copy": None}
-
-    @property
-    def is_away(self) -> bool:
-        """Whether it is in use on a machine that has only a copy of the files."""
-        return self._copy is not None
+        return vars(self) | {"_packed": None, "copy": None}
 
     def changed(self, read: Mapping[str, str] | None) -> list[str]:
         """Those of a record's `files` that are not as it read them, or that it cannot see from this machine."""
@@ -97,7 +90,7 @@ class Files:
         entries = [os.path.normpath(name + entry) for name in listed for entry in _entries(self._path(name))]
         digests = {name: self.digest(name) for name in sorted({*self.names, *self.plugins, *entries})}
         if self._packed is None or self._packed.digests != digests:
-            contents = {digests[name]: path.read_bytes() for name, path in self.paths(digests).items()}
+            contents = {name: path.read_bytes() for name, path in self.paths(digests).items()}
             self._packed = replace(self, names=set(digests), digests=digests, contents=contents)
         return self._packed
 
@@ -105,10 +98,10 @@ class Files:
     def in_use(self) -> Iterator[None]:
         """Inside, users' code runs in `home`, or on another machine in a new copy of it."""
         with ExitStack() as stack:
-            if self.contents is not None and not self.is_away and not self._is_at_home():
-                self._copy = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
-                stack.callback(setattr, self, "_copy", None)
-                self._unpack(self._copy, self.contents)
+            if self.contents is not None and not self.copy and not self._is_at_home():
+                self.copy = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+                stack.callback(setattr, self, "copy", None)
+                self._unpack(self.contents)
             _in_use.append(self)
             stack.callback(_in_use.remove, self)
             yield
@@ -121,15 +114,15 @@ class Files:
 
     def redirected(self, path: str) -> str:
         """Where a path of the study's machine is on this one."""
-        if self._copy and os.path.lexists(copied := f"{self._copy}{self._original(path)}"):
+        if self.copy and os.path.lexists(copied := f"{self.copy}{self._original(path)}"):
             return copied
         return path
 
     def discard(self, written: Iterable[Path]) -> None:
         """Remove from the copy what code has written. The study's machine lacks it, so no later run may read it."""
-        for path in written if self.is_away else ():
+        for path in written if self.copy else ():
             with suppress(OSError):
-                Path(f"{self._copy}{path}").unlink()
+                Path(f"{self.copy}{path}").unlink()
 
     def digest(self, name: str) -> str:
         if name.endswith("/."):
@@ -137,10 +130,10 @@ class Files:
         with unwatched():
             path = Path(self.redirected(str(self._path(name))))
             try:
-                if path.is_dir():
-                    return _hash(repr(_entries(path)).encode()) if name.endswith("/") else FOLDER
+                if name.endswith("/"):
+                    return hashlib.sha256(repr(_entries(path)).encode()).hexdigest()[:16]
                 if not path.is_file():
-                    return ABSENT
+                    return FOLDER if path.is_dir() else ABSENT
                 state = path.stat()
                 is_settled = time.time() - state.st_ctime > SETTLED_SECONDS
                 return _file_digest(path, state.st_size, state.st_ctime_ns if is_settled else time.time_ns())
@@ -153,7 +146,7 @@ class Files:
     def _original(self, path: str) -> Path:
         """A path as it is on the study's machine."""
         here = absolute(path)
-        return "/" / here.relative_to(self._copy) if self._copy and here.is_relative_to(self._copy) else here
+        return "/" / here.relative_to(self.copy) if self.copy and here.is_relative_to(self.copy) else here
 
     def _is_at_home(self) -> bool:
         return self.home.is_dir() and all(self.digest(name) == then for name, then in self.digests.items())
@@ -162,26 +155,14 @@ class Files:
         """Whether this machine has a file that was not packed, as where it shares the study's folders."""
         return self._path(name).exists() or self._is_at_home()
 
-    def _unpack(self, copy: Path, contents: Mapping[str, bytes]) -> None:
-        """Each file is a link to a read-only one in the cache, so that a large one is written once on a machine."""
-        Path(f"{copy}{self.home}").mkdir(parents=True, exist_ok=True)
-        for name, digest in self.digests.items():
-            path = Path(f"{copy}{self._path(name)}")
-            if digest in contents and not name.endswith("/"):
+    def _unpack(self, contents: Mapping[str, bytes]) -> None:
+        for name, digest in ({"./": FOLDER} | self.digests).items():
+            path = Path(f"{self.copy}{self._path(name)}")
+            if name in contents:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.symlink_to(self._kept(digest, contents[digest]))
+                path.write_bytes(contents[name])
             elif digest != ABSENT:
                 path.mkdir(parents=True, exist_ok=True)
-
-    def _kept(self, digest: str, content: bytes) -> Path:
-        path = cache_root() / "files" / digest
-        if self.digest(str(path)) != digest:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_suffix(f".{os.getpid()}")
-            partial.write_bytes(content)
-            partial.chmod(0o444)
-            partial.replace(path)
-        return path
 
 
 def files_in_use() -> Files:
@@ -191,10 +172,6 @@ def files_in_use() -> Files:
 
 def _entries(folder: Path) -> list[str]:
     return sorted(path.name for path in folder.iterdir() if not path.name.startswith((".", "__pycache__")))
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 @cache

@@ -55,7 +55,7 @@ def as_users_code(sources: Sources, pickled: bytes = b"") -> Iterator["Reads"]:
     """Around a user's code: it runs in the suite's folder, and what it reads is noted."""
     files = files_in_use()
     reads = Reads(files, sources)
-    watcher = Watcher(reads.touched, files.redirected if files.is_away else None)
+    watcher = Watcher(reads.touched, files.redirected if files.copy else None)
     try:
         with chdir(files.redirected(str(files.home))), watching(watcher):
             yield reads

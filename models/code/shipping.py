@@ -202,17 +202,13 @@ def _add_module(sources: Sources, module: ModuleType) -> str:
     """Add what a worker may lack. Returns an installed package's name and version."""
     if module.__name__.startswith(PLUGIN_PACKAGE):
         sources.folder = root_of(module)
-    if not _is_installed(module):
+    if not is_installed(Path(module.__file__ or "")):
         sources.add(module.__name__, search_roots(root_of(module), sys.path))
         return ""
     top = module.__name__.partition(".")[0]
     sources.add(module.__name__, [root_of(module)], within=top)
     sources.libraries = sources.modules.keys() - {module.__name__}
     return f"{top}-{_version(top)}+"
-
-
-def _is_installed(module: ModuleType) -> bool:
-    return is_installed(Path(module.__file__ or ""))
 
 
 @cache
@@ -225,5 +221,5 @@ def _version(top: str) -> str:
 
 
 def is_user_module(module: ModuleType) -> bool:
-    has_file = bool(getattr(module, "__file__", None))
-    return has_file and not is_everywhere(module.__name__) and not _is_installed(module)
+    file = getattr(module, "__file__", None)
+    return bool(file and not is_everywhere(module.__name__) and not is_installed(Path(file)))

@@ -7,7 +7,9 @@ from importlib.metadata import version
 import numpy as np
 
 from nodebench.datasets.cache.folders import cached, folder_for, prune
+from nodebench.datasets.cleaning.feature_checks import refuse_labels_among_features
 from nodebench.datasets.graph import Graph
+from nodebench.errors import InputError
 from nodebench.models.code.files import Digests, Files, files_in_use
 from nodebench.models.code.noting import depend_on, noting_files, reusable
 from nodebench.models.isolation import has_clean_process, in_clean_process
@@ -34,20 +36,23 @@ def transformed(graph: Graph, steps: Transforms) -> Transformed:
     ).value
     prune("transforms", MAX_BYTES)
     made = result.graph
-    graph = replace(graph.with_edges(made.edge_set), features=made.features, attributes=made.attributes)
-    return Transformed(graph, result.seconds)
+    after = replace(graph.with_edges(made.edge_set), features=made.features, attributes=made.attributes)
+    if any(step.code for step in steps) and _restates_labels(after) and not _restates_labels(graph):
+        raise InputError(
+            "its transform makes a feature that only restates the label, so models would see the held-out labels. "
+            "If it is not made from them, put it in the graph's files, and name it under keep:."
+        )
+    return Transformed(after, result.seconds)
 
 
 def _computed(graph: Graph, steps: Transforms) -> tuple[Transformed, Digests]:
     """Apart from any model's patch to a library. What a failed transform has looked for counts too."""
-    read: Digests = {}
     try:
         result, read = in_clean_process(_with_files_read, graph, steps, files_in_use())
     except Exception as error:
-        read = getattr(error, "files_read", {})
+        depend_on(vars(error).get("files_read", {}))
         raise
-    finally:
-        depend_on(read)
+    depend_on(read)
     return result, read
 
 
@@ -58,3 +63,11 @@ def _with_files_read(graph: Graph, steps: Transforms, files: Files) -> tuple[Tra
         except Exception as error:
             vars(error)["files_read"] = read
             raise
+
+
+def _restates_labels(graph: Graph) -> bool:
+    try:
+        refuse_labels_among_features(graph, [None] * graph.num_features, [graph.labelled], keep=())
+    except InputError:
+        return True
+    return False

@@ -25,7 +25,8 @@ def test_two_plugins_may_each_have_a_module_of_one_name():
         with_helper("b", 0, "zero"),
         with_helper("c", 0, "relative", "from .layers import Mean"),
     ]
-    runs = run_here(plugins=paths, models=["one", "zero", "relative"], seeds=1, save=["predictions"]).runs
+    models = [{"name": name, "output": "logits"} for name in ("one", "zero", "relative")]
+    runs = run_here(plugins=paths, models=models, seeds=1, save=["predictions"]).runs
     assert [load("out").saved(key, "predictions")["logits"].any() for key in runs["key"]] == [
         True,
         False,

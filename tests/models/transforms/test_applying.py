@@ -192,3 +192,11 @@ def test_its_features_get_the_warnings_that_a_files_would():
     models = [{"name": "gcn", "transform": huge}, {"name": "mlp", "transform": {"name": "AddSelfLoops"}}]
     (note,) = run_here(models=models, seeds=1, figures=[]).notes
     assert note.startswith("gcn: after its transform, feature") and "over 100 times as large" in note
+
+
+def test_a_feature_that_restates_the_label_is_refused():
+    graph = small_graph(nodes=90)
+    np.save("labels.npy", graph.labels.astype(np.float32))
+    leak = setting(x=lambda data: torch.cat([data.x, torch.tensor(np.load("labels.npy"))[:, None]], dim=1))
+    with pytest.raises(InputError, match="only restates the label"):
+        transformed(graph, find_transforms(leak, []))
