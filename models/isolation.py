@@ -7,6 +7,7 @@ import pickle
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -32,9 +33,7 @@ class Fork:
 
     def __init__(self, answer: Callable[[Any, Send], None]) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
-        self._process = multiprocessing.get_context("fork").Process(
-            target=_serve, args=(answer, theirs, self._pipe)
-        )
+        self._process = multiprocessing.get_context("fork").Process(target=_serve, args=(answer, theirs))
         self._process.start()
         theirs.close()
 
@@ -50,9 +49,7 @@ class Fork:
                 return self._pipe.recv()
             if alive:
                 return None
-        raise Crashed(
-            "a process crashed: a segmentation fault, an exit call, or the system's out-of-memory killer"
-        )
+        raise Crashed("its process crashed")
 
     def ask(self, question: object) -> Any:
         self.send(question)
@@ -66,19 +63,21 @@ class Fork:
         self._pipe.close()
 
 
-def _serve(answer: Callable[[Any, Send], None], pipe: Connection, other_end: Connection) -> None:
+def _serve(answer: Callable[[Any, Send], None], pipe: Connection) -> None:
     def end_with_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
 
     gc.freeze()  # what it has inherited is not its own to finalise, and is slow to walk through
-    other_end.close()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Ray's handler would pass for an error in a run
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
     threading.Thread(target=end_with_parent, daemon=True).start()
-    with suppress(EOFError):
+    try:
         while True:
             answer(pipe.recv(), pipe.send)
+    finally:
+        traceback.print_exc()
+        os._exit(1)  # or it would wait for its own forks
 
 
 _spare: list[Fork] = []

@@ -29,7 +29,7 @@ def launch(cluster: Cluster, planner: Planner, device: str) -> str:
     study = replace(planner.study, files=planner.study.files.packed())
     wanted = digest(
         [
-            [c.id, c.fingerprint, c.source.identity, c.seeds, c.repeats, sorted(c.tests), sorted(c.save)]
+            [c.id, c.fingerprint, sorted(c.sources), c.seeds, c.repeats, sorted(c.tests), sorted(c.save)]
             for c in study.cells
         ]
         + [study.files.digests]

@@ -96,7 +96,7 @@ def _in_this_process(planner: Planner, queue: RunQueue, progress: Progress, devi
     def show(run: Run, start: float, latest: EpochProgress) -> None:
         progress.show(1, lambda: [InFlight(run, time.monotonic() - start, latest)])
 
-    sources = {cell.source.identity: cell.source for cell in planner.study.cells}
+    sources = {key: source for cell in planner.study.cells for key, source in cell.sources.items()}
     runner = Runner(
         "cpu" if device == "cpu" else "cuda",
         graph=lambda identity: sources[identity].graph,

@@ -81,14 +81,6 @@ def scalable_node_types() -> list[dict[str, float]]:
     return [dict(group.resources) for group in config.node_group_configs if group.max_count] if config else []
 
 
-def kill_worker(trial: Any) -> None:
-    """Kill a trial's worker at once. Tune only asks it to stop, and then waits five seconds."""
-    import ray
-
-    if actor := trial.temporary_state.ray_actor:
-        ray.kill(actor)
-
-
 def autoscaler_report() -> str:
     """What `ray status --verbose` prints and, on the head node, the end of the autoscaler's log."""
     import ray

@@ -7,31 +7,23 @@ from collections.abc import Callable
 from nodebench.errors import warn
 
 SECONDS_BEFORE_WARNING = 180.0
-SECONDS_BETWEEN_LOOKS = 60.0
 WHERE_TO_LOOK = "See ray status on the head node, or ray monitor with the cluster's YAML file."
 
 
 class WorkerWatch:
-    """Warns when no worker has been at work for some minutes, and again whenever the reason changes."""
+    """Warns when no worker has been at work for some minutes, and again each time that the wait has doubled."""
 
     def __init__(self, status: Callable[[], str], clock: Callable[[], float] = time.monotonic) -> None:
         """Start the watch. `status` returns the autoscaler's own report."""
         self._status, self._clock = status, clock
-        self._busy_at = self._looked_at = clock()
-        self._said = ""
+        self._busy_at, self._patience = clock(), SECONDS_BEFORE_WARNING
 
     def note(self, busy_workers: int) -> None:
-        now = self._clock()
         if busy_workers:
-            self._busy_at = now
-            self._said = ""
-        elif now - self._busy_at > SECONDS_BEFORE_WARNING and now - self._looked_at > SECONDS_BETWEEN_LOOKS:
-            self._looked_at = now
-            cause = reason(self._status())
-            if (gist := re.sub(r"[\d:]+", "", cause)) != self._said:  # each attempt has its own time
-                self._said = gist
-                minutes = (now - self._busy_at) / 60
-                warn(f"no worker has come in {minutes:.0f} minutes. {cause} {WHERE_TO_LOOK}")
+            self._busy_at, self._patience = self._clock(), SECONDS_BEFORE_WARNING
+        elif (waited := self._clock() - self._busy_at) > self._patience:
+            self._patience *= 2
+            warn(f"no worker has come in {waited / 60:.0f} minutes. {reason(self._status())} {WHERE_TO_LOOK}")
 
 
 def reason(status: str) -> str:

@@ -17,10 +17,8 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 
-from nodebench.errors import warn
 from nodebench.orchestrator.execution.capacity import Allocation, Capacity
 from nodebench.orchestrator.execution.dispatcher import Dispatcher
-from nodebench.orchestrator.execution.local_device import GPU_ADVICE
 from nodebench.orchestrator.execution.run_queue import RunQueue
 from nodebench.orchestrator.execution.time_left import InFlight
 from nodebench.orchestrator.execution.version import fingerprint
@@ -45,8 +43,8 @@ TUNE_SETTINGS = {
 }
 
 
-class TuneSession:
-    """Runs a queue on Tune. It holds the state that Tune's searcher, callback and stopper share."""
+class TuneSession(tune.Callback, tune.Stopper):
+    """Runs a queue on Tune, to which it is the callback and the stopper."""
 
     def __init__(
         self, study: Study, queue: RunQueue, device: str, tick: Tick, machine: Capacity | None
@@ -55,16 +53,14 @@ class TuneSession:
 
         `machine` is given for a private Ray, whose workers can open this process's files.
         """
-        sources = {cell.source.identity: cell.source for cell in study.cells}
+        sources = {key: source for cell in study.cells for key, source in cell.sources.items()}
         self._graph = cache(lambda identity: SharedGraph.of(sources[identity].graph, same_disk=bool(machine)))
         put = lru_cache(maxsize=1)(ray.put)
         self._files = lambda: put(study.files if machine else study.files.packed())
         self._study, self._tick = study, tick
         self._stopped_at: float | None = None
         self._error: Exception | None = None
-        self._gpu_problems: set[str] = set()
         self._watch = WorkerWatch(internals.autoscaler_report)
-        self.running: dict[str, Trial] = {}
         could_add = tuple(map(_allocation, internals.scalable_node_types()))
 
         def survey() -> Capacity:
@@ -77,8 +73,7 @@ class TuneSession:
         """Pickle as nothing. Tune pickles its parts in order to resume, which the store makes needless."""
         return dict, ()
 
-    @property
-    def finished(self) -> bool:
+    def stop_all(self) -> bool:
         if self.dispatcher.queue.done or self._error is not None:
             return True
         if self._stopped_at is None:
@@ -88,8 +83,6 @@ class TuneSession:
 
     def run(self, folder: Path) -> None:
         """Do the queue's runs. Tune's own files go into `folder`."""
-        if self.finished:
-            return
         search = tune.TuneConfig(
             search_alg=_Searcher(self),
             scheduler=_OldestFirst(),
@@ -100,8 +93,8 @@ class TuneSession:
         options = tune.RunConfig(
             name="nodebench",
             storage_path=str(folder / "tune"),
-            callbacks=[_Callback(self)],
-            stop=_Stopper(self),
+            callbacks=[self],
+            stop=self,
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         )
@@ -112,9 +105,9 @@ class TuneSession:
 
     def next_config(self, trial: str) -> dict[str, Any] | None:
         """The config of a new trial, or None. Tune asks at each step, and once a second while it has no trial."""
-        self.attempt(self.dispatcher.review)
-        self.attempt(self._check_in)
-        if self.finished or self._stopped_at or (assignment := self.dispatcher.assign(trial)) is None:
+        self._attempt(self.dispatcher.review)
+        self._attempt(self._check_in)
+        if self.stop_all() or self._stopped_at or (assignment := self.dispatcher.assign(trial)) is None:
             return None
         recipes = {run.recipe for run in assignment.workload.runs.values()}
         graphs = {recipe.graph: self._graph(recipe.graph) for recipe in recipes}
@@ -127,19 +120,29 @@ class TuneSession:
             self._stopped_at = self._stopped_at or time.monotonic()
         self._watch.note(self.dispatcher.busy_workers)
 
-    def warn_of_gpu(self, problem: str) -> None:
-        if problem not in self._gpu_problems:
-            self._gpu_problems.add(problem)
-            warn(f"a worker has a GPU that torch cannot use ({problem}), so it uses a CPU. {GPU_ADVICE}")
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self._attempt(self.dispatcher.started, trial.trial_id)
 
-    def abandon_runs(self) -> None:
-        """End the runs that are in flight. The next invocation does them again."""
-        while self.running:
-            name, trial = self.running.popitem()
-            if (assignment := self.dispatcher.running.get(name)) and assignment.workload.runs:
-                internals.kill_worker(trial)
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any
+    ) -> None:
+        if report := result.pop("report", None):
+            self._attempt(self.dispatcher.reported, trial.trial_id, pickle.loads(report))
 
-    def attempt(self, action: Callable[..., object], *arguments: object) -> None:
+    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self._attempt(self.dispatcher.completed, trial.trial_id)
+        trial.config["work"].release()
+
+    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        error = Path(trial.error_file).read_text() if trial.error_file else ""
+        self._attempt(self.dispatcher.failed, trial.trial_id, error)
+        trial.config["work"].release()
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        """Whether to stop one trial, which its worker decides."""
+        return False
+
+    def _attempt(self, action: Callable[..., object], *arguments: object) -> None:
         """Call `action` unless one has failed. An error, such as a full disk, is kept until Tune has ended."""
         try:
             if self._error is None:
@@ -154,53 +157,10 @@ class _Searcher(tune.search.Searcher):
         self.session = session
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        return self.session.next_config(trial_id) or (self.FINISHED if self.session.finished else None)
+        return self.session.next_config(trial_id) or (self.FINISHED if self.session.stop_all() else None)
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
         """Do nothing: the callback is told of this too, and with the cause of an error."""
-
-
-class _Callback(tune.Callback):
-    def __init__(self, session: TuneSession) -> None:
-        self.session = session
-
-    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self.session.running[trial.trial_id] = trial
-        self.session.attempt(self.session.dispatcher.started, trial.trial_id)
-
-    def on_trial_result(
-        self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any
-    ) -> None:
-        if report := result.pop("report", None):
-            self.session.attempt(self.session.dispatcher.reported, trial.trial_id, pickle.loads(report))
-        if problem := result.get("gpu_problem"):
-            self.session.attempt(self.session.warn_of_gpu, problem)
-
-    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self.session.attempt(self.session.dispatcher.completed, trial.trial_id)
-        self._release(trial)
-
-    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        error = Path(trial.error_file).read_text() if trial.error_file else ""
-        self.session.attempt(self.session.dispatcher.failed, trial.trial_id, error)
-        self._release(trial)
-
-    def _release(self, trial: Trial) -> None:
-        self.session.running.pop(trial.trial_id, None)
-        trial.config["work"].release()
-
-
-class _Stopper(tune.Stopper):
-    def __init__(self, session: TuneSession) -> None:
-        self.session = session
-
-    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return False
-
-    def stop_all(self) -> bool:
-        if self.session.finished:
-            self.session.abandon_runs()
-        return self.session.finished
 
 
 class _OldestFirst(FIFOScheduler):

@@ -72,8 +72,13 @@ class Worker(tune.Trainable):
         for outcome in report.outcomes:
             outcome.record.node = self.node
             outcome.record.gpu_share = self.gpu_share or None
+            if self.gpu_problem:
+                warning = (
+                    f"it ran on a CPU, as its worker has a GPU that torch cannot use ({self.gpu_problem})"
+                )
+                outcome.record.warnings = [*(outcome.record.warnings or ()), warning]
         # Tune copies a result several times, which is cheap for bytes.
-        return {"report": pickle.dumps(report), "gpu_problem": self.gpu_problem, "done": self.steps.done}
+        return {"report": pickle.dumps(report), "done": self.steps.done}
 
     def cleanup(self) -> None:
         self.trainer.close()

@@ -4,7 +4,7 @@ from nodebench.errors import InputWarning
 from nodebench.orchestrator.execution.ray.no_workers import WorkerWatch, reason
 
 
-def test_the_autoscalers_reason_comes_after_some_minutes_and_once():
+def test_the_autoscalers_reason_comes_after_some_minutes_and_then_less_often():
     now, status = (
         [0.0],
         "Pending:\n (no pending nodes)\nRecent failures:\n gpu: Quota (latest_attempt: {}) - none\n\nResources\n",
@@ -13,7 +13,8 @@ def test_the_autoscalers_reason_comes_after_some_minutes_and_once():
     with pytest.warns(InputWarning) as caught:
         for now[0] in range(1000):  # noqa: B020
             watch.note(busy_workers=now[0] < 400)
-    (message,) = (str(warning.message) for warning in caught)
+    message, later = (str(warning.message) for warning in caught)
+    assert "in 6 minutes" in later
     assert (
         "in 3 minutes. The autoscaler says: gpu: Quota (latest_attempt: 580)" in message
         and "ray monitor" in message
