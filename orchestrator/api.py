@@ -55,8 +55,8 @@ def plan(
 
     It warns of runs that are not expected to fit in this machine's memory.
     """
-    planner = _planner(
-        suite, out, datasets=datasets, models=models, seeds=seeds, plugins=plugins, data_dir=data_dir
+    planner = prepare(
+        suite, out, False, datasets=datasets, models=models, seeds=seeds, plugins=plugins, data_dir=data_dir
     )
     warn_of_memory(+planner.to_do(), allotted_memory())
     rows = [
@@ -124,19 +124,15 @@ def run(
     return report(planner.store.folder)
 
 
-def prepare(suite: SuiteLike, out: str | Path | None, **choice: Any) -> Planner:
-    """The study that a suite asks for, set against the store in `out`, which it may be written to."""
-    suite = as_suite(suite)
-    check_output_folder(output_folder(suite, out), suite)
-    return _planner(suite, out, **choice)
-
-
-def _planner(suite: SuiteLike, out: str | Path | None, **choice: Any) -> Planner:
+def prepare(suite: SuiteLike, out: str | Path | None, will_write: bool = True, **choice: Any) -> Planner:
+    """The study that a suite asks for, set against the store in `out`."""
     suite = as_suite(suite)
     for key in ("datasets", "models", "plugins"):
         if isinstance(choice.get(key), str | Path):
             choice[key] = [str(choice[key])]
     store = Store(output_folder(suite, out))
+    if will_write:
+        check_output_folder(store.folder, suite)
     return Planner(make_study(suite, store, **choice), store)
 
 

@@ -9,7 +9,7 @@ from nodebench.datasets.builtin.catalogue import names as dataset_names
 from nodebench.datasets.loading import is_path
 from nodebench.errors import InputError, located, suggest
 from nodebench.models.registry import MODELS, OWN_MODEL, find
-from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry, Settings
+from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.manifest import Manifest
 
@@ -35,17 +35,15 @@ class EntryList:
         self.added: list[str] = []
         if flag is not None and not flag:
             raise InputError(f"--{kind}: the list is empty.")
-        self.chosen = [] if flag else list(self.own)
+        chosen = [] if flag else list(self.own)
         for name in [*(flag or ()), *also]:
             with located(f"--{kind}"):
-                self.chosen += self._named(name) or [self._add(name)]
+                chosen += self._named(name) or [self._add(name)]
+        self.chosen = {entry.place for entry in chosen}
         for name in earlier.added[kind] if earlier else ():
             with suppress(InputError):  # its plugin or its file is gone, so its cells stay as stored
                 if not self._named(name):
                     self._add(name)
-
-    def has_chosen(self, place: str) -> bool:
-        return any(entry.place == place for entry in self.chosen)
 
     def label(self, entry: Located) -> str:
         if self.kind == "datasets":
@@ -59,23 +57,17 @@ class EntryList:
             for index, entry in enumerate(self.all)
         }
 
-    def written(self) -> list[Settings]:
-        return [entry.value.written() for entry in self.all]
-
     def names(self) -> set[str]:
         return {name.lower() for entry in self.all for name in (entry.value.name, self.label(entry)) if name}
 
     def _named(self, name: str) -> list[Located]:
+        path = self.kind == "datasets" and is_path(name, Path()) and Path(name).expanduser().resolve()
         return [
             entry
             for entry in self.all
             if name.lower() in (self.label(entry).lower(), (entry.value.name or "").lower())
-            or (self.kind == "datasets" and self._is_at(entry.value, name))
+            or (path and path == (self.suite.folder / (entry.value.path or entry.value.name or "")).resolve())
         ]
-
-    def _is_at(self, entry: DatasetEntry, path: str) -> bool:
-        own = self.suite.folder / (entry.path or entry.name or "")
-        return is_path(path, Path()) and own.resolve() == Path(path).expanduser().resolve()
 
     def _add(self, name: str) -> Located:
         value: DatasetEntry | ModelEntry

@@ -70,11 +70,6 @@ class SuiteExpander:
         for index, override in enumerate(suite.overrides):
             with located(suite.place("overrides", index)):
                 hyperparameters.check_train(override.train)
-        self.save: frozenset[str] = frozenset(suite.save)
-        if suite.track:
-            self.save |= {"curves"}
-        if any(figure.kind == "slices" for figure in suite.figures or ()):
-            self.save |= {"slices"}
 
     def refuse_beyond_limit(self, runs: int) -> None:
         if runs > MAX_RUNS:
@@ -257,7 +252,7 @@ class SuiteExpander:
             metric=dataset.metric or suite.metric,
             seeds=dataset.seeds or suite.seeds,
             repeats=suite.repeats,
-            save=_saved_of(spec, self.save),
+            save=_saved_of(spec, suite),
             space=grids,
             lacked=lacked,
             preprocessing=variant.preprocessing,
@@ -288,9 +283,11 @@ def _alternatives(cell: Cell, spec: ModelSpec) -> list[Hyperparameters]:
     return found
 
 
-def _saved_of(spec: ModelSpec, save: frozenset[str]) -> frozenset[str]:
+def _saved_of(spec: ModelSpec, suite: Suite) -> frozenset[str]:
     """What a model's runs save. We hold no weights of a method, so `predict` goes by its predictions."""
-    return save - {"weights"} | {"predictions"} if spec.method and "weights" in save else save
+    save = {"predictions" if spec.method and kind == "weights" else kind for kind in suite.save}
+    slices = {figure.kind for figure in suite.figures or ()} & {"slices"}
+    return frozenset({*save, *slices, *(["curves"] if suite.track else [])})
 
 
 def _labelled(wanted: list[str] | None, rows: list[ModelVariant], problem: str) -> list[ModelVariant]:

@@ -12,7 +12,7 @@ from nodebench.models.registry import MODELS, ModelSpec, find
 from nodebench.orchestrator.config.schema import SELECTION_KEYS, ModelEntry, Settings, Train
 from nodebench.orchestrator.config.validation_errors import validated
 
-from .model_options import OPTION_KEYS, if_a_setting, read_option
+from .model_options import OPTION_KEYS, read_option
 from .preprocessing import with_preprocessing
 
 MAX_ROWS = 100_000  # of one entry
@@ -77,6 +77,8 @@ def variants(
     """An entry's variants: one for each combination of its axes."""
     loose = dict(entry.model_extra or {})
     options: Settings = {}
+    # For a model that takes settings of any name, where one is named like a key of ours.
+    way_out = " If it is meant for the model, write settings: {KEY: ...}." if spec.signature.takes_any else ""
     for key in sorted(OPTION_KEYS & entry.model_fields_set):
         if key in spec.signature.names:
             loose[key] = getattr(entry, key)
@@ -84,14 +86,14 @@ def variants(
         try:
             options |= read_option(key, getattr(entry, key), spec, plugins)
         except InputError as error:
-            raise InputError(f"{error}{if_a_setting(key, spec.signature)}") from error.__cause__
+            raise InputError(f"{error}{way_out.replace('KEY', key)}") from error.__cause__
     spec, preprocessing = with_preprocessing(spec, entry, options.get("transforms", ()))
+    if "normalize" in preprocessing and isinstance(loose.get("normalize"), bool):
+        raise InputError(f"normalize is rows, standard or none.{way_out.replace('KEY', 'normalize')}")
     for key in loose:
         if is_train_key(key, spec):
             example = f"{{name: {spec.name}, train: {{{key}: ...}}}}"
-            raise InputError(
-                f'"{key}" belongs under train, as in {example}.{if_a_setting(key, spec.signature)}'
-            )
+            raise InputError(f'"{key}" belongs under train, as in {example}.{way_out.replace("KEY", key)}')
         if key in entry.settings:
             raise InputError(f'"{key}" is given both by itself and under settings.')
     settings = loose | entry.settings

@@ -8,7 +8,6 @@ from typing import Any, Literal, get_type_hints
 from nodebench.errors import InputError, suggest
 from nodebench.models.batching import Sampling
 from nodebench.models.registry import ModelSpec
-from nodebench.models.settings import Signature
 from nodebench.models.task import MATRICES
 from nodebench.models.transforms.finding import find_transforms
 from nodebench.models.transforms.step import Transforms
@@ -67,11 +66,6 @@ def read_option(key: str, value: Any, spec: ModelSpec, plugins: Sequence[Path]) 
         if kind not in MATRICES:
             raise InputError(f'inputs.{name}: there is no matrix "{kind}". {suggest(kind, MATRICES)}')
     return {key: value}
-
-
-def if_a_setting(key: str, signature: Signature) -> str:
-    """The way out for a model that takes settings of any name, where one is named like a key of ours."""
-    return f" If it is meant for the model, write settings: {{{key}: ...}}." if signature.takes_any else ""
 
 
 def sampling_of(given: Any) -> Sampling | None:

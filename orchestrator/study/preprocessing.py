@@ -4,46 +4,19 @@ import copy
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from inspect import Parameter
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from nodebench.datasets.normalization import Normalize
 from nodebench.errors import InputError
 from nodebench.models.registry import ModelSpec
-from nodebench.models.settings import Signature
 from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import ModelEntry, Settings, Train
-from nodebench.orchestrator.config.validation_errors import validated
-
-from .model_options import if_a_setting
 
 VARIABLE = re.compile(r"\$([A-Za-z_]\w*)")
-
-
-class EntrySignature(Signature):
-    """A model's signature with its entry's preprocessing, whose settings are then swept and searched like any."""
-
-    def __init__(self, model: Signature, added: set[str], variables: set[str]) -> None:
-        vars(self).update(vars(model))
-        self._model, self._added, self._variables = model, added, variables
-        self.names = [*model.names, *sorted(added)]
-
-    def plain_defaults(self) -> Settings:
-        return self._model.plain_defaults()
-
-    def check(self, name: str, value: Any) -> Any:
-        if name not in self._added:
-            return self._model.check(name, value) if name in self._model.names else super().check(name, value)
-        try:
-            return validated(Normalize, value, name) if name == "normalize" else super().check(name, value)
-        except InputError as error:
-            raise InputError(f"{error}{if_a_setting(name, self)}") from None
-
-    def resolve(self, given: Settings) -> Settings:
-        return self._model.resolve({name: value for name, value in given.items() if name not in self._added})
-
-    def unused(self, settings: Settings) -> dict[str, str]:
-        used = self._added | self._variables
-        return {name: why for name, why in self._model.unused(settings).items() if name not in used}
+NORMALIZE: TypeAdapter[Any] = TypeAdapter(Normalize)
 
 
 def with_preprocessing(
@@ -63,7 +36,11 @@ def with_preprocessing(
         added.add("normalize")
     added -= {*signature.names, *(entry.settings if signature.takes_any else ())}
     extended = copy.copy(spec)
-    extended.signature = EntrySignature(signature, added, variables)
+    extended.signature = wider = copy.copy(signature)
+    wider.names = [*signature.names, *sorted(added)]
+    optional = {name: Parameter(name, Parameter.KEYWORD_ONLY, default=...) for name in added}
+    wider.parameters = signature.parameters | optional
+    wider.types = signature.types | dict.fromkeys(added & {"normalize"}, NORMALIZE)
     return extended, added
 
 

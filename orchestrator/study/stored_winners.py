@@ -26,7 +26,7 @@ class StoredWinners:
         tuned = [
             cell for cell in cells if cell.search and not cell.search.has_no_winner and not cell.perturbation
         ]
-        self._tuned = {_place(cell.graph_name, cell.split, cell.row): cell for cell in tuned}
+        self._tuned = {f"{cell.row} on {cell.graph_name} ({cell.split})".lower(): cell for cell in tuned}
         self._place = suite.place("preset")
         self._taken: list[tuple[GraphSource, StoredCell]] = []
         self._without: dict[str, None] = {}
@@ -37,12 +37,13 @@ class StoredWinners:
         """A cell's winners, and how they were chosen. The values of a new axis share those of the row without it."""
         if not self.folder:
             return [], None
-        graph = with_axes(source.label, source.axes)
+        column = f"on {with_axes(source.label, source.axes)} ({split})"
         row = with_axes(variant.label, variant.axes_after(Hyperparameters()))
-        exact = self._tuned.get(_place(graph, split, row))
-        cell = exact or self._tuned.get(_place(graph, split, variant.label))
+        cell = self._tuned.get(f"{row} {column}".lower()) or self._tuned.get(
+            f"{variant.label} {column}".lower()
+        )
         if cell is None or cell.search is None:
-            self._without[f"{variant.label} on {graph} ({split})"] = None
+            self._without[f"{variant.label} {column}"] = None
             return [], None
         if cell.model != variant.spec.name:
             raise InputError(
@@ -52,9 +53,7 @@ class StoredWinners:
         layers = []
         for seed, winner in enumerate(cell.search.winners):
             if winner is None:
-                raise InputError(
-                    f"preset: the search for {cell.row} on {graph} in {self.folder} is not finished."
-                )
+                raise InputError(f"preset: the search for {row} {column} in {self.folder} is not finished.")
             values = checked(Hyperparameters(winner.settings, winner.train), variant.spec)
             layers.append(Layer(values, [seed] if _within_split(cell) else ()))
         return layers, "across_splits" if _within_split(cell) is False else "within_split"
@@ -63,7 +62,7 @@ class StoredWinners:
         """Once every cell has had its winners, say which had none, and which are not to be trusted."""
         place = f"{self._place}: {self.folder}"
         if self.folder and not self._taken:
-            tuned = some(f"{c.row} on {c.graph_name} ({c.split})" for c in self._tuned.values()) or "nothing"
+            tuned = some(self._tuned) or "nothing"
             raise InputError(f"{place} has no winner for any cell of this suite. It has tuned {tuned}.")
         if self._without:
             warn(f"{place} has no winner for {some(self._without)}, which keep their own settings.")
@@ -81,10 +80,6 @@ class StoredWinners:
                     f"{self._place}: {cell.graph_name} is not the graph that {self.folder} was tuned on, so a split's "
                     "winner may have been chosen on its test nodes. Give it the same files and keys, or tune again."
                 )
-
-
-def _place(*names: str) -> tuple[str, ...]:
-    return tuple(name.lower() for name in names)
 
 
 def _within_split(cell: StoredCell) -> bool | None:

@@ -99,13 +99,13 @@ def _make_study(
     cells = [
         replace(cell, seeds=seeds or cell.seeds)
         for cell in expanded
-        if dataset_list.has_chosen(cell.place) and model_list.has_chosen(cell.model_place)
+        if cell.place in dataset_list.chosen and cell.model_place in model_list.chosen
     ]
     if not cells:
         raise InputError("--datasets and --models: the suite runs none of those models on those datasets.")
     study_checks.check_references(suite, dataset_list, model_list, expander.axis_names)
     study_checks.check_graphs(cells)
-    study_checks.check_seeds(suite, cells)
+    study_checks.check_seeds(cells)
     expander.winners.check_graphs({cell.source for cell in cells})
     cited = read_cited(suite)
     study_checks.check_shown(suite, cited, expanded, cells)
@@ -140,7 +140,7 @@ def _with_flags(
     suite: Suite, lists: list[EntryList], plugins: Sequence[str | Path], seeds: int | None
 ) -> SuiteKeys:
     """The keys of a suite that, in the same folder and with no flags, has the same cells."""
-    keys = suite.written() | {entries.kind: entries.written() for entries in lists}
+    keys = suite.written() | {each.kind: [value.written() for _, value in each.all] for each in lists}
     keys["name"] = suite.name
     if plugins:
         keys["plugins"] = [*suite.plugins, *(suite.relative(path) for path in plugins)]

@@ -99,19 +99,13 @@ def check_shown_metrics(
             raise InputError(f"{place}: {name} applies to no graph's target.")
 
 
-def check_seeds(suite: Suite, cells: Iterable[Cell]) -> None:
+def check_seeds(cells: Iterable[Cell]) -> None:
     """Where seeds have values of their own, none may fall back on other values, or on another split's winner."""
     for cell in cells:
         if cell.by_seed and (without := [seed for seed in range(cell.seeds) if seed not in cell.by_seed]):
-            problem = f"{cell.row} on {cell.graph_name} has no values for the seeds {some(without)}"
-            if cell.preset_winners:
-                raise InputError(
-                    f"{suite.place('preset')}: {problem}, since each split has its own winner. "
-                    f"Run {suite.preset} with {cell.seeds} seeds first, or use fewer here."
-                )
             raise InputError(
-                f"{cell.model_place}: {problem}, though overrides give it some for other seeds. "
-                "Add an override for these, tune again with more seeds, or use fewer."
+                f"{cell.model_place}: {cell.row} on {cell.graph_name} has values for each seed, from the preset or "
+                f"overrides, but none for the seeds {some(without)}. Tune with {cell.seeds} seeds first, or use fewer."
             )
 
 

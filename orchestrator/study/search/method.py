@@ -79,7 +79,8 @@ SEARCH_METHODS = Registry[type[SearchMethod]]("search method")
 
 
 def method_of(options: SearchOptions) -> type[SearchMethod]:
-    return SEARCH_METHODS.find(options.method or ("halving" if options.halving else "grid"))
+    with located("search.method"):
+        return SEARCH_METHODS.find(options.method or ("halving" if options.halving else "grid"))
 
 
 def combine(*levels: SearchOptions | bool | None) -> SearchOptions | None:
@@ -87,21 +88,13 @@ def combine(*levels: SearchOptions | bool | None) -> SearchOptions | None:
     if any(level is False for level in levels[1:]) or not any(levels):
         return None
     keys: Settings = {}
-    for level in levels:
-        if isinstance(level, SearchOptions):
-            keys |= _with_method(level.model_dump(exclude_unset=True, exclude={"space"}))
+    for level in (level for level in levels if isinstance(level, SearchOptions)):
+        given = level.model_dump(exclude_unset=True, exclude={"space"})
+        # `method: grid` and `halving: false` are one search, which gets one spelling, as does their opposite.
+        if level.method or "halving" in given:
+            name = (level.method or ("halving" if level.halving else "grid")).lower()
+            if given.setdefault("halving", name == "halving") != (name == "halving"):
+                raise InputError(f"search: method: {name} and halving disagree. Keep one.")
+            given["method"] = None if name in ("grid", "halving") else name
+        keys |= given
     return SearchOptions(**keys)
-
-
-def _with_method(keys: Settings) -> Settings:
-    """The keys in one spelling: `method: grid` and `halving: false` are one search, and so are their opposites."""
-    if not keys.get("method"):
-        return keys | {"method": None} if "halving" in keys else keys
-    name = keys["method"].lower()
-    with located("search.method"):
-        SEARCH_METHODS.find(name)
-    if keys.get("halving", name == "halving") != (name == "halving"):
-        raise InputError(
-            f"search: method: {name} and halving: {str(keys['halving']).lower()} disagree. Keep one."
-        )
-    return keys | {"halving": name == "halving", "method": None if name in ("grid", "halving") else name}

@@ -24,7 +24,7 @@ def test_overrides_with_seeds_reach_those_alone_and_must_leave_none_out():
         for run in planned(overrides=overrides, seeds=3)
     ]
     assert found == [(1, 64), (None, 5), (1, 64)]
-    with pytest.raises(InputError, match="no values for the seeds 3"):
+    with pytest.raises(InputError, match="none for the seeds 3"):
         planned(overrides=overrides, seeds=4)
     with pytest.raises(InputError, match=r"should list the seeds"):
         planned(overrides=[{"seeds": 3}])

@@ -59,7 +59,7 @@ def test_a_models_own_normalize_is_its_own():
         ({"transform": WALK}, r"\$steps has no value"),
         ({"transform": WALK, "stesp": 2}, 'Did you mean "steps"'),
         ({"transform": WALK | {"walk_length": "$epochs"}}, "is a key of ours"),
-        ({"normalize": "row"}, 'Did you mean "rows"'),
+        ({"normalize": "row"}, "should be 'auto', 'rows'"),
         ({"name": "torch_geometric.nn.models.GCN", "normalize": False}, "write settings: {normalize"),
     ],
 )

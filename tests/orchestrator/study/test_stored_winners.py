@@ -27,7 +27,7 @@ def test_each_split_gets_its_own_winner_and_never_that_of_another():
     later = run_here(models=["gcn", {"like": "gcn", "label": "deep", "layers": 3}], preset="tuned", seeds=4)
     for cell in later.cells:
         assert [run.train["lr"] for run in cell.ok] == rates and cell.preset_winners == "within_split"
-    with pytest.raises(InputError, match="no values for the seeds 4, 5.*Run tuned with 6 seeds"):
+    with pytest.raises(InputError, match="none for the seeds 4, 5. Tune with 6 seeds"):
         plan(suite(preset="tuned"), seeds=6)
     with pytest.raises(InputError, match="not the graph that .* was tuned on"):
         plan(suite(preset="tuned", datasets=[TINY | {"nodes": 82}]))
