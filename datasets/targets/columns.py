@@ -5,14 +5,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.sparse as sp
 
 from .target import Target
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-COPY = 0.9999  # a correlation
 
 
 class ColumnTarget(Target):
@@ -27,17 +24,6 @@ class ColumnTarget(Target):
 
     def strata(self, labels: np.ndarray) -> list[np.ndarray]:
         return [np.ones(len(labels), dtype=bool)]
-
-    def copies(self, columns: np.ndarray | sp.csr_array, labels: np.ndarray) -> np.ndarray:
-        """The columns that repeat a label on any scale, judged by correlation over its known entries."""
-        values = columns.astype(float)
-        known = (~np.isnan(labels)).astype(float)
-        counts = known.sum(axis=0).clip(min=1)
-        centred = np.nan_to_num(labels - np.nansum(labels, axis=0, dtype=float) / counts)
-        squares = (values * values).T @ known
-        variation = squares - (values.T @ known) ** 2 / counts
-        in_line = (values.T @ centred) ** 2 > COPY**2 * variation * (centred**2).sum(axis=0)
-        return np.flatnonzero((in_line & (variation > 1e-12 * squares) & (counts > 2)).any(axis=1))
 
     def wrong_labels(self, labels: np.ndarray, of_all: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """For each training node, the labels of another one."""

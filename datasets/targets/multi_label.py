@@ -132,12 +132,6 @@ class MultiLabel(ColumnTarget):
     def confusable(self, columns: int) -> set[OutputKind]:
         return {"probabilities", "log_probabilities"}
 
-    def misshapen(self, outputs: "Tensor") -> str:
-        shares = outputs if outputs.min() >= 0 else outputs.exp()
-        if shares.sum(dim=1).allclose(outputs.new_ones(()), atol=1e-4):
-            return "forward ends in a softmax, which makes the labels exclude each other. Return a plain logit for each"
-        return ""
-
     def propagated(self, rows: "Tensor", spread: Callable[["Tensor", float, float], "Tensor"]) -> "Tensor":
         return binary_logits(spread_mean(rows, spread), "probabilities")
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from nodebench.datasets.metrics import METRICS, Metric, Undefined
 
@@ -118,10 +117,6 @@ class Target(ABC):
         """From 0 to 1, how far the labels of each pair of labelled nodes agree. None if homophily is undefined."""
         return None
 
-    def copies(self, columns: np.ndarray | sp.csr_array, labels: np.ndarray) -> np.ndarray:
-        """The columns of these labelled nodes' values that repeat a label in a way that `groups` would not show."""
-        return np.empty(0, dtype=int)
-
     @abstractmethod
     def wrong_labels(self, labels: np.ndarray, of_all: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """What `flip-labels` would give each of these training nodes."""
@@ -177,9 +172,9 @@ class Target(ABC):
         """Whether these values show beyond doubt that they are probabilities."""
         return False
 
-    @abstractmethod
     def misshapen(self, outputs: "Tensor") -> str:
         """A warning if every node's outputs show that the model ends in a function that it should not."""
+        return ""
 
     @abstractmethod
     def as_rows(self, nodes: "Tensor", labels: "Tensor", like: "Tensor") -> "Tensor":

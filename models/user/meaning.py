@@ -34,9 +34,7 @@ def refuse_undeclared(model: GraphModel, task: Task) -> None:
             raise out_of_range(RETURNED, kind)
         if kind:
             continue
-        doubts = prediction.fits(task.target.confusable(values.shape[1]))
-        if not task.target.are_probabilities(values):
-            doubts = _always_fits(model, task, doubts)
+        doubts = _always_fits(model, task, prediction.fits(task.target.confusable(values.shape[1])))
         if doubts and not isinstance(model, PlainModel):
             raise InputError(f"a GraphModel must return logits, and its values could be {max(doubts)}")
         if doubts:
@@ -74,7 +72,7 @@ def _moves_freely(model: GraphModel, task: Task, bias: Tensor) -> bool:
 def _always_fits(model: GraphModel, task: Task, kinds: set[OutputKind]) -> set[OutputKind]:
     """Those of the kinds whose range the outputs stay in, under several random weight matrices."""
     generator = torch.Generator().manual_seed(0)
-    matrices = [parameter for parameter in _parameters(model) if parameter.dim() > 1]
+    matrices = [parameter for parameter in _parameters(model) if parameter.dim() > 1] or _parameters(model)
     for scale in SCALES:
         if not kinds:
             break

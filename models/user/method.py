@@ -75,11 +75,12 @@ def call_method(spec: ModelSpec, task: Task, judge: Judge) -> None:
         _RUNNING.reset(token)
     if not evaluations.kept:
         raise InputError("the method neither calls evaluate nor returns its predictions")
-    evaluations.refuse_doubts()
+    if evaluations.latest:  # only the last values are judged, since untrained logits can be anywhere
+        evaluations.latest.refuse_doubts(evaluations.ruled_out)
 
 
 class _Stopped(BaseException):
-    """Ends a method that goes on after it was told to stop."""
+    """Ends a method from which no more is wanted."""
 
 
 class _Evaluations:
@@ -89,10 +90,10 @@ class _Evaluations:
         self.kept = 0
         self._task = task
         self._judge = judge
-        self._handed = [(data, _contents(data)) for data in arguments if _is_data(data)]
+        self._handed = [(data, _contents(data)) for data in arguments if hasattr(data, "to_dict")]
         self._stopped = False
-        self._latest: dict[bool, Predictor] = {}  # by `keep`
-        self._ruled_out: dict[bool, set[OutputKind]] = {True: set(), False: set()}
+        self.latest: Predictor | None = None
+        self.ruled_out: set[OutputKind] = set()
 
     def __call__(self, predictions: Any, probabilities: bool, keep: bool) -> Evaluation:
         if self._stopped:
@@ -107,17 +108,11 @@ class _Evaluations:
             self._tell_of_changes()
         predictor = Predictor(predictions, probabilities, self._task)
         evaluation = self._judge(predictor, keep)
-        self._stopped = keep and evaluation.stop
-        self._latest[keep] = predictor
-        # The logits of rare labels may all sink below 0, so there any evaluation is evidence.
-        if "log_probabilities" not in predictor.doubts:
-            self._ruled_out[keep].add("log_probabilities")
+        if keep:
+            self._stopped, self.latest = evaluation.stop, predictor
+            # The logits of rare labels may all sink below 0, so there any evaluation is evidence.
+            self.ruled_out |= set() if "log_probabilities" in predictor.doubts else {"log_probabilities"}
         return evaluation
-
-    def refuse_doubts(self) -> None:
-        """Only the last values are judged, since untrained logits can lie between 0 and 1 by chance."""
-        for keep, predictor in self._latest.items():
-            predictor.refuse_doubts(self._ruled_out[keep])
 
     def _tell_of_changes(self) -> None:
         """Warn of what a method has changed on its `data`, since a function that it passes gets a new one."""
@@ -141,27 +136,22 @@ def _are_predictions(returned: Any, task: Task) -> bool:
     return inspect.isfunction(returned) or getattr(returned, "shape", None) in shapes
 
 
-class _Enough(BaseException):
-    """Ends a method at its first result."""
-
-
 def first_evaluation(spec: ModelSpec, task: Task, use: Callable[[Predictor], Any] | None = None) -> Any:
     """What `use` makes of a method's first result: by default its logits, and whether a function gave them.
 
     No real label is involved.
     """
+    found = []
 
     def judge(predictor: Predictor, keep: bool) -> Evaluation:
         logits = predictor.on(task.graph).logits
         if keep:
-            raise _Enough(use(predictor) if use else (logits, predictor.is_function))
+            found.append(use(predictor) if use else (logits, predictor.is_function))
+            raise _Stopped
         return Evaluation(score=0.5, loss=1.0, best=True, stop=True)
 
-    try:
-        call_method(spec, task, judge)
-    except _Enough as enough:
-        return enough.args[0]
-    raise RuntimeError("the method catches every exception, so it cannot be stopped")
+    call_method(spec, task, judge)
+    return found[0]
 
 
 class Loader:
@@ -206,7 +196,3 @@ def _contents(data: Any) -> dict[str, tuple[Tensor, int]]:
     return {
         name: (value, version(value)) for name, value in data.to_dict().items() if isinstance(value, Tensor)
     }
-
-
-def _is_data(value: Any) -> bool:
-    return hasattr(value, "edge_index") and hasattr(value, "to_dict")

@@ -41,7 +41,7 @@ class FullBatch:
         if type(model).predict is not GraphModel.predict:  # it has a shortcut to a few nodes
             return Predictions(model.predict(self.graph, self.val_nodes))
         outputs = model(self.graph)
-        return Predictions(outputs.index_select(0, self.val_nodes), outputs.clone)
+        return Predictions(outputs.index_select(0, self.val_nodes), outputs)
 
     def predict(self, model: GraphModel, graph: PreparedGraph) -> Tensor:
         """The outputs for every node of the whole graph, or of a perturbed one."""
@@ -113,7 +113,7 @@ class Sampled:
     def validate(self, model: GraphModel) -> Predictions:
         if self.val_graph is self.task.graph and self.inference.on_whole_graph(model):
             outputs = model(self.val_graph)
-            return Predictions(outputs.index_select(0, self.val_nodes), outputs.clone)
+            return Predictions(outputs.index_select(0, self.val_nodes), outputs)
         return Predictions(self.inference.logits(model, self.val_graph, self.val_nodes))
 
     def predict(self, model: GraphModel, graph: PreparedGraph) -> Tensor:

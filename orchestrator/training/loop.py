@@ -26,8 +26,10 @@ def fit(model: GraphModel, batches: Batches, optimizer: Optimizer, selection: Se
         losses = [optimizer.step(model.loss(*batch), epoch) for batch in batches.steps(epoch)]
         model.eval()
         with torch.no_grad():
-            evaluation = selection.evaluate(batches.validate(model), torch.stack(losses).mean())
-        selection.log(model.take_logged())
+            predictions = batches.validate(model)
+            both = torch.stack([torch.stack(losses).mean(), selection.loss(predictions.val)])
+        evaluation = selection.evaluate(predictions, both, model.take_logged())
+        del predictions  # before the next step needs the memory
         selection.add_to_curves(model.diagnostics)
         if evaluation.best:
             best = Checkpoint(model)

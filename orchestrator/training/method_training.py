@@ -14,6 +14,7 @@ from nodebench.models.user.namespace import unread
 from nodebench.models.user.outputs import means
 from nodebench.models.user.predictor import MethodOutput, Predictor
 from nodebench.orchestrator.config.schema import SELECTION_KEYS
+from nodebench.results.store.records import RunRecord
 
 from .selection import Predictions, as_array
 from .training import Training, milliseconds
@@ -44,13 +45,10 @@ class MethodTraining(Training):
             val = predictor.in_batches(self._val_graph, self._val_nodes).logits
         else:
             val = output.logits.index_select(0, self._val_nodes)
-        evaluation = selection.evaluate(Predictions(val))
-        selection.log(means(predictor.logged))
-        self.evaluations = len(self.selection.losses) + len(self._not_kept.losses)
+        evaluation = selection.evaluate(Predictions(val), logged=means(predictor.logged))
         if keep:
             self._latest = predictor
         if keep and evaluation.best:
-            self.sampled_evaluation = predictor.samples
             with own_randomness():  # so that these calls do not change the training
                 self._best = {
                     change: output if output and graph is self._val_graph else predictor.on(graph)
@@ -67,10 +65,12 @@ class MethodTraining(Training):
         embedding = self._best[None].embedding
         return None if embedding is None else as_array(embedding)
 
-    def unread_keys(self) -> list[str]:
-        if not self._spec.signature.takes_namespace:
-            return []
-        return unread(self._task.args, self._task.train_keys.keys() - SELECTION_KEYS)
+    def describe(self, record: RunRecord) -> None:
+        record.evaluations = len(self.selection.losses) + len(self._not_kept.losses)
+        record.sampled_evaluation = bool(self._latest and self._latest.samples) or None
+        if self._spec.signature.takes_namespace:
+            for key in unread(self._task.args, record.train.keys() - SELECTION_KEYS):
+                del record.train[key]
 
     def timing(self) -> dict[str, float]:
         """The milliseconds of predicting the whole graph, or NaN if the method passed an array."""

@@ -12,6 +12,7 @@ from nodebench.models.build import build
 from nodebench.models.checks.findings import TrainedModule
 from nodebench.models.checks.table import run_checks
 from nodebench.models.weights import plain_attributes, weights_of
+from nodebench.results.store.records import RunRecord
 
 from .loop import fit
 from .optimizer import Optimizer
@@ -24,11 +25,9 @@ class ModuleTraining(Training):
         start = time.perf_counter()
         spec, task, data, options = self._spec, self._task, self._data, self._options
         self.model = build(spec, task)
-        self.accelerated = task.accelerate
         self.prepare_seconds = time.perf_counter() - start
         self._first_attributes = plain_attributes(self.model) if "weights" in data.run.save else {}
         self._batches = data.batches(task, self.model.depth, spec.built_in)
-        self.sampled_evaluation = bool(task.sampling and not task.sampling.all_neighbours)
         if isinstance(options.rewind, str):
             options = options.model_copy(update={"rewind": task.settings[options.rewind]})
         self._optimizer = Optimizer(self.model, options, task.target, data.train.labels)
@@ -49,14 +48,19 @@ class ModuleTraining(Training):
         found = run_checks(trained, "after")
         return [*self._task.warnings, *found]
 
-    def parameters(self) -> int:
-        return sum(parameter.numel() for parameter in self.model.parameters())
-
-    def diagnostics(self) -> dict[str, list[float]]:
-        values = self.model.diagnostics()
-        return {
-            name: value.detach().cpu().double().numpy().round(5).tolist() for name, value in values.items()
-        }
+    def describe(self, record: RunRecord) -> None:
+        task, run = self._task, self._data.run
+        record.accelerated = task.accelerate or None
+        record.sampled_evaluation = bool(task.sampling and not task.sampling.all_neighbours) or None
+        record.parameters = sum(parameter.numel() for parameter in self.model.parameters())
+        if not run.tuning:
+            values = self.model.diagnostics().items()
+            record.diagnostics = {
+                name: as_array(v).astype(float).round(5).tolist() for name, v in values
+            } or None
+        if "weights" in run.save:  # which do not hold the flags and counters that training has changed
+            now = plain_attributes(self.model)
+            record.attributes = dict(sorted(now.items() - self._first_attributes.items())) or None
 
     @torch.no_grad()
     def timing(self) -> dict[str, float]:
@@ -73,10 +77,6 @@ class ModuleTraining(Training):
             return as_array(self._batches.embed(self.model, self._data.for_testing(self._task)))
         except NoEmbedding:
             return None
-
-    def changed_attributes(self) -> dict[str, bool | int | float | str]:
-        now = plain_attributes(self.model)
-        return {name: value for name, value in now.items() if value != self._first_attributes.get(name)}
 
     def weights(self) -> dict[str, np.ndarray]:
         return weights_of(self.model)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from nodebench.models.user.outputs import Logged
 from nodebench.results.store.records import Arrays, Outcome, RunRecord, Status
 
 from .run_data import RunData
@@ -26,13 +25,8 @@ def outcome_of(trained: Training, data: RunData) -> Outcome:
     record, arrays = outcome = data.run.outcome(Status.OK)
     selection = trained.selection
     record.prepare_seconds = round(trained.prepare_seconds, 5)
-    record.accelerated = trained.accelerated or None
-    record.sampled_evaluation = trained.sampled_evaluation or None
-    record.evaluations = trained.evaluations
     record.train_seconds = round(selection.seconds, 5)
     record.standardized = data.target.standardized
-    for key in trained.unread_keys():
-        record.train.pop(key, None)
     record.epochs = len(selection.losses)
     record.split_index = data.split.number
     record.sizes = [len(nodes) for nodes in data.split.parts.values()]
@@ -47,8 +41,9 @@ def outcome_of(trained: Training, data: RunData) -> Outcome:
     record.best_epoch = selection.best_epoch
     record.val_loss = selection.losses[selection.best_epoch - 1]
     record.val = data.scores(outputs, data.split.val)
-    record.logged = _finite_numbers(selection.logged) or None
-    record.parameters = trained.parameters()
+    logged = {name: value.item() for name, value in selection.logged.items() if value.isfinite()}
+    record.logged = {name: float(f"{value:.7g}") for name, value in logged.items()} or None
+    trained.describe(record)
     if selection.outputs is None and (problem := _mismatch(outputs, selection, data, grave_only=True)):
         raise RuntimeError(
             f"{problem}. This run can be scored only by the restored model, so keep all state in its layers"
@@ -64,11 +59,6 @@ def outcome_of(trained: Training, data: RunData) -> Outcome:
     return outcome
 
 
-def _finite_numbers(logged: Logged) -> dict[str, float]:
-    """With the digits that single precision has."""
-    return {name: float(f"{value.item():.7g}") for name, value in logged.items() if value.isfinite()}
-
-
 def _why_diverged(selection: Selection) -> str:
     if selection.best_epoch:
         return "the predictions are not finite"
@@ -80,9 +70,6 @@ def _why_diverged(selection: Selection) -> str:
 def _score_again(record: RunRecord, trained: Training, data: RunData) -> list[str]:
     """Add what needs the restored model itself. Returns a warning if that is not the model that was selected."""
     run = data.run
-    record.diagnostics = trained.diagnostics() or None
-    if "weights" in run.save:
-        record.attributes = trained.changed_attributes() or None
     if not run.tests and run.save.isdisjoint(["timing", "weights", "embeddings"]):
         return []
     restored = trained.outputs()

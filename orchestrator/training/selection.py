@@ -20,10 +20,10 @@ from .epoch_progress import EpochProgress, ProgressReporter
 
 
 class Predictions(NamedTuple):
-    """A model's outputs for the validation nodes. `of_all`, if it is cheap, gives a copy of those for every node."""
+    """A model's outputs for the validation nodes. `of_all` has those for every node, if they came with them."""
 
     val: Tensor
-    of_all: Callable[[], Tensor] | None = None
+    of_all: Tensor | None = None
 
 
 class Selection:
@@ -60,7 +60,6 @@ class Selection:
         self._reporter = reporter
         self._best_signed_score = -math.inf
         self._reported_score: float | None = None
-        self._logged_names: set[str] = set()
         self.losses: list[float] = []
         self.best_epoch: int | None = None
         self.val_outputs = torch.empty(0)
@@ -82,21 +81,33 @@ class Selection:
         found = self._target.scores(values, self._label_array, metrics) if np.isfinite(values).all() else {}
         return dict.fromkeys(metrics, math.nan) | found
 
-    def evaluate(self, predictions: Predictions, train_loss: Tensor | None = None) -> Evaluation:
-        """Judge one evaluation. A method does not tell its `train_loss`."""
+    def loss(self, val_outputs: Tensor) -> Tensor:
+        return self._loss(val_outputs, self._labels)
+
+    def evaluate(
+        self, predictions: Predictions, losses: Tensor | None = None, logged: Logged | None = None
+    ) -> Evaluation:
+        """Judge one evaluation, by its training and validation `losses`. A method tells neither.
+
+        It keeps only copies of the tensors, which a replay may overwrite.
+        """
         # The epoch's first and only wait for the device: the stopping rule needs these on the host.
-        val_loss = self._loss(predictions.val, self._labels)
-        train, val = (
-            (None, val_loss.item()) if train_loss is None else torch.stack([train_loss, val_loss]).tolist()
-        )
+        train, val = (None, self.loss(predictions.val).item()) if losses is None else losses.tolist()
         self.losses.append(val)
-        self._tell(predictions.val, train, val)
+        self._tell(predictions.val, train, val, logged or {})
         if train is not None and math.isnan(train) and math.isnan(val):
             return Evaluation(math.nan, val, best=False, stop=True)  # the weights are lost for good
         by_score = self._options.select == "score"
         score = self.score(predictions.val) if by_score or train is None else math.nan
         signed_score = METRICS[self._metric_name].signed(score) if by_score else -val
-        best = math.isfinite((train or 0) + val) and self._keep_if_best(predictions, signed_score)
+        wins_a_tie = signed_score == self._best_signed_score and self._options.ties == "last"
+        best = math.isfinite((train or 0) + val) and (signed_score > self._best_signed_score or wins_a_tie)
+        if best:
+            self._best_signed_score = signed_score
+            self.best_epoch = len(self.losses)
+            self.val_outputs = predictions.val.clone()
+            self.outputs = None if predictions.of_all is None else predictions.of_all.clone()
+            self.logged = {name: value.clone() for name, value in (logged or {}).items()}
         return Evaluation(score, val, best, should_stop(self._options, self.losses, self.best_epoch or 0))
 
     def tell_step(self, step: int, steps: int) -> None:
@@ -106,40 +117,23 @@ class Selection:
                 EpochProgress(len(self.losses), self._reported_score, self.seconds, step, steps)
             )
 
-    def log(self, values: Logged) -> None:
-        """Keep the numbers of the latest evaluation. A curve has NaN where its number was not logged."""
-        if self.best_epoch == len(self.losses):
-            self.logged = values
-        if self._keep_curves:
-            self._logged_names.update(values)
-            for name in sorted(self._logged_names):
-                curve = self.curves[f"logged_{name}"]
-                curve += [math.nan] * (len(self.losses) - 1 - len(curve))
-                curve.append(float(values.get(name, math.nan)))
-
     def add_to_curves(self, values: Callable[[], Mapping[str, Tensor]]) -> None:
         if self._keep_curves:
             for name, value in values().items():
                 self.curves[name].append(as_array(value).copy())
 
-    def _keep_if_best(self, predictions: Predictions, signed_score: float) -> bool:
-        wins_a_tie = signed_score == self._best_signed_score and self._options.ties == "last"
-        if not (signed_score > self._best_signed_score or wins_a_tie):
-            return False
-        self._best_signed_score = signed_score
-        self.best_epoch = len(self.losses)
-        self.val_outputs = predictions.val
-        self.outputs = predictions.of_all() if predictions.of_all else None
-        return True
-
-    def _tell(self, outputs: Tensor, train_loss: float | None, val_loss: float) -> None:
-        """Add an evaluation to the curves, and report it as progress."""
+    def _tell(self, outputs: Tensor, train_loss: float | None, val_loss: float, logged: Logged) -> None:
+        """Add an evaluation to the curves, and report it as progress. A curve has NaN where nothing was logged."""
         if self._keep_curves:
-            scores = self._scores(outputs, self._curve_metrics)
-            values = {} if train_loss is None else {"train_loss": train_loss}
+            values = {name: math.nan for name in self.curves if name.startswith("logged_")}
+            values |= {} if train_loss is None else {"train_loss": train_loss}
             values |= {"val_loss": val_loss, "seconds": self.seconds}
-            for name, value in (values | {f"val_{name}": score for name, score in scores.items()}).items():
-                self.curves[name].append(value)
+            values |= {
+                f"val_{name}": score for name, score in self._scores(outputs, self._curve_metrics).items()
+            }
+            values |= {f"logged_{name}": value.item() for name, value in logged.items()}
+            for name, value in values.items():
+                self.curves.setdefault(name, [math.nan] * (len(self.losses) - 1)).append(value)
         if self._reporter and self._reporter.due:
             score = self.score(outputs)
             self._reported_score = None if math.isnan(score) else score

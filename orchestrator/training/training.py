@@ -14,6 +14,7 @@ from nodebench.datasets.perturb import Perturbation
 from nodebench.models.registry import ModelSpec
 from nodebench.models.task import Task
 from nodebench.orchestrator.config.schema import Train
+from nodebench.results.store.records import RunRecord
 
 from .epoch_progress import ProgressReporter
 from .run_data import RunData
@@ -23,18 +24,9 @@ TIMED_PASSES = 30
 
 
 class Training(ABC):
-    """One model of one run. After `train`, it answers as it was at the selection's best evaluation.
+    """One model of one run. After `train`, it answers as it was at the selection's best evaluation."""
 
-    Attributes:
-        prepare_seconds: spent before the first epoch, in building and pre-training.
-        evaluations: how often a method has asked for a validation score.
-        sampled_evaluation: whether its predictions come from batches, and not from all neighbours.
-    """
-
-    prepare_seconds: float = 0.0
-    evaluations: int | None = None
-    accelerated: bool = False
-    sampled_evaluation: bool = False
+    prepare_seconds = 0.0  # before the first epoch, in building and pre-training
 
     def __init__(
         self, spec: ModelSpec, task: Task, data: RunData, options: Train, reporter: ProgressReporter | None
@@ -74,21 +66,11 @@ class Training(ABC):
     @abstractmethod
     def warnings(self) -> list[str]: ...
 
-    def unread_keys(self) -> list[str]:
-        """The keys of `train` that it was offered in `args`, and did not use."""
-        return []
-
-    def parameters(self) -> int | None:
-        return None
-
-    def diagnostics(self) -> dict[str, list[float]]:
-        return {}
+    @abstractmethod
+    def describe(self, record: RunRecord) -> None:
+        """Fill in what only this kind of training knows of a finished run."""
 
     def weights(self) -> dict[str, np.ndarray]:
-        return {}
-
-    def changed_attributes(self) -> dict[str, bool | int | float | str]:
-        """The flags and counters of its layers that training has changed, which its weights do not hold."""
         return {}
 
 

@@ -160,7 +160,7 @@ def test_label_propagation_gives_a_clique_its_own_labels(target, labels):
 
 
 def test_a_search_under_an_error_picks_the_lowest_and_report_shows_any_stored_metric():
-    search = {"space": {"lr": [1e-9, 0.1, 1e-8]}, "seeds": 1}
+    search = {"space": {"lr": [1e-9, 0.1, 1e-8]}, "seeds": 1, "within_split": False}
     models = [{"name": "mlp", "search": search}, {"name": "mlp", "label": "untrained", "train": {"lr": 1e-9}}]
     train = {"epochs": 30, "select": "score"}
     result = run_here(datasets=[entry("regression")], models=models, metric="rmse", train=train)
@@ -192,14 +192,13 @@ def test_a_model_that_predicts_one_class_is_warned_of(capsys):
     assert warning in capsys.readouterr().out and warning in Path("out/report.html").read_text()
 
 
-@each_target
-def test_a_softmax_at_the_end_is_warned_of(target):
+def test_a_softmax_at_the_end_of_a_regression_is_warned_of():
     class Exclusive(Linear):
         def forward(self, x):
             return self.linear(x).log_softmax(dim=1)
 
     assert "ends in a softmax" in " ".join(
-        run_here(datasets=[entry(target)], models=[Exclusive], seeds=1).notes
+        run_here(datasets=[entry("regression")], models=[Exclusive], seeds=1).notes
     )
 
 

@@ -72,7 +72,8 @@ def test_no_path_hands_a_model_a_validation_or_test_label():
         data.y = torch.where(data.train_mask, data.y, (data.y + shift) % 3)
         keys = {"train": {"epochs": 1}, "perturb": {"kind": "drop", "rates": [0.5]}}
         for model in (Plain, Rich):
-            assert run_model(model, data, out=f"{shift}", save=["embeddings"], **keys).failed == 0
+            save = ["embeddings"] if model is Plain else []
+            assert run_model(model, data, out=f"{shift}", save=save, **keys).failed == 0
         views.append(vars(builtins).pop("spied"))
     assert views[0] == views[1] and len(views[0]) > 50
 

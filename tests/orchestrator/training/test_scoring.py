@@ -118,7 +118,7 @@ def test_a_late_parameter_is_loaded_too():
 def write_ring(node, classes):
     Path("g").mkdir(exist_ok=True)
     Path("g/nodes.csv").write_text(
-        "id,f,label\n" + "".join(f"{node}{i:02},{i % 2}.5,{classes[i % 2]}\n" for i in range(40))
+        "id,f,label\n" + "".join(f"{node}{i:02},{i % 3}.5,{classes[i % 2]}\n" for i in range(40))
     )
     Path("g/edges.csv").write_text(
         "source,target\n" + "".join(f"{node}{i:02},{node}{i + 2:02}\n" for i in range(38))
