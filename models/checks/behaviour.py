@@ -10,7 +10,7 @@ from torch import Tensor
 from nodebench.datasets.edges import Edges
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
 from nodebench.datasets.sampling import stream
-from nodebench.errors import MINOR, InputError, some
+from nodebench.errors import InputError, some
 from nodebench.models.batching.sampler import part
 from nodebench.models.code.shipping import imported
 from nodebench.models.ops import PreparedGraph
@@ -25,11 +25,6 @@ from .probe import NODES, Probe, Unsuited, differ
 DROP, MASK = Perturbation("drop", 0.5), Perturbation("mask-features", 0.5)
 
 
-def results_differ(first: Probe, second: Probe) -> bool:
-    """Whether two new models differ in their outputs, or in their first gradients."""
-    return any(map(differ, first.results(), second.results()))
-
-
 def undeclared_outputs(probe: Probe) -> None:
     """Its first step also refuses a module that asks for what the graph lacks, or whose loss is ambiguous."""
     probe.quickly(refuse_undeclared)
@@ -41,25 +36,10 @@ def missing_arguments(probe: Probe) -> None:
         bind_method(spec.signature, probe.settings, probe.inputs, attributes, probe.graph.withheld)
 
 
-def zero_gradients(probe: Probe) -> str | None:
-    _, gradients = probe.results()
-    return "every gradient of the first epoch is zero" if len(gradients) and not gradients.any() else None
-
-
-def unrepeatable(probe: Probe) -> str | None:
-    text = "two runs with one seed differ. Does it draw from a generator of its own, which is not given that seed?"
-    return text if results_differ(probe, probe) else None
-
-
-def gives_arrays(probe: Probe) -> str | None:
-    """A method whose predictions cannot be made again on another graph."""
-    is_function = probe.first_evaluation(lambda result: result.is_function)
-    return None if is_function else f"{MINOR}it cannot be perturbed or be inductive: {NEEDS_A_FUNCTION}"
-
-
-def arrays_on_other_graphs(probe: Probe) -> None:
-    if (probe.tests or probe.graph.inductive) and gives_arrays(probe):
-        raise InputError(f"{probe.code.name}: {NEEDS_A_FUNCTION}.")
+def array_predictions(probe: Probe) -> None:
+    """Refuse a method whose predictions would have to be made again on another graph, and cannot be."""
+    if (probe.tests or probe.graph.inductive) and not probe.first_evaluation(lambda it: it.is_function):
+        raise InputError(f"under perturb: or inductive:, {NEEDS_A_FUNCTION}.")
 
 
 def cached_graph(probe: Probe) -> None:
@@ -78,11 +58,6 @@ def cached_graph(probe: Probe) -> None:
                 f"{probe.code.name} keeps using the first graph that it sees, so {consequence}. "
                 "Remove its cache, such as PyG's cached=True."
             )
-
-
-def cached_edges(probe: Probe) -> str | None:
-    text = "it keeps using the first graph, as with cached=True, so it cannot be perturbed at test time"
-    return text if _keeps_first_graph(probe, DROP) else None
 
 
 def _keeps_first_graph(probe: Probe, change: Perturbation) -> bool:
@@ -163,12 +138,12 @@ def ignored_by(probe: Probe) -> list[str]:
     # Only a whole run of a method could tell, and these changes would not reach a transform's adj_t.
     if probe.code.method or "adj_t" in probe.graph.attributes:
         return []
-    ignored = []
-    for aspect in aspects:
-        with suppress(Exception):  # its runs will say what is wrong, if anything is
-            if not results_differ(probe, replace(probe, graph=probe.graph.with_edges(_other(edges, aspect)))):
-                ignored.append(aspect)
-    return ignored
+    with suppress(Exception):  # its runs will say what is wrong, if anything is
+        changed = {
+            each: replace(probe, graph=probe.graph.with_edges(_other(edges, each))) for each in aspects
+        }
+        return [each for each in aspects if not any(map(differ, probe.results(), changed[each].results()))]
+    return []
 
 
 def _other(edges: Edges, aspect: str) -> Edges:

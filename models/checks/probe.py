@@ -162,13 +162,7 @@ class Probe:
             return first_evaluation(spec, self.task(self.prepared()), use)
 
     def results(self) -> tuple[Tensor, Tensor]:
-        """A new model's first output, and its first gradients in one row. A method's gradients are not known."""
-        if self.code.method:
-            with imported(self.code) as spec:
-                task = self.task(self.prepared())
-                return first_evaluation(spec, task, lambda result: result.on(task.graph).logits), torch.empty(
-                    0
-                )
+        """A new module's first output, and its first gradients in one row."""
         with self.after_one_step() as module:
             gradients = [p.grad.to_dense().flatten() for p in module.model.parameters() if p.grad is not None]
             return module.output(), torch.cat(gradients) if gradients else torch.empty(0)

@@ -44,7 +44,7 @@ def beyond_batches(probe: Probe) -> None:
         cause = _dependence(probe, hops=len(probe.sampling.fanout))
     # A method may well add a step on the whole graph, such as label propagation, to what it has trained on batches.
     if cause == "against the edges" or (cause and not probe.code.method):
-        raise InputError(f"in {probe.code.name}, a node's output {REFUSALS[cause]}.")
+        raise InputError(f"a node's output {REFUSALS[cause]}.")
 
 
 def _dependence(probe: Probe, hops: int) -> Cause | None:

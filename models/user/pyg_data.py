@@ -4,26 +4,13 @@ from typing import Any
 
 from torch_geometric.data import Data, InMemoryDataset
 
-from nodebench.datasets.cleaning.label_leaks import why_withheld
-from nodebench.errors import InputError
-
-
-class Withheld(InputError, AttributeError):
-    """It refuses a model that reads the attribute, and lets `hasattr` say no."""
-
 
 class GraphData(Data):
     """A `Data` that notes what is read, makes `adj_t` only if it is asked for, and says what there is otherwise."""
 
     def __getitem__(self, key: str) -> Any:
         self._note(key)
-        if key not in self:
-            self._refuse_if_withheld(key)
         return super().__getitem__(key)
-
-    def _refuse_if_withheld(self, key: str) -> None:
-        if key in self.__dict__.get("_withheld", ()):
-            raise Withheld(why_withheld(key)) from None
 
     def _note(self, key: str) -> None:
         if on_read := self.__dict__.get("_on_read"):
@@ -34,7 +21,6 @@ class GraphData(Data):
         try:
             return super().__getattr__(key)
         except AttributeError:
-            self._refuse_if_withheld(key)
             on_demand = self.__dict__.get("_on_demand", {})
             if key in on_demand:
                 return on_demand[key]()

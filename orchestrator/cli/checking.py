@@ -1,5 +1,6 @@
-"""`nodebench check`: train users' models for two epochs, with every check, and print what is wrong with them."""
+"""`nodebench check`: train users' models for two epochs, and print what is wrong with them."""
 
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,6 @@ from nodebench.datasets.splits import Shares
 from nodebench.errors import InputError, located
 from nodebench.models.checks.acceleration_check import Speedup
 from nodebench.models.checks.probe import small_graph
-from nodebench.models.checks.table import BEFORE_TRAINING
 from nodebench.models.code.discovery import load_plugins
 from nodebench.models.code.shipping import Code, code_of
 from nodebench.models.registry import find
@@ -25,6 +25,7 @@ from nodebench.results.tables.formats import printable
 
 EPOCHS = 2
 SECONDS = 600.0  # for each model, unless the suite allows less
+UNREPEATABLE = "two runs with one seed differ. Does it draw from a generator of its own?"
 
 
 def check_models(
@@ -71,9 +72,13 @@ def _check(label: str, recipe: Recipe, graph: Graph, code: Code, device: str) ->
     passed = True
     for kind, name in [("cpu", label), ("cuda", f"{label} on the GPU")]:
         if usable in (kind, "auto"):
-            runner = Runner(kind, lambda _: graph, lambda _: code, stages=(*BEFORE_TRAINING, "thorough"))
+            runner = Runner(kind, lambda _: graph, lambda _: code)
             record = runner.run(run).record
             ok = record.status is Status.OK
+            if ok and not math.isclose(
+                record.val_loss or 0, runner.run(run).record.val_loss or 0, rel_tol=1e-4
+            ):
+                record.warnings = [*(record.warnings or ()), UNREPEATABLE]
             for line in _findings(record, runner.probe(run).speedup) if ok else _failure(record, code):
                 print(printable(f"{name}: {line}"))
             passed &= ok

@@ -34,22 +34,18 @@ def check_own_models(
         _check_settings(cell, specs[cell.model])
         if cell.transforms or not specs[cell.model].built_in:
             distinct[_as_probed(cell)] = cell
-    logged = [_check(suite, cell, codes[cell.model]) for cell in distinct.values()]
+    logged = [_check(cell, codes[cell.model]) for cell in distinct.values()]
     return None if None in logged else set().union(*filter(None, logged))
 
 
-def _check(suite: Suite, cell: Cell, code: Code) -> set[str] | None:
-    logged = None
+def _check(cell: Cell, code: Code) -> set[str] | None:
     with located(f"{cell.model_place}: {cell.label}"):
         probe = _probe(cell, code)
-        if code.built_in or not probe:
-            return set() if code.built_in else None
-        with _briefly(cell):
-            run_checks(probe, "calls")
-            logged = probe.logged if code.plain else None
-    with located(suite.place("perturb") if cell.tests else cell.model_place), _briefly(cell):
-        run_checks(probe, "before")
-    return logged
+        if probe and not code.built_in:
+            with _briefly(cell):
+                run_checks(probe, "before")
+                return probe.logged if code.plain else None
+    return set() if code.built_in else None
 
 
 def _check_settings(cell: Cell, spec: ModelSpec) -> None:

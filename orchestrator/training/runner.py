@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import torch
 
 from nodebench.datasets import Graph
+from nodebench.datasets.cleaning.label_leaks import why_withheld
 from nodebench.models.checks.acceleration_check import Speedup, check_acceleration
 from nodebench.models.checks.behaviour import ignored_by, standardizes
 from nodebench.models.checks.probe import Probe, Unsuited, without_warnings
-from nodebench.models.checks.table import BEFORE_TRAINING, Stage, run_checks
+from nodebench.models.checks.table import run_checks
 from nodebench.models.code.files import Digests, Files, files_in_use
 from nodebench.models.code.noting import noting_files
 from nodebench.models.code.own_metrics import imported_metrics
@@ -44,7 +45,6 @@ class Probed(NamedTuple):
 
     speedup: Speedup
     ignores: list[str]
-    warnings: list[str]
     standardize: bool
 
 
@@ -55,7 +55,6 @@ class Runner:
         graph, code: give a graph by its hash, and a model's code by its name.
         files: gives those of the study, which its users' code reads.
         echo: show what a model prints, as well as keeping it.
-        stages: the checks that a model gets before it is trained.
 
     Attributes:
         cuda_broken: a run has left CUDA unusable, so this process must do no other.
@@ -68,7 +67,6 @@ class Runner:
         graph: Callable[[str], Graph],
         code: Callable[[str], Code],
         echo: bool = False,
-        stages: tuple[Stage, ...] = BEFORE_TRAINING,
         files: Callable[[], Files] = files_in_use,
     ) -> None:
         self.device = torch.device(device)
@@ -77,7 +75,6 @@ class Runner:
         self._graph = graph
         self._code = code
         self._files = files
-        self._stages = stages
         self._loaded: LoadedGraph | None = None
         self._output = CapturedOutput(echo)
         self._memory = PeakMemory(self.device)
@@ -94,6 +91,9 @@ class Runner:
         except Unsuited as reason:
             outcome = run.outcome(Status.SKIPPED, str(reason))
         except (Exception, SystemExit, TimeLimitExceeded) as error:
+            for name in self._loaded.graph.withheld if self._loaded and run.recipe.own_code else ():
+                if why_withheld(name) not in str(error):
+                    error.add_note(f"Does it need what was withheld? {why_withheld(name)}")
             self._loaded = None
             outcome = run.outcome(Status.FAILED, describe_error(error))
             outcome.record.traceback = traceback.format_exc()[-4000:]
@@ -144,9 +144,9 @@ class Runner:
             may_accelerate = code.plain and recipe.accelerate
             speedup = check_acceleration(probe) if may_accelerate and self.device.type == "cpu" else Speedup()
             probe = replace(probe, accelerate=speedup.accelerate)
-            warnings = run_checks(probe, *self._stages)
+            run_checks(probe, "before")
             standardize = standardizes(probe) if recipe.standardize is None else recipe.standardize
-            self.findings[key] = Probed(speedup, ignored_by(probe), warnings, standardize)
+            self.findings[key] = Probed(speedup, ignored_by(probe), standardize)
         return self.findings[key]
 
     def _as_the_model_sees(self, recipe: Recipe) -> Recipe:
@@ -158,7 +158,7 @@ class Runner:
 
     def _attempt_with_fallback(self, run: Run, reporter: ProgressReporter | None) -> Outcome:
         """Train with acceleration where that is shown to be right, and again without if it goes wrong later."""
-        speedup, ignored, warnings, standardize = self.probe(run)
+        speedup, ignored, standardize = self.probe(run)
         data = data_of(run, self._load(run.recipe.graph), standardize)
         problem = speedup.problem
         outcome = None
@@ -169,10 +169,9 @@ class Runner:
                 problem = f"that raised {describe_error(error)}"
         outcome = outcome or self._attempt(data, reporter, accelerate=False)
         outcome.record.ignores = ignored or None
-        warnings = [*warnings, *(outcome.record.warnings or ())]
         if problem:
-            warnings.append(f"it runs without acceleration, since {problem}")
-        outcome.record.warnings = warnings or None
+            warning = f"it runs without acceleration, since {problem}"
+            outcome.record.warnings = [*(outcome.record.warnings or ()), warning]
         return outcome
 
     def _attempt(self, data: RunData, reporter: ProgressReporter | None, accelerate: bool) -> Outcome:

@@ -10,7 +10,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from nodebench.models import PreparedGraph, create
 from nodebench.models.checks import probe
-from nodebench.models.checks.table import run_checks
 from nodebench.models.code.shipping import code_of
 from nodebench.models.ops import kernels
 from nodebench.models.registry import MODELS
@@ -32,10 +31,13 @@ def ready(name, graph):
     return model.eval()
 
 
-def test_it_passes_the_users_checks(name):
+def test_its_first_step_is_repeatable_and_has_a_gradient(name):
     spec = MODELS[name]
-    settings = spec.signature.resolve(QUICK.get(name, {}))
-    assert run_checks(probe.Probe(code_of(spec), probe.small_graph(16, 3), settings), "thorough") == []
+    tried = probe.Probe(code_of(spec), probe.small_graph(16, 3), spec.signature.resolve(QUICK.get(name, {})))
+    (output, gradients), again = tried.results(), tried.results()
+    assert output.shape == (probe.NODES, 3) and output.isfinite().all() and gradients.isfinite().all()
+    assert gradients.any() == spec.factory.learns
+    assert torch.equal(output, again[0])
 
 
 @pytest.mark.parametrize("edges", [small_graph(seed=1).edges, np.empty((2, 0), int)], ids=["other", "none"])

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 from helpers import SUPPORT, run_here, write_suite
-from plugin_files import CACHED, plugin
+from plugin_files import plugin
 
 from nodebench.orchestrator.cli.checking import check_models, check_suite
 
@@ -11,14 +11,12 @@ from nodebench.orchestrator.cli.checking import check_models, check_suite
     ("changes", "told"),
     [
         ({}, "mine: ok"),
-        (CACHED, "mine: warning: it keeps using the first graph"),
         ({"output": "self.conv(x, edge_index).T"}, "mine: FAILED: ValueError: forward returned (3, 120)"),
         ({"output": "self.conv(x.mul_(2), edge_index)"}, "mine: FAILED: RuntimeError: forward changed x"),
         ({"output": "self.conv(x, edge_index).detach()"}, "mine: FAILED"),
         ({"output": "self.conv(F.dropout(x), edge_index)"}, "mine: warning: two evaluations differ"),
         ({"output": "self.conv(x, edge_index).relu()"}, "mine: warning: forward ends in a ReLU"),
         ({"output": "self.cnov(x, edge_index)"}, ".py, line 15: return self.cnov("),
-        ({"output": "self.conv(x, edge_index) * 0 + 2"}, "every gradient of the first epoch is zero"),
         ({"output": "self.conv(x, edge_index) / 0"}, "mine: FAILED: the loss was never finite"),
         (
             {

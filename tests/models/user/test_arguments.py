@@ -93,8 +93,6 @@ def leaky():
         net(forward=lambda self, h, edge_index: h),
         net(forward=lambda self, x, edge_index, hint=None: x),
         net(forward=lambda self, x, edge_index, edge_weight: x),
-        net(forward=lambda self, data: data.hint),
-        net(forward=lambda self, data: data["hint"]),
         net(loss=lambda self, output, hint: 0),
         {"name": "method", "model": lambda evaluate, hint: None},
     ],
@@ -111,3 +109,10 @@ def test_one_that_can_do_without_it_runs():
         return self.conv(data.x, data.edge_index)
 
     assert run_model(net(forward=forward), leaky()).failed == 0
+
+
+@pytest.mark.filterwarnings("ignore::nodebench.errors.InputWarning")
+@pytest.mark.parametrize("read", [lambda data: data.hint, lambda data: data.get("hint")])
+def test_one_that_fails_for_want_of_it_is_told_too(read):
+    model = net(forward=lambda self, data: self.conv(data.x, data.edge_index) + read(data)[:, None])
+    assert '"hint" gives away labels' in run_model(model, leaky()).runs["reason"].item()
