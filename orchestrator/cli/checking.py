@@ -57,7 +57,8 @@ def check_suite(suite: str, plugins: list[Path], names: list[str] | None, device
             and not runs.typical.skip
             and (names or cell.transforms or not code.built_in)
         ):
-            passed[cell.label] = _check(cell.label, runs.typical, cell.source.graph, code, device)
+            graph = cell.sources[runs.typical.graph].graph
+            passed[cell.label] = _check(cell.label, runs.typical, graph, code, device)
     if not passed:
         raise InputError(f"check: {suite} runs only built-in models. Name one with --models to check it.")
     return all(passed.values())

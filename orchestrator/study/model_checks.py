@@ -71,12 +71,12 @@ def _as_probed(cell: Cell) -> str:
 def _probe(cell: Cell, code: Code) -> Probe | None:
     """The cell's first candidate on a small graph or, if its transforms fail there, on its own."""
     settings, train = cell.resolve(cell.candidates[0])
-    graph = cell.source.graph
-    probe = Probe(code, graph, settings, cell.inputs, dict(train), cell.tests, cell.output)
+    transforms = cell.transforms_for(cell.candidates[0])
+    probe = Probe(code, cell.source.graph, settings, cell.inputs, dict(train), cell.tests, cell.output)
     with suppress(InputError), _briefly(cell):
-        return probe.on_small_graph().after(cell.transforms, cell.sampling)
+        return probe.on_small_graph().after(transforms, cell.sampling)
     with _briefly(cell):
-        return probe.after(cell.transforms, cell.sampling)
+        return probe.after(transforms, cell.sampling)
     return None
 
 
