@@ -39,7 +39,7 @@ class Graph:
         inductive: whether its runs train without the held-out nodes. Each run then fits and applies `scaling`,
             which may be "graphland", for the first `quantile_columns`, and fills the rows and columns in `gaps`.
         features_from: "degrees" or "edge_attr" if its features are made from its edges, and then scaled by `scaling`.
-        originals: if it is several snapshots of one graph, a number for each node that its copies share.
+        twins: if it is several snapshots of one graph, (2, pairs) of nodes that are the same one in two of them.
         withheld: the names of the attributes that its source had, but that give away labels.
         cleaned: how many edges of each unwanted kind the source had.
         cache_folder: where the arrays of a large graph are mapped from. A changed copy has none.
@@ -67,7 +67,7 @@ class Graph:
     target_kind: str = "class"
     withheld: tuple[str, ...] = ()
     features_from: str = ""
-    originals: np.ndarray | None = None
+    twins: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if not self.metric:

@@ -24,7 +24,7 @@ def subgraph(graph: Graph, nodes: np.ndarray) -> Graph:
         labels=graph.labels[nodes],
         masks=None if graph.masks is None else graph.masks[:, :, nodes],
         gaps=None if gaps is None else np.stack([position[gaps[0]], gaps[1]])[:, position[gaps[0]] >= 0],
-        originals=None,
+        twins=None,
         ids=nodes if graph.ids is None else graph.ids[nodes],
         attributes={name: values[nodes] for name, values in graph.attributes.items()},
     )

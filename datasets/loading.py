@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from nodebench.errors import InputError, located, recording_warnings, warn
+from nodebench.errors import InputError, located, recording_warnings, some, warn
 
 from .builtin.catalogue import CatalogueEntry, catalogue, find_source, names
 from .builtin.csbm import CSBM
@@ -22,7 +22,7 @@ from .normalization import Normalize, is_bag_of_words, normalized, resolved
 from .readers.reader import GRAPH_SUFFIXES, READERS, ColumnNames, ReadOptions, check_keys
 from .readers.table_folder import with_split
 from .readers.tables.file_roles import only_graph_file, split_beside
-from .snapshots import originals_of
+from .snapshots import twins_of
 from .splits import SplitRule, held_out_parts
 from .targets import TARGETS
 
@@ -94,10 +94,8 @@ def load(
     if csbm and (entry or not is_built_in):
         raise InputError(f"only csbm takes {', '.join(csbm)}.")
     if is_built_in:
-        for key in options.given():
-            warn(f"{key} has no effect on the built-in {source}.")
-        if unlabelled is not None:
-            warn(f"unlabelled has no effect on the built-in {source}.")
+        if given := options.given() + ([] if unlabelled is None else ["unlabelled"]):
+            warn(f"{some(given)} has no effect on the built-in {source}.")
         if directed and not (entry and (entry.directed or entry.has_direction)):
             raise InputError(f"{source} has no direction. Remove directed: true.")
         if entry is None:
@@ -112,14 +110,13 @@ def load(
         return _scaled(largest_component_of(graph) if largest_component else graph, normalize, inductive)
 
     unlabelled = [unlabelled] if isinstance(unlabelled, str | int) else unlabelled
-    cleaning = Cleaning(
-        directed, unlabelled, kind, [keep] if isinstance(keep, str) else list(map(str, keep)), splits
-    )
+    keep = [keep] if isinstance(keep, str) else list(map(str, keep))
+    cleaning = Cleaning(directed, unlabelled, kind, keep, splits)
     name, raw = _read_own(source, options)
     graph = build_graph(name, raw, cleaning)
     _check_features(graph, raw, cleaning, normalize)
     graph = largest_component_of(graph) if largest_component else graph
-    graph = _scaled(replace(graph, originals=originals_of(graph)), normalize, inductive)
+    graph = _scaled(replace(graph, twins=twins_of(graph)), normalize, inductive)
     if inductive and raw.features is not None and raw.quantile_columns is not None:
         return replace(graph, scaling="graphland", quantile_columns=raw.quantile_columns)
     return graph

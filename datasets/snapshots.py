@@ -1,8 +1,5 @@
 """Noticing that a graph is several snapshots of one, in which a node stands more than once."""
 
-from itertools import pairwise
-from typing import NamedTuple
-
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
@@ -12,64 +9,34 @@ from .statistics import row_hashes
 
 MIN_NODES = 10  # smaller parts are alike by chance
 MIN_DEGREES = 4  # different ones; rings, stars and grids with fewer are alike without being one graph
-MIN_COPIES = 0.1  # of all the nodes
 
 
-class _Part(NamedTuple):
-    """A part's nodes in order, and its edges between their positions in that order."""
+def twins_of(graph: Graph) -> np.ndarray | None:
+    """(2, pairs) of nodes that are one node in two snapshots, or None if the graph's two largest parts are none.
 
-    nodes: np.ndarray
-    edges: np.ndarray
-
-
-def originals_of(graph: Graph) -> np.ndarray | None:
-    """For each node, a number that it shares with itself in the other snapshots. None if there are no snapshots.
-
-    The parts are the graphs that were joined, or else the connected components. Each is compared with the next
-    in size: by its nodes' features and labels, and failing that by its edges.
+    The parts are the graphs that were joined, or else the connected components. Snapshots have most of the smaller
+    one's nodes in common, by their features and labels, or most of its edges.
     """
-    is_joined = "graph" in graph.attributes and graph.attributes["graph"].ndim == 1
-    if is_joined:
+    if is_joined := "graph" in graph.attributes and graph.attributes["graph"].ndim == 1:
         member = np.unique(graph.attributes["graph"], return_inverse=True)[1]
     else:
         member = connected_components(Edges(graph.edges).matrix(graph.num_nodes), directed=False)[1]
-    if np.count_nonzero(np.bincount(member) >= MIN_NODES) < 2:
+    largest = np.argsort(np.bincount(member, minlength=2), kind="stable")[-2:]
+    small, large = (np.flatnonzero(member == part) for part in largest)
+    if len(small) < max(MIN_NODES, len(large) / 10):
         return None
     labels = graph.labels.reshape(graph.num_nodes, -1).astype(np.float32)
-    contents = row_hashes(graph.features) + 3 * row_hashes(labels)
-    originals = np.arange(graph.num_nodes)
-    for small, large in pairwise(_parts(graph, member)):
-        first, second = _same_contents(small.nodes, large.nodes, contents)
-        if not graph.features_from and 2 * len(first) > len(small.nodes):
-            originals[second] = originals[first]
-        elif _same_edges(small, large, is_joined):
-            originals[large.nodes[: len(small.nodes)]] = originals[small.nodes]
-    return originals if np.mean(originals != np.arange(graph.num_nodes)) >= MIN_COPIES else None
-
-
-def _parts(graph: Graph, member: np.ndarray) -> list[_Part]:
-    """The parts that are large enough, by size."""
-    sizes = np.bincount(member)
-    nodes = np.split(np.argsort(member, kind="stable"), sizes.cumsum()[:-1])
-    edges = graph.edges[:, member[graph.edges[0]] == member[graph.edges[1]]]
-    ends = np.bincount(member[edges[0]], minlength=len(sizes)).cumsum()[:-1]
-    edges_of = np.split(edges[:, np.argsort(member[edges[0]], kind="stable")], ends, axis=1)
-    large = [at for at in np.argsort(sizes, kind="stable") if sizes[at] >= MIN_NODES]
-    return [_Part(nodes[at], nodes[at].searchsorted(edges_of[at])) for at in large]
-
-
-def _same_contents(a: np.ndarray, b: np.ndarray, contents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes of `a` and of `b` that are equal to each other, and to no further node of either."""
-    _, group, sizes = np.unique(contents[np.r_[a, b]], return_inverse=True, return_counts=True)
-    shared, in_a, in_b = np.intersect1d(group[: len(a)], group[len(a) :], return_indices=True)
-    return a[in_a[sizes[shared] == 2]], b[in_b[sizes[shared] == 2]]
-
-
-def _same_edges(small: _Part, large: _Part, is_joined: bool) -> bool:
-    """Whether over half of the smaller one's edges recur, beyond those that would by chance."""
-    nodes = len(large.nodes)
-    if not small.edges.size or not (is_joined or len(set(np.bincount(small.edges.ravel()))) >= MIN_DEGREES):
-        return False
-    recurring = np.isin(*(part.edges[0] * nodes + part.edges[1] for part in (small, large))).mean()
-    density = large.edges.size / (nodes * (nodes - 1))
-    return bool(recurring > (1 + density) / 2)
+    contents = (row_hashes(graph.features) + 3 * row_hashes(labels))[np.r_[small, large]]
+    _, group, sizes = np.unique(contents, return_inverse=True, return_counts=True)
+    shared, in_small, in_large = np.intersect1d(*np.split(group, [len(small)]), return_indices=True)
+    twins = np.stack([small[in_small], large[in_large]])[:, sizes[shared] == 2]
+    if not graph.features_from and 2 * twins.shape[1] > len(small):
+        return twins
+    few, many = (
+        nodes.searchsorted(graph.edges[:, np.isin(graph.edges[0], nodes)]) for nodes in (small, large)
+    )
+    if not few.size or not (is_joined or len(set(np.bincount(few.ravel()))) >= MIN_DEGREES):
+        return None
+    recurring = np.isin(few[0] * len(large) + few[1], many[0] * len(large) + many[1]).mean()
+    by_chance = many.size / len(large) ** 2
+    return np.stack([small, large[: len(small)]]) if recurring > (1 + by_chance) / 2 else None

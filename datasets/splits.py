@@ -140,10 +140,8 @@ def held_out_parts(graph: Graph, rules: Sequence[SplitRule]) -> list[np.ndarray]
         if isinstance(rule, ByColumn | ByValues):
             # A rule's faults are for `check_split` to report.
             with suppress(InputError), recording_warnings([]), catch_warnings(action="ignore"):
-                split = make_split(graph, rule, 0)
-                parts += [
-                    np.bincount(nodes, minlength=graph.num_nodes) > 0 for nodes in (split.val, split.test)
-                ]
+                _, val, test, _ = make_split(graph, rule, 0)
+                parts += [np.bincount(nodes, minlength=graph.num_nodes) > 0 for nodes in (val, test)]
     if graph.masks is not None and any(rule in GIVEN for rule in rules):
         parts += [mask & graph.labelled for masks in graph.masks for mask in masks[1:]]
     return parts
@@ -152,7 +150,8 @@ def held_out_parts(graph: Graph, rules: Sequence[SplitRule]) -> list[np.ndarray]
 def check_split(graph: Graph, rule: SplitRule, seed: int, metrics: Sequence[str]) -> Split:
     """The split, unless it cannot give a meaningful score by each of these built-in metrics."""
     split = make_split(graph, rule, seed)
-    _check_snapshots(graph, rule, split)
+    if graph.twins is not None:
+        _check_snapshots(graph, graph.twins, rule, split)
     way_out = "Use other shares, such as {train: 0.5, val: 0.25}." if graph.masks is None else "Use fixed."
     if isinstance(rule, ByColumn | ByValues):
         way_out = "Use other limits." if isinstance(rule, ByColumn) else "Use other values."
@@ -172,28 +171,18 @@ def check_split(graph: Graph, rule: SplitRule, seed: int, metrics: Sequence[str]
     return split
 
 
-def _check_snapshots(graph: Graph, rule: SplitRule, split: Split) -> None:
-    """Refuse a split of snapshots that is random, or that tests on nodes whose very labels it trains on."""
-    if (originals := graph.originals) is None:
-        return
-    cause = (
-        f"{graph.name} is several snapshots of one graph, and the {rule} split would train on its test nodes."
-    )
-    alone = "Give the last snapshot alone, with inductive: true to train on its training nodes only."
-    if is_random(rule):
-        column = "graph" if "graph" in graph.attributes else "COLUMN"
+def _check_snapshots(graph: Graph, twins: np.ndarray, rule: SplitRule, split: Split) -> None:
+    """Refuse a split of snapshots that is random, or that parts nodes from their twins with the very same labels."""
+    apart = twins[
+        :, np.any([np.isin(twins, nodes).sum(axis=0) == 1 for nodes in split.parts.values()], axis=0)
+    ]
+    first, second = np.nan_to_num(graph.labels[apart[:, graph.labelled[apart].all(axis=0)]])
+    if is_random(rule) or (20 * len(first) > twins.size and np.array_equal(first, second)):
         raise InputError(
-            f"{cause} {alone} Or, if the labels change between snapshots, hold out whole ones: "
-            f"splits: [{{by: {column}, train: [0], val: [1], test: [2]}}]."
+            f"{graph.name} is several snapshots of one graph, and the {rule} split would train on its test nodes. "
+            "Give the last snapshot alone. Or, if the labels change between snapshots, hold out whole ones by the "
+            "column that numbers them, as in splits: [{by: graph, train: [0], val: [1], test: [2]}]."
         )
-    trained = np.full(graph.num_nodes, -1)
-    trained[originals[split.train]] = split.train
-    again = split.test[trained[originals[split.test]] >= 0]
-    is_same = np.isclose(
-        graph.labels[again], graph.labels[trained[originals[again]]], rtol=0, atol=0, equal_nan=True
-    )
-    if 10 * len(again) > len(split.test) and is_same.all():
-        raise InputError(f"{cause} {alone}")
 
 
 def keys_of(rule: SplitRule) -> dict[str, object] | None:
@@ -263,8 +252,7 @@ def _per_class(
 
 def _column(graph: Graph, name: str) -> np.ndarray:
     values = graph.attributes.get(name, graph.attributes.get(f"node_{name}"))
-    if values is None and {name, f"node_{name}"} & {*graph.withheld}:
-        name = name if name in graph.withheld else f"node_{name}"
+    if name in graph.withheld:
         raise InputError(
             f'"{name}" gives away labels, so it was withheld. To split by it, add keep: [{name}].'
         )

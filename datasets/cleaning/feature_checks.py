@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from nodebench.datasets.graph import Graph
 from nodebench.errors import InputError, some
 
-from .label_copies import columns_set_by_class, copied_columns, sample
+from .label_copies import copied_columns, sample
 from .labels import Warn
 
 CLOSE = 0.9999  # the correlation of a copy. An honest feature, such as last year's value, can come near it
@@ -29,12 +29,8 @@ def refuse_labels_among_features(
     """`names` has the table's column behind each feature, if there is one. `keep` has such names, numbers, or x."""
     if "x" in keep and "x" not in names:
         return
-    rows = sample(np.flatnonzero(graph.labelled))
-    copies = {
-        *columns_set_by_class(graph.features[rows], graph.as_classes.labels[rows]).tolist(),
-        *copied_columns(graph.features, graph.labels, graph.labelled, held_out, CLOSE),
-    }
-    if columns := [at for at in sorted(copies) if (names[at] or str(at)) not in keep]:
+    copies = copied_columns(graph.features, graph.labels, graph.labelled, held_out, CLOSE)
+    if columns := [at for at in copies if (names[at] or str(at)) not in keep]:
         shown, removal = _shown(columns, names)
         raise InputError(
             f"feature {some(shown)} only restates the label, so models would see the held-out labels. {removal}. "

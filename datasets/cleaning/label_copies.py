@@ -17,17 +17,6 @@ def sample(rows: np.ndarray, size: int = SAMPLE) -> np.ndarray:
     return rows if len(rows) <= size else np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
 
 
-def columns_set_by_class(values: FeatureArray, classes: np.ndarray) -> np.ndarray:
-    """The columns that vary, but never within a class."""
-    _, first, number, sizes = np.unique(classes, return_index=True, return_inverse=True, return_counts=True)
-    rows = np.flatnonzero(sizes[number] >= MIN_GROUP)
-    if not len(rows) or 2 * len(rows) < len(classes):
-        return rows[:0]
-    varies = (values[rows] != values[np.full_like(rows, rows[0])]).sum(axis=0)
-    varies_within_class = (values[rows] != values[first[number[rows]]]).sum(axis=0)
-    return np.flatnonzero((varies > 0) & (varies_within_class == 0))
-
-
 def copied_columns(
     values: FeatureArray, labels: np.ndarray, labelled: np.ndarray, parts: Sequence[np.ndarray], close: float
 ) -> list[int]:

@@ -9,7 +9,7 @@ import numpy as np
 from nodebench.datasets.limits import MAX_CLASSES
 from nodebench.errors import InputError
 
-from .labels import NO_LABEL, NUMBER, Warn, ask_if_missing, class_numbers
+from .labels import NO_LABEL, NUMBER, Warn, class_numbers, refuse_if_missing
 
 MISSING_NUMBERS = (-1, -99, -999, -9999, 999, 9999, 99999)
 
@@ -64,19 +64,20 @@ def label_values(labels: np.ndarray, unlabelled: Sequence[object] | None, warn: 
         if len(values) < 2:
             where = f"column {number + 1} of the target" if rows.shape[1] > 1 else "the target"
             raise InputError(f"{where} has fewer than two different values, so there is nothing to learn.")
-        if (code := _code_for_missing(values, counts)) is not None:
-            ask_if_missing([code], "a value apart from the others", unlabelled, warn)
+        if unlabelled is None:
+            refuse_if_missing(_codes_for_missing(values, counts), "a value apart from the others")
     return rows, ()
 
 
-def _code_for_missing(values: np.ndarray, counts: np.ndarray) -> int | None:
-    """A number such as -999 that is repeated, and is the only negative one or far beyond the rest."""
-    for end, rest in [(0, values[1:]), (-1, values[:-1])]:
-        value = values[end]
-        is_apart = value < 0 <= rest.min() or abs(value) > 3 * np.abs(rest).max()
-        if value in MISSING_NUMBERS and counts[end] > 1 and is_apart:
-            return int(value)
-    return None
+def _codes_for_missing(values: np.ndarray, counts: np.ndarray) -> list[int]:
+    """Numbers such as -999 that are repeated, and are the only negative one or far beyond the rest."""
+    ends = [(0, values[1:]), (-1, values[:-1])]
+    apart = [
+        end
+        for end, rest in ends
+        if values[end] < 0 <= rest.min() or abs(values[end]) > 3 * np.abs(rest).max()
+    ]
+    return [int(values[end]) for end in apart if values[end] in MISSING_NUMBERS and counts[end] > 1]
 
 
 def _as_rows(labels: np.ndarray, unlabelled: Sequence[object] | None, dtype: type) -> np.ndarray:
@@ -113,8 +114,8 @@ def _from_lists(texts: np.ndarray, unlabelled: Sequence[object] | None, warn: Wa
             f"the nodes list {len(items):,} different labels, over the limit of {MAX_CLASSES:,}."
         )
     names = sorted(items, key=int) if all(map(str.isdecimal, items)) else sorted(items)
-    if odd := list(filter(NO_LABEL.fullmatch, names)):
-        ask_if_missing(odd, "a label", unlabelled, warn)
+    if unlabelled is None:
+        refuse_if_missing(list(filter(NO_LABEL.fullmatch, names)), "a label")
     if lengths == {1}:
         warn('every node has only one label. If a node has several, separate them with ";", "|" or ",".')
     column = {name: number for number, name in enumerate(names)}

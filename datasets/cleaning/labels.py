@@ -7,7 +7,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from itertools import compress, filterfalse
 
 import numpy as np
 import pyarrow as pa
@@ -25,21 +24,24 @@ NO_LABEL = re.compile(
 PUNCTUATION = re.compile(r"(?<!\d)\.|[\s_'\u0300-\u036f\u200b]|(?<=.)-(?=.)")  # with spaces and accents
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.I)
 INTERVAL = re.compile(r"\([^,;]+[,;][^,;]+]|\[[^,;]+[,;][^,;]+[)[]")  # half-open, as pandas.cut writes them
+LIST = re.compile(r"\w\s*[;|]\s*\w|^:\w+:\w|^[\[{(].*[, ].*[\]})]$")
 NO_LABEL_NUMBERS = {99, 255, 999, 9999, 99999}
 AS_MULTI_LABEL = "If it is one, add target: multi-label to the dataset's entry."
 AS_REGRESSION = "To predict the numbers, add target: regression to the dataset's entry."
-MANY = 20  # different values, from which numbers with fractions are no classes
+ELSEWHERE = "If the classes are in another column, name it: columns: {label: NAME}."
+MANY = 20  # different values
 
 Warn = Callable[[str], None]
 
 
 def class_numbers(
-    labels: np.ndarray, unlabelled: Sequence[object] | None, warn: Warn
+    labels: np.ndarray, unlabelled: Sequence[object] | None, warn: Warn, confirmed: bool = True
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each node's class number, or -1; and the name of each number. Text is numbered in sorted order.
 
     Labels are text, and stay as they are written, unless every one is a plain number.
     Empty text, NaN, and in an array of numbers -1 mean unlabelled, as do the values in `unlabelled`.
+    Unless the user or the format has `confirmed` that they are classes, those that look otherwise are refused.
     """
     labels = one_column(labels)
     if labels.dtype.kind == "S":
@@ -68,13 +70,11 @@ def class_numbers(
         if name:
             sizes[name] += size
 
-    _refuse_other_tasks(sizes, warn)
-    if len(sizes) > 2 and (doubtful := _may_mean_missing(sizes)):  # of two classes, neither can be spared
-        ask_if_missing(doubtful, "a class", unlabelled, warn)
-    if pair := near_duplicates(sizes):
-        warn(
-            f'"{pair[0]}" and "{pair[1]}" are read as different classes. If they are one, correct the labels.'
-        )
+    if not confirmed and (doubt := _why_no_classes(sizes)):
+        raise InputError(f"{doubt} If they are classes as they stand, add target: class.")
+    _check_count(sizes)
+    if unlabelled is None and len(sizes) > 2:  # of two classes, neither can be spared
+        refuse_if_missing(_may_mean_missing(sizes), "a class")
     class_names = _in_order(list(sizes), warn)
     number = {name: n for n, name in enumerate(class_names) if name in sizes}
     return np.array([number.get(name, UNLABELLED) for name in names], dtype=np.int64)[position], class_names
@@ -103,79 +103,46 @@ def one_column(labels: np.ndarray) -> np.ndarray:
     return labels
 
 
-def _refuse_other_tasks(sizes: Counter[str], warn: Warn) -> None:
-    elsewhere = "If the classes are in another column, name it: columns: {label: NAME}."
+def _check_count(sizes: Counter[str]) -> None:
     if len(sizes) < 2:
         found = f'a single class, "{next(iter(sizes))}"' if sizes else "no labelled node"
         raise InputError(
             f"the graph has {found}. Classification needs at least two classes, "
-            f"and -1 in an array marks an unlabelled node. {elsewhere}"
+            f"and -1 in an array marks an unlabelled node. {ELSEWHERE}"
         )
-    if several := _lists_of_classes(sizes):
-        raise InputError(
-            f'the label "{several[0]}" lists several classes, as in a multi-label task. {AS_MULTI_LABEL}'
-        )
-    numbers = [name for name in sizes if re.fullmatch(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", name, re.I)]
-    fractions = [name for name in numbers if not re.fullmatch(r"[+-]?\d+", name)]
-    if fractions and 2 * len(numbers) > len(sizes):
-        if len(sizes) >= MANY or 2 * len(sizes) > sizes.total():
-            raise InputError(
-                f"the labels are numbers such as {fractions[0]}, as in regression. {AS_REGRESSION} {elsewhere}"
-            )
-        warn(f"each of the {len(sizes)} values of the label, such as {fractions[0]}, is read as a class.")
     if len(sizes) > MAX_CLASSES or (len(sizes) >= 10 and 2 * len(sizes) > sizes.total()):
         raise InputError(
             f"{sizes.total():,} labelled nodes have {len(sizes):,} different labels, "
             f'such as "{next(iter(sizes))}". That is too many for classes: '
-            f"there may be at most {MAX_CLASSES:,}, with two nodes each on average. "
-            f"{AS_REGRESSION} {elsewhere}"
+            f"there may be at most {MAX_CLASSES:,}, with two nodes each on average. {AS_REGRESSION} {ELSEWHERE}"
         )
 
 
-def refuse_if_not_classes(labels: np.ndarray, names: Sequence[str]) -> None:
-    """Refuse labels that can be classes but look like something else, for a graph whose target nobody has named."""
-    confirm = "If they are classes, add target: class."
-    for name in filterfalse(INTERVAL.fullmatch, names):
-        if re.search(r"\w\s*[;|]\s*\w|^:\w+:\w", name):
-            raise InputError(f'the label "{name}" looks like a multi-label one. {AS_MULTI_LABEL} {confirm}')
-    sizes = np.bincount(labels[labels != UNLABELLED], minlength=len(names))
-    used = list(compress(names, sizes))
-    if all(map(_is_integer, used)) and _are_amounts(list(map(int, used)), sizes[sizes > 0]):
-        raise InputError(
-            f"the labels are {len(used):,} different numbers from {used[0]} to {used[-1]}, "
-            f"and look like amounts rather than classes. {AS_REGRESSION} {confirm}"
-        )
+def _why_no_classes(sizes: Counter[str]) -> str | None:
+    """Why labels that can be classes look like something else, and the way out."""
+    for name in () if any(map(INTERVAL.fullmatch, sizes)) else sizes:
+        parts = re.split(r", ?|(?<=\d) (?=\d)", name)
+        if LIST.search(name) or (len(parts) > 1 and all(part in sizes for part in parts)):
+            return f'the label "{name}" lists several, as in a multi-label task. {AS_MULTI_LABEL}'
+    numbers = [name for name in sizes if re.fullmatch(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", name, re.I)]
+    if 2 * len(numbers) > len(sizes) and (not all(map(_is_integer, numbers)) or _are_amounts(numbers, sizes)):
+        return f"the labels are amounts such as {some(numbers, 3)}, as in regression. {AS_REGRESSION} {ELSEWHERE}"
+    pair = _near_duplicates(sizes)
+    return pair and f'"{pair[0]}" and "{pair[1]}" look like one class. If they are, correct the labels.'
 
 
-def _are_amounts(values: list[int], sizes: np.ndarray) -> bool:
+def _are_amounts(integers: list[str], sizes: Counter[str]) -> bool:
     """Whether many values skip numbers or start high, as class numbers do not; or neighbours are about equally common.
 
     Classes that are numbered by size have such neighbours too, but in exact order.
     """
-    if len(values) >= MANY and (min(values) not in (0, 1) or max(values) > 1.1 * len(values)):
+    values = sorted(integers, key=int)
+    if len(values) >= MANY and (int(values[0]) > 1 or int(values[-1]) - int(values[0]) > 1.1 * len(values)):
         return True
-    steps = np.diff(np.log(sizes))
-    is_smooth = steps @ steps < 0.6 * len(sizes) * np.log(sizes).var() and sizes.max() > 3 * sizes.min()
+    logs = np.log([sizes[value] for value in values])
+    steps = np.diff(logs)
+    is_smooth = steps @ steps < 0.6 * len(logs) * logs.var() and np.ptp(logs) > 1
     return bool(2 * len(values) >= MANY and is_smooth and steps.min() < 0 < steps.max())
-
-
-def _lists_of_classes(sizes: Counter[str]) -> list[str]:
-    """The labels that list several classes. Bins such as "[0, 18)" and numbers such as "1,100" do not."""
-    if any(map(INTERVAL.fullmatch, sizes)):
-        return []
-    parts = {
-        name: [part.strip(" '\"") for part in re.split(r"[,;|]|(?<=\d) (?=\d)", name.strip("[]{}()"))]
-        for name in sizes
-    }
-    lists_with = Counter(part for listed in parts.values() for part in set(listed))
-
-    def is_list(name: str) -> bool:
-        if name[0] in "[{(" and any(lists_with[part] > 1 for part in parts[name]):
-            return True
-        is_number = re.fullmatch(r"-?\d+,\d+" if len(sizes) >= MANY else r"[1-9]\d{0,2}(,\d{3})+", name)
-        return not is_number and all(part in sizes for part in parts[name])
-
-    return [name for name in sizes if len(parts[name]) > 1 and is_list(name)]
 
 
 def _may_mean_missing(sizes: Counter[str]) -> list[str]:
@@ -187,27 +154,21 @@ def _may_mean_missing(sizes: Counter[str]) -> list[str]:
         return int(name) < 0 or (int(name) in NO_LABEL_NUMBERS and str(int(name) - 1) not in sizes)
 
     words = [name for name in sizes if not NUMBER.fullmatch(name) and not NO_LABEL.fullmatch(name)]
-    are_stray = 10 * sum(sizes[name] for name in words) < sum(
-        sizes[name] for name in sizes if NUMBER.fullmatch(name)
-    )
+    in_numbers = sum(size for name, size in sizes.items() if NUMBER.fullmatch(name))
+    are_stray = 10 * sum(sizes[name] for name in words) < in_numbers
     return [name for name in sizes if means_missing(name) or (are_stray and name in words)]
 
 
-def ask_if_missing(
-    values: Sequence[object], what: str, unlabelled: Sequence[object] | None, warn: Warn
-) -> None:
-    """Refuse labels that may mean "none", until `unlabelled` says what does. Beside a list, they get a warning."""
-    listed = some(json.dumps(value, ensure_ascii=False) for value in values)
-    if unlabelled is None:
+def refuse_if_missing(values: Sequence[object], what: str) -> None:
+    """Refuse any labels that may mean "none", for a graph whose entry has no `unlabelled`."""
+    if listed := some(json.dumps(value, ensure_ascii=False) for value in values):
         raise InputError(
             f"{listed} could be {what}, or mean that a node has no label. If it has none, "
             f"add unlabelled: [{listed}] to the dataset's entry; if it has, unlabelled: []."
         )
-    if unlabelled:
-        warn(f"{listed} is read as {what}, since unlabelled does not list it.")
 
 
-def near_duplicates(sizes: Counter[str]) -> tuple[str, str] | None:
+def _near_duplicates(sizes: Counter[str]) -> tuple[str, str] | None:
     """Two names that differ only in case, accents or punctuation, or a common one and its rare misspelling."""
     first: dict[str | Decimal, str] = {}
     common = [name for name, size in sizes.most_common(200) if size >= 5]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import compress
 from typing import Any, TypeAlias
 
@@ -17,7 +18,7 @@ from nodebench.errors import InputError, located, some, warn
 
 from .label_forms import LABEL_FORMS
 from .label_leaks import leaking, why_withheld
-from .labels import Warn, refuse_if_not_classes
+from .labels import Warn, class_numbers
 
 PARTS = ("train", "val", "test")
 
@@ -80,9 +81,12 @@ def build_graph(name: str, raw: RawGraph, options: Cleaning) -> Graph:
     directed = options.directed
     target = options.target or raw.target or "class"
     with located(raw.place):
-        labels, class_names = LABEL_FORMS[target].read(raw.labels, options.unlabelled, warn_here)
-        if not options.target and not raw.target:
-            refuse_if_not_classes(labels, class_names)
+        read = (
+            LABEL_FORMS[target].read
+            if options.target or raw.target
+            else partial(class_numbers, confirmed=False)
+        )
+        labels, class_names = read(raw.labels, options.unlabelled, warn_here)
         nodes = len(labels)
         check_size(nodes, raw.edges.size // 2)
         if directed and raw.undirected:

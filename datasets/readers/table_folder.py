@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nodebench.datasets.cleaning.raw import RawGraph, with_gaps_noted
-from nodebench.datasets.limits import check_size
-from nodebench.errors import InputError, located, warn
+from nodebench.errors import InputError, warn
 
 from .reader import FORMAT_KEYS, READERS, Reader, ReadOptions, TextForm
 from .tables.columns import Columns, is_index, looks_like_header
@@ -61,12 +60,8 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
     _check_commented_rows(path, ids, edges)
     if by_row and options.form("nodes").header is None and "id" not in options.columns:
         _check_first_row(path, nodes, edges)
-    if (
-        may_lack_nodes
-        and unlisted.to_pylist() == [str(len(listed))]
-        and ids[0].as_py() == "0"
-        and 0 not in edges
-    ):
+    lacks_the_next_id = unlisted.to_pylist() == [str(len(listed))]
+    if lacks_the_next_id and ids[0].as_py() == "0" and 0 not in edges:
         raise InputError(
             f"{path}: its ids count from 0, and those of {files['edges'].name} seem to count from 1. Make them agree. "
             f"If they do, add a row for node {len(listed)} with an empty label."
@@ -116,8 +111,6 @@ def _read_nodes(
             has_header = (not by_position and columns.names_all(first, "id")) or looks_like_header(table)
         if has_header:
             table = table.with_first_row_as_header()
-    with located(str(path)):
-        check_size(len(table))
     if (labels := label_matrix(table, columns)) is not None:
         return read_ids(table, None, columns.first_row).values, NodeValues(labels, [None] * 3, [], {}), True
     width = len(table.header)

@@ -86,7 +86,7 @@ def test_different_graphs_and_equal_rings_are_no_snapshots():
     nodes = torch.arange(90)
     rings = Data(edge_index=torch.stack([nodes, nodes.roll(3)]), y=nodes % 2, num_nodes=90)
     for source in ([small_graph(seed=seed).to_pyg() for seed in range(4)], rings):
-        assert read(source)[0].originals is None
+        assert read(source)[0].twins is None
 
 
 def test_graphlands_three_snapshots_are_one_inductive_graph():

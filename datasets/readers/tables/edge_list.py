@@ -7,9 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nodebench.datasets.graph import dense
-from nodebench.datasets.limits import check_size
 from nodebench.datasets.readers.reader import TextForm
-from nodebench.errors import InputError, located, some
+from nodebench.errors import InputError, some
 
 from .columns import Columns, is_index, looks_like_header
 from .data_table import OTHER_DELIMITER, DataTable, read_table
@@ -47,8 +46,6 @@ def read_edge_table(
             f"{path}: it has {rows:,} lines of {width:,} values, but an edge list has a line for each edge. "
             "Transpose an edge_index, and save the non-zeros of an adjacency matrix."
         )
-    with located(str(path)):
-        check_size(edges=rows)
     ends = _end_columns(table, columns)
     if not rows:
         table.warn("there are no edges, so every node is isolated.")

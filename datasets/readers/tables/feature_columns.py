@@ -1,6 +1,5 @@
 """A table's columns as a matrix of features."""
 
-from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -8,7 +7,6 @@ import numpy as np
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from nodebench.datasets.cleaning.labels import near_duplicates
 from nodebench.datasets.cleaning.raw import Matrix
 from nodebench.datasets.edge_features import one_hot
 from nodebench.datasets.graph import dense
@@ -62,9 +60,6 @@ def feature_blocks(
                 problem = f'"{name}" holds text, such as "{column[0].as_py()[:40]}", and no numbers'
                 raise table.error(np.array([0]), problem, WAYS_OUT)
             blocks[at] = one_hot(pc.index_in(column, values).to_numpy(), len(values))
-            sizes = Counter(dict(zip(values.to_pylist(), blocks[at].sum(axis=0).tolist(), strict=True)))
-            if len(values) <= MAX_GUESSED_CATEGORIES and (pair := near_duplicates(sizes)):
-                table.warn(f'"{pair[0]}" and "{pair[1]}" in "{name}" are read as different categories.')
     if guessed := [table.header[at] for at in blocks if at not in numeric and at not in categorical]:
         table.warn(
             f"read as categorical: {some(guessed)}. Confirm it with columns: {{categorical: [...]}}, or use ignore."

@@ -73,14 +73,13 @@ def _if_triplets(table: DataTable) -> str:
     """Advice for a table that may list a sparse matrix's entries, as karateclub's do."""
     if len(table.header) not in (2, 3) or not table.delimiter:
         return ""
-    names = ["id", "feature", "value"][: len(table.header)]
-    header = 0 if table.has_header else None
-    values = "t.value" if len(names) == 3 else "1"
+    read = (
+        f"{str(table.path)!r}, sep={table.delimiter!r}, comment='#', header={0 if table.has_header else None}"
+    )
     return (
-        f" If each row is one entry of a sparse matrix ({', '.join(names)}), write a row for each node, and name "
-        f"that file under files, as features: t = pandas.read_csv({str(table.path)!r}, sep={table.delimiter!r}, "
-        f"header={header}, names={names}); t.assign(value={values}).pivot_table('value', 'id', 'feature', "
-        f"fill_value=0).to_csv({str(table.path.with_name('wide.csv'))!r})\n"
+        " If each row is one entry of a sparse matrix (id, feature, value), write a row for each node, and name that "
+        f"file under files, as features: t = pandas.read_csv({read}).assign(one=1); t.pivot_table(t.columns[2], "
+        f"*t.columns[:2], fill_value=0).rename_axis('id').to_csv({str(table.path.with_name('wide.csv'))!r})\n"
     )
 
 

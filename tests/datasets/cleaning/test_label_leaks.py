@@ -128,7 +128,7 @@ def test_a_copy_that_is_true_only_on_the_test_nodes_is_withheld():
 
 
 def test_a_copy_is_withheld_in_the_smallest_graph():
-    graph, _ = GRAPHS["usual"].load(x=np.eye(4), y=[1, 2, 2, 1], edge_index=[[0], [1]], orig=[1, 2, 2, 1])
+    graph, _ = GRAPHS["usual"].load(x=np.eye(4), y=[0, 1, 1, 0], edge_index=[[0], [1]], orig=[0, 1, 1, 0])
     assert not graph.attributes
 
 

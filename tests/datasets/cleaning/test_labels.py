@@ -47,11 +47,11 @@ def test_many_classes_of_uneven_sizes_are_classes(order):
     assert read(with_labels(np.repeat(np.arange(40), sizes)))[0].num_classes == 40
 
 
-def test_a_stray_spelling_among_categories_is_named():
-    assert (
-        '"Nice" and "NICE" in "town"'
-        in read(nodes("town", lambda n: ["Lyon", "Nice"][n % 2] if n else "NICE"))[1]
-    )
+@pytest.mark.parametrize("names", [("Deep learning", "deep-learning"), ("chemistry", "chemsitry")])
+def test_two_spellings_of_a_class_are_refused_until_they_are_confirmed(names):
+    with pytest.raises(InputError, match="look like one class.*target: class"):
+        read(nodes(label=lambda n: [names[n == 4], "logic"][n % 2]))
+    assert read("g", target="class")[0].num_classes == 3
 
 
 def test_labels_in_other_forms():
@@ -80,7 +80,7 @@ def test_labels_in_other_forms():
     ],
 )
 def test_labels_that_differ_are_classes_under_their_own_names(names):
-    graph, _ = read(nodes(label=lambda n: f'"{names[n % 3]}"'))
+    graph, _ = read(nodes(label=lambda n: f'"{names[n % 3]}"'), target="class")
     assert graph.class_names == tuple(names) and graph.labels.tolist() == Y.tolist()
 
 

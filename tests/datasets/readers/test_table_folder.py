@@ -47,16 +47,6 @@ from nodebench.errors import InputError
             '"y" is taken as the label. It could also be x, community',
         ),
         (
-            nodes(label=lambda n: ["Deep learning", "deep-learning", "logic"][n % 3]),
-            [1],
-            "read as different classes",
-        ),
-        (
-            nodes(label=lambda n: "chemsitry" if n == 5 else ["chemistry", "physics"][n % 2]),
-            [1],
-            '"chemistry" and "chemsitry"',
-        ),
-        (
             nodes() | {"edges.csv": RING.replace("source,target", "citing,cited")},
             [1],
             '"citing" is taken as the source',
