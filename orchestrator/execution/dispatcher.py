@@ -175,7 +175,14 @@ class Dispatcher:
         pending = Counter(assignment.allocation for assignment in self.pending.values())
         least = PENDING_FOR_AUTOSCALER if self._capacity.could_add else 2
         stalled = {each.allocation for each in self.pending.values() if not each.workload.runs}
-        wanted = [a for a in self._demand if pending[a] < max(least, self._capacity.workers(a) // 2)]
+        running = Counter(assignment.allocation for assignment in self.running.values())
+
+        def has_too_few(allocation: Allocation) -> bool:
+            """One for each worker that could start, and some for those that will be done before they have."""
+            workers = self._capacity.workers(allocation)
+            return pending[allocation] < max(workers - running[allocation], 0) + max(least, workers // 2)
+
+        wanted = filter(has_too_few, self._demand)
         return min(wanted, key=lambda a: (a in stalled, -a.gpu, -a.memory, -a.cpus), default=None)
 
     def _withdraw_stranded_work(self) -> None:

@@ -11,15 +11,17 @@ from ruamel.yaml import YAML, YAMLError
 
 @contextmanager
 def without_dashboard() -> Iterator[None]:
-    """Make `ray.init` listen on loopback only, and start no dashboard process.
+    """Make `ray.init` listen on loopback only, and start no dashboard process, autoscaler or reader of logs.
 
-    Ray starts that process even with the dashboard off, and it asks the cloud metadata addresses which
+    Ray starts the first even with the dashboard off, and it asks the cloud metadata addresses which
     provider it runs on. The constants are read at import, which may have happened before our variables were set.
     """
     from ray._private import ray_constants, services
+    from ray._private.node import Node
 
     with (
         mock.patch.object(services, "start_api_server", return_value=("", None)),
+        mock.patch.multiple(Node, start_monitor=mock.DEFAULT, start_log_monitor=mock.DEFAULT),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
     ):
@@ -79,6 +81,12 @@ def scalable_node_types() -> list[dict[str, float]]:
             return [kind.get("resources", {}) for kind in kinds if kind.get("max_workers", 1)]
     config = state.get_cluster_config()
     return [dict(group.resources) for group in config.node_group_configs if group.max_count] if config else []
+
+
+def has_worker(controller: Any, trial: Any) -> bool:
+    """Whether a trial has a worker, which may still be starting. `controller` is what a scheduler gets."""
+    tune = controller._tune_controller
+    return trial in tune._trial_to_actor and tune._actor_manager.is_actor_started(tune._trial_to_actor[trial])
 
 
 def autoscaler_report() -> str:

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -164,7 +164,11 @@ class _Searcher(tune.search.Searcher):
 
 
 class _OldestFirst(FIFOScheduler):
-    """Tune's default order, without its scan of every finished trial at each step."""
+    """Gives a free worker the oldest trial that has none.
+
+    Tune's own choice would take the trial of a worker that is starting, and end that worker. While trials are
+    shorter than a start, none would ever join.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -175,7 +179,7 @@ class _OldestFirst(FIFOScheduler):
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
         self.trials = [trial for trial in self.trials if trial.status == Trial.PENDING]
-        return self.trials[0] if self.trials else None
+        return min(self.trials, key=partial(internals.has_worker, tune_controller), default=None)
 
 
 @contextmanager

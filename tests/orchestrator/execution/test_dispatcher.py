@@ -8,7 +8,7 @@ from nodebench.orchestrator.execution.step import StepReport
 def test_every_trial_has_runs_and_outcomes_are_matched_by_key():
     tune = FakeTune([TWO_CORES], runs := runs_of(0.1, 200))
     while trials := tune.ask():
-        assert len(trials) <= 2 and all(assignment.workload.runs for assignment in trials.values())
+        assert len(trials) <= 4 and all(assignment.workload.runs for assignment in trials.values())
         for trial in trials:
             tune.carry_out(trial)
     assert tune.queue.done and sorted(record.key for record in tune.finished) == sorted(

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -104,6 +105,19 @@ with session.scratch() as janitor, session.private_ray(Allocation(2, 0, 4), jani
         [sys.executable, "-c", script], env=clean_environment(), text=True
     ).split()
     assert "raylet" in names and "ray::IDLE" not in names
+
+
+def test_a_worker_that_is_starting_keeps_its_trial_while_another_is_pending(monkeypatch):
+    from nodebench.orchestrator.execution.ray import tuner
+
+    starting, older, newer = (Mock(status="PENDING") for _ in range(3))
+    monkeypatch.setattr(tuner.internals, "has_worker", lambda controller, trial: trial is starting)
+    scheduler = tuner._OldestFirst()
+    for trial in (starting, older, newer):
+        scheduler.on_trial_add(None, trial)
+    assert scheduler.choose_trial_to_run(None) is older
+    older.status = newer.status = "RUNNING"
+    assert scheduler.choose_trial_to_run(None) is starting
 
 
 def test_one_worker_two_workers_and_debug_agree():
