@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from nodebench.datasets.metrics import METRICS
 from nodebench.errors import InputError, located, suggest, warn
-from nodebench.models.registry import MODELS, ModelSpec, add, importing
+from nodebench.models.registry import MODELS, ModelSpec, add, importing, resolve
 
 from .files import files_in_use
 from .noting import as_users_code, plugin_name
@@ -68,6 +68,26 @@ def code_in_plugin(path: Path, name: str) -> Code:
         functions = [key for key, value in callables.items() if inspect.isfunction(value)]
         raise InputError(f'{path.name} has no function "{name}". {suggest(name, functions)}')
     return replace(code, name=name, path=f"{code.name}:{name}")
+
+
+def code_at(name: str, plugins: Sequence[Path]) -> Code:
+    """The code of a plugin's function, or of one at an import path."""
+    module, _, attribute = name.partition(".")
+    files = {path.stem: path for path in plugins}
+    if module in files:
+        return code_in_plugin(files[module], attribute)
+    try:
+        with importing() as import_settings:
+            found = resolve(name)
+    except Exception as error:
+        hint = f" {suggest(module, files)}" if files else ""
+        raise InputError(
+            f'"{name}" cannot be imported ({type(error).__name__}: {error}). '
+            f"A file of your own goes under plugins: or --plugin.{hint}"
+        ) from error
+    if not callable(found):
+        raise InputError(f'"{name}" is not a function or a class.')
+    return code_of(ModelSpec(name, found, import_settings=import_settings))
 
 
 def _load_file(path: Path, needs_model: bool) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from nodebench.errors import InputError, located, suggest
-from nodebench.models.code.discovery import code_in_plugin
-from nodebench.models.code.shipping import Code, code_of
-from nodebench.models.registry import ModelSpec, importing, resolve
+from nodebench.models.code.discovery import code_at
+from nodebench.models.code.shipping import code_of
+from nodebench.models.registry import ModelSpec
 
 from .step import Transform, Transforms, pyg_transforms
 
@@ -58,7 +58,7 @@ def _step(item: Any, plugins: Sequence[Path]) -> Transform:
     elif not isinstance(name, str):
         raise InputError(f"a transform is a name, or a mapping of its name and arguments, {FORMS}.")
     elif "." in name:
-        step = Transform(name, arguments, _code_at(name, plugins))
+        step = Transform(name, arguments, code_at(name, plugins))
     elif name in pyg_transforms():
         step = Transform(name, arguments)
     else:
@@ -68,26 +68,6 @@ def _step(item: Any, plugins: Sequence[Path]) -> Transform:
         )
     _check_arguments(step)
     return step
-
-
-def _code_at(name: str, plugins: Sequence[Path]) -> Code:
-    """The code of a plugin's function, or of one at an import path."""
-    module, _, attribute = name.partition(".")
-    files = {path.stem: path for path in plugins}
-    if module in files:
-        return code_in_plugin(files[module], attribute)
-    try:
-        with importing() as import_settings:
-            found = resolve(name)
-    except Exception as error:
-        hint = f" {suggest(module, files)}" if files else ""
-        raise InputError(
-            f'"{name}" cannot be imported ({type(error).__name__}: {error}). '
-            f"A file of your own goes under plugins: or --plugin.{hint}"
-        ) from error
-    if not callable(found):
-        raise InputError(f'"{name}" is not a function or a class.')
-    return code_of(ModelSpec(name, found, import_settings=import_settings))
 
 
 def _check_arguments(step: Transform) -> None:
