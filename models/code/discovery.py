@@ -48,6 +48,7 @@ def load_plugins(paths: Sequence[Path], with_transforms: Collection[str] = ()) -
             MODELS[name] = hidden
     while _metrics_from_files:
         METRICS.pop(_metrics_from_files.popitem()[0], None)
+    _plugins.clear()
     added = []
     for path in paths:
         known = len(_from_files)
@@ -62,8 +63,10 @@ def files_of_plugin(path: Path) -> list[Path]:
 
 
 def code_in_plugin(path: Path, name: str) -> Code:
-    """The code of a function or class in a plugin that has been loaded."""
-    code, callables = _plugins[path.expanduser().resolve()]
+    """The code of a function or class in a plugin, which is loaded if it has not been."""
+    if (path := path.expanduser().resolve()) not in _plugins:
+        _load_file(path, needs_model=False)
+    code, callables = _plugins[path]
     if name not in callables:
         functions = [key for key, value in callables.items() if inspect.isfunction(value)]
         raise InputError(f'{path.name} has no function "{name}". {suggest(name, functions)}')
