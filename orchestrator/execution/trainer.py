@@ -1,6 +1,5 @@
 """Doing runs in forked processes, so that no model's patch, crash or hang reaches another's run. Imports no Ray."""
 
-import importlib
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -13,11 +12,11 @@ from nodebench.datasets import Graph
 from nodebench.models.code.files import Files
 from nodebench.models.code.shipping import Code
 from nodebench.models.isolation import Crashed, Fork, Send, keep_clean_process
-from nodebench.models.patches import library_patches
+from nodebench.models.patches import library_patches, noting_patches
 from nodebench.models.time_limit import GRACE_SECONDS, over_time
 from nodebench.orchestrator.planning.runs import Recipe, Run
 from nodebench.orchestrator.training.epoch_progress import EpochProgress, ProgressReporter
-from nodebench.orchestrator.training.process import prepare_to_fork
+from nodebench.orchestrator.training.process import prepare_to_fork, torch_settings
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results.store.records import Outcome, Status
 
@@ -119,7 +118,8 @@ class Trainer:
         if self._fork is None:
             assert self._graph and self._files
             if job.run.recipe.own_code or job.run.recipe.transforms:
-                importlib.import_module("torch_geometric.nn")  # here once, and not in each fork
+                with torch_settings(threads=1), noting_patches():
+                    pass  # it imports PyG and lists what to watch: here once, and not in each fork
             self._fork = Fork(_InFork(self._device, self._graph[1], self._files, self._findings).answer)
         self._job, self._started, self.progress = job, time.monotonic(), None
         self._fork.send(job)

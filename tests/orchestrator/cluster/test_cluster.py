@@ -131,6 +131,23 @@ def test_submit_ships_a_study_survives_the_laptop_and_resumes(cluster):
     )
 
 
+def test_the_files_that_a_model_reads_reach_two_nodes_that_share_no_folder_with_the_laptop(cluster):
+    cli("init", "study")
+    plugin = Path("study/my_model.py")
+    plugin.write_text(plugin.read_text() + "\nWIDTH = int(open('width.txt').read())\n")
+    Path("study/width.txt").write_text("8")
+    submit = ("submit", "study/study.yaml", "--models", "my-gnn", "--seeds", 6, "--address", cluster.url)
+    cli(*submit, "--detach", env=cluster.env)
+    Path("study").rename("elsewhere")
+    with nodes(cluster, {"num_cpus": 1}, {"num_cpus": 1}):
+        until(lambda: len(records(cluster.home / "nodebench-runs/my-study")) == 6, 200)
+        Path("elsewhere").rename("study")
+        cli(*submit, env=cluster.env)
+    assert all("width.txt" in record["files"] for record in records("runs/my-study"))
+    here = run("study/study.yaml", out="here", models=["my-gnn"], seeds=6, debug=True, device="cpu")
+    assert scores("runs/my-study") == scores(here.folder)
+
+
 def test_a_graph_beyond_one_request_is_sent_once_and_saved_outputs_come_back(cluster):
     rng = np.random.default_rng(0)
     x = rng.random((8000, 4200), dtype=np.float32)
