@@ -15,7 +15,7 @@ def twins_of(graph: Graph) -> np.ndarray | None:
     """(2, pairs) of nodes that are one node in two snapshots, or None if the graph's two largest parts are none.
 
     The parts are the graphs that were joined, or else the connected components. Snapshots have most of the smaller
-    one's nodes in common, by their features and labels, or most of its edges.
+    one's nodes in common, by their features and labels, or in their order the same labels or most of the edges.
     """
     if is_joined := "graph" in graph.attributes and graph.attributes["graph"].ndim == 1:
         member = np.unique(graph.attributes["graph"], return_inverse=True)[1]
@@ -28,10 +28,17 @@ def twins_of(graph: Graph) -> np.ndarray | None:
     labels = graph.labels.reshape(graph.num_nodes, -1).astype(np.float32)
     contents = (row_hashes(graph.features) + 3 * row_hashes(labels))[np.r_[small, large]]
     _, group, sizes = np.unique(contents, return_inverse=True, return_counts=True)
-    shared, in_small, in_large = np.intersect1d(*np.split(group, [len(small)]), return_indices=True)
+    shared, in_small, in_large = np.intersect1d(group[: len(small)], group[len(small) :], return_indices=True)
     twins = np.stack([small[in_small], large[in_large]])[:, sizes[shared] == 2]
     if not graph.features_from and 2 * twins.shape[1] > len(small):
         return twins
+    in_order = np.stack([small, large[: len(small)]])
+    # Shifted by some places, labels that are sorted or take turns agree as well.
+    agreeing = [
+        (labels[small] == np.roll(labels[in_order[1]], shift, axis=0)).mean() for shift in range(MIN_NODES)
+    ]
+    if len(small) >= 3 * MIN_NODES and agreeing[0] > 0.9 and max(agreeing[1:]) < 0.8:
+        return in_order
     few, many = (
         nodes.searchsorted(graph.edges[:, np.isin(graph.edges[0], nodes)]) for nodes in (small, large)
     )
@@ -39,4 +46,4 @@ def twins_of(graph: Graph) -> np.ndarray | None:
         return None
     recurring = np.isin(few[0] * len(large) + few[1], many[0] * len(large) + many[1]).mean()
     by_chance = many.size / len(large) ** 2
-    return np.stack([small, large[: len(small)]]) if recurring > (1 + by_chance) / 2 else None
+    return in_order if recurring > (1 + by_chance) / 2 else None

@@ -115,7 +115,7 @@ def _from_lists(texts: np.ndarray, unlabelled: Sequence[object] | None, warn: Wa
         )
     names = sorted(items, key=int) if all(map(str.isdecimal, items)) else sorted(items)
     if unlabelled is None:
-        refuse_if_missing(list(filter(NO_LABEL.fullmatch, names)), "a label")
+        refuse_if_missing([name for name in names if NO_LABEL.fullmatch(name)], "a label")
     if lengths == {1}:
         warn('every node has only one label. If a node has several, separate them with ";", "|" or ",".')
     column = {name: number for number, name in enumerate(names)}

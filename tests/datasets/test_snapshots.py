@@ -42,6 +42,12 @@ def changing():
     ]
 
 
+def rewired():
+    """The same labels each time, with other features and edges."""
+    y = torch.randint(3, (80,), generator=torch.Generator().manual_seed(0))
+    return [small_graph(nodes=80, seed=seed).to_pyg().update({"y": y}) for seed in range(3)]
+
+
 def as_tables(snapshots):
     """With ids under which the snapshots' nodes alternate."""
     joined = Batch.from_data_list(snapshots)
@@ -64,6 +70,7 @@ SOURCES = {
     "without features": lambda: growing(features=False),
     "numbered anew": shuffled,
     "changing": changing,
+    "rewired": rewired,
     "one batch": lambda: Batch.from_data_list(growing()),
     "growing, in tables": lambda: as_tables(growing()),
     "changing, in tables": lambda: as_tables(changing()),

@@ -103,3 +103,7 @@ def test_a_strong_honest_feature_that_is_right_on_a_whole_part_passes():
     assert load("class", x=np.c_[X, word], **MASKS).num_features == 5
     last_year = LABELS["regression"] * (1 + 0.05 * NOISE[:, :2])
     assert load("regression", x=np.c_[X, last_year], **MASKS).num_features == 6
+
+
+def test_a_number_that_is_true_on_some_nodes_among_others_is_withheld_without_any_split():
+    assert load("regression", extra=np.where(TEST, LABELS["regression"], np.exp(NOISE[:, :2]))).withheld
