@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.parquet
 
 from nodebench.errors import InputError, warn
 from nodebench.results.store.files import write_file, writing
@@ -16,7 +15,7 @@ WHOLE_NUMBER = r"0|-?[1-9]\d{0,17}"
 
 
 def check_place(out: Path, folder: Path) -> None:
-    """Only earlier predictions may be replaced, and only if the study in `folder` does not read them."""
+    """Refuse a name that the study in `folder` reads, or would read once it is there."""
     for as_run in suites_as_run(folder):
         read = {(as_run.suite.folder / name).resolve() for name in as_run.manifest.files}
         if is_input(out, as_run.suite) or out.resolve() in read:
@@ -24,11 +23,12 @@ def check_place(out: Path, folder: Path) -> None:
                 f"--out {out}: the study reads a file of that name, so predictions would be taken for its input. "
                 "Choose another, such as predictions.csv."
             )
-    if out.exists() and not _holds_predictions(out):
-        raise InputError(f"--out {out}: that exists, and predict did not write it. Choose another name.")
 
 
 def write_predictions(frame: pd.DataFrame, out: Path) -> None:
+    """Only earlier predictions, with the same columns, are replaced."""
+    if out.exists() and _header(out) != list(frame):
+        raise InputError(f"--out {out}: that exists, and holds no such predictions. Choose another name.")
     if out.suffix.lower() == ".parquet":
         whole = [name for name in ("id", "prediction") if name in frame and _is_whole(frame[name])]
         content = frame.astype(dict.fromkeys(whole, "int64")).to_parquet(index=False)
@@ -48,14 +48,10 @@ def _is_whole(column: pd.Series) -> bool:
     return column.dtype.kind == "O" and bool(column.str.fullmatch(WHOLE_NUMBER).all())
 
 
-def _holds_predictions(path: Path) -> bool:
+def _header(path: Path) -> list[str]:
     try:
-        is_parquet = path.suffix.lower() == ".parquet"
-        names = pyarrow.parquet.read_schema(path).names if is_parquet else list(pd.read_csv(path, nrows=0))
+        return list(
+            pd.read_parquet(path) if path.suffix.lower() == ".parquet" else pd.read_csv(path, nrows=0)
+        )
     except (OSError, ValueError):
-        return False
-    return (
-        names[:1] == ["id"]
-        and len(names) > 1
-        and all(name.startswith(("prediction", "p_")) for name in names[1:])
-    )
+        return []

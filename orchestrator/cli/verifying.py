@@ -62,12 +62,12 @@ def _line(rerun: Rerun) -> str:
     )
     if rerun.now.status is not Status.OK:
         return f"{start}, now {rerun.now.status}: {rerun.now.reason}"
-    if rerun.exact:
+    if rerun.exact and rerun.agrees:
         verdict = "the same"
     elif rerun.agrees:
         verdict = f"close; it was stored on {rerun.then.hardware}"
     elif rerun.same_machine:
-        verdict = "DIFFERS in this or another score, on the same kind of CPU and the same libraries"
+        verdict = "DIFFERS in a score or a saved output, on the same kind of CPU and the same libraries"
     else:
         verdict = f"DIFFERS by over {MOST_FOR_A_RUN:g} points in this or another score"
     return f"{start}, now {score(rerun.now)}: {verdict}"
@@ -75,7 +75,7 @@ def _line(rerun: Rerun) -> str:
 
 def _verdict(reruns: list[Rerun], stored: int) -> str:
     start = (
-        "Verified: the store follows from the suite, and the report from the store. "
+        "Verified: the store follows from the suite as it was run, and the report from the store. "
         f"{len(reruns)} of the {stored:,} stored runs were trained again"
     )
     if close := sum(not rerun.exact for rerun in reruns):

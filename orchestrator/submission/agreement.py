@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
-from nodebench.results.store.records import RunRecord, Status
+import numpy as np
+
+from nodebench.results.store.records import Arrays, RunRecord, Status
 from nodebench.results.store.stored_cells import StoredCell
 
 # In points, for another kind of machine. docs/reproduction.md measures 8.2 for a run and 1.0 for a cell's mean.
@@ -16,11 +18,12 @@ ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class Rerun:
-    """A run's stored record, and the record of training it again."""
+    """A run's stored record, and the record and the saved `arrays` of training it again."""
 
     cell: StoredCell
     then: RunRecord
     now: RunRecord
+    arrays: Arrays
 
     @property
     def same_machine(self) -> bool:
@@ -57,9 +60,18 @@ class Rerun:
 
     @property
     def agrees(self) -> bool:
-        if self.exact or self.same_machine or not self.gaps:
-            return self.exact
-        return max(map(abs, self.gaps)) <= MOST_FOR_A_RUN
+        if self.same_machine:
+            return self.exact and all(map(self._saved_the_same, self.arrays))
+        return self.exact or max(map(abs, self.gaps), default=math.inf) <= MOST_FOR_A_RUN
+
+    def _saved_the_same(self, kind: str) -> bool:
+        then, now = self.cell.store.arrays(self.then.key, kind) or {}, self.arrays[kind]
+        names = [name for name in then.keys() & now.keys() if name.startswith(("logits", "val_", "train_"))]
+        return all(
+            then[name].shape == now[name].shape
+            and np.allclose(then[name], now[name], atol=1e-4, equal_nan=True)
+            for name in names
+        )
 
     def _parts(self) -> list[tuple[dict[str, float], dict[str, float]]]:
         parts = [(self.then.test or {}, self.now.test or {}), (self.then.val or {}, self.now.val or {})]

@@ -13,9 +13,6 @@ from nodebench.results.store.files import Store
 from nodebench.results.store.manifest import CellDescription, Manifest, ManifestCell, SuiteKeys
 from nodebench.results.store.stored_cells import StoredCell
 
-from .checksums import FILE_LIST
-from .installation import SOURCE
-
 EARLIER_SEARCH = {"within_split": False, "seeds": 3}  # the defaults of version 0.3.0
 
 
@@ -37,19 +34,11 @@ class SuiteAsRun:
         """A copy of the resolved suite."""
         return copy.deepcopy(self.manifest.resolved) or self._earlier_keys()
 
-    @property
-    def file(self) -> Path | None:
-        """In a package, the suite's file."""
-        if not is_package(self.store.folder):
-            return None
-        named = self.sources[0] / suite_file(self.manifest.suite, alone=False)
-        return named if named.exists() else self.sources[0] / suite_file(self.manifest.suite, alone=True)
-
     @cached_property
     def suite(self) -> Suite:
         """A package's own file, or else the resolved suite. If its files have moved, they may be where we work."""
-        if self.file and self.manifest.resolved:
-            return Suite.load(os.path.relpath(self.file))
+        if self.manifest.suite_file:
+            return Suite.load(self.store.folder / self.manifest.suite_file)
         suite = Suite(**self.keys)
         files = [*suite.plugins, suite.preset, *(entry.path or entry.name for entry in suite.datasets)]
 
@@ -82,14 +71,6 @@ class SuiteAsRun:
         return keys
 
 
-def is_package(folder: Path) -> bool:
-    return (folder / FILE_LIST).exists() or (folder / SOURCE).exists()
-
-
-def suite_file(name: str, alone: bool) -> str:
-    return "suite.yaml" if alone else f"suite-{name}.yaml"
-
-
 def as_listed(cell: StoredCell) -> ManifestCell:
     """The cell as a manifest lists it."""
     described = {item.name: getattr(cell, item.name) for item in fields(CellDescription)}
@@ -98,22 +79,23 @@ def as_listed(cell: StoredCell) -> ManifestCell:
 
 
 def suites_as_run(folder: Path) -> list[SuiteAsRun]:
-    """One for each suite of the store, oldest first; and one for each merged store that has other cells."""
+    """One for each suite of the store, oldest first."""
     store = Store(folder.expanduser())
     cells, manifests = current_cells(store) if store.exists else ([], [])
     if not any(cell.ok for cell in cells):
         raise StoreError(
             f"{folder}: there are no finished runs here. Name the --out of a run, or an unpacked package."
         )
-    newest = {manifest.suite: manifest for manifest in reversed(manifests)}
-    members: dict[str, dict[str, StoredCell]] = {manifest.id: {} for manifest in manifests}
-    for cell in sorted(cells, key=lambda cell: len(cell.ok)):  # of two copies, the fuller one stays
-        same = newest[cell.suite].current.get(cell.id) == cell.fingerprint
-        members[newest[cell.suite].id if same else cell.latest.id][cell.id] = cell
+    if len({(cell.id, cell.fingerprint) for cell in cells}) > len({cell.id for cell in cells}):
+        raise StoreError(
+            f"{folder} merges stores whose suites differ. List all rows in one suite and run it with "
+            f"--out {folder}; stored runs are not trained again."
+        )
+    fullest = {cell.id: cell for cell in sorted(cells, key=lambda cell: len(cell.ok))}
     suites = []
-    for manifest in (manifest for manifest in reversed(manifests) if members[manifest.id]):
-        own = [cell for cell in cells if members[manifest.id].get(cell.id) is cell]
+    for manifest in {manifest.suite: manifest for manifest in reversed(manifests)}.values():
         not_chosen = set(manifest.not_chosen if manifest.resolved else manifest.current)
         not_chosen |= {cell.id for cell in cells if cell.listed_by.id != manifest.id}
-        suites.append(SuiteAsRun(manifest, own, store, not_chosen))
+        if own := [cell for cell in cells if cell.suite == manifest.suite and fullest[cell.id] is cell]:
+            suites.append(SuiteAsRun(manifest, own, store, not_chosen))
     return suites

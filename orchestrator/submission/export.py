@@ -3,16 +3,15 @@
 import io
 import itertools
 import os
+import re
 import sys
 import tempfile
 import warnings
 import zipfile
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from nodebench.errors import InputError, InputWarning, some, warn
-from nodebench.orchestrator.study.graph_sources import dataset_label
 from nodebench.orchestrator.study.overrides import presets
 from nodebench.results import report
 from nodebench.results.report.winners import as_yaml
@@ -21,8 +20,8 @@ from nodebench.results.store.manifest import SuiteKeys
 
 from . import installation, own_files
 from .anonymity import Giveaways
-from .as_run import SuiteAsRun, suite_file, suites_as_run
-from .checksums import edited_records, files_in, write_file_list
+from .as_run import SuiteAsRun, suites_as_run
+from .checksums import files_in, write_file_list
 from .readme import readme
 from .replanning import Replanning
 from .store_copy import copy_store, records_of
@@ -32,28 +31,22 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
     """Write the package of the study in `folder`, and return the user's own files in it. It must pass `verify`."""
     _check_place(out)
     suites = suites_as_run(folder)
-    if len({each.manifest.suite for each in suites}) < len(suites):
-        raise InputError(
-            f"{folder} merges stores whose suites differ. List all rows in one suite and run it with "
-            f"--out {folder}; stored runs are not trained again."
-        )
     plans = [_checked(each, graphs, data_dir) for each in suites]
     records = [record for each in suites for cell in each.cells for record in records_of(cell)]
-    places = own_files.code_places(
-        group for pair in zip(suites, plans, strict=True) for group in _code_groups(*pair)
-    )
+    places = own_files.code_places(itertools.chain(*map(_code_groups, suites, plans)))
     with tempfile.TemporaryDirectory() as temporary, writing(out):
         package = Path(temporary).resolve()
-        own_files.copy_files({place: path for path, place in places.items()}, package)
+        own_files.copy_files({str(place): path for path, place in places.items()}, package)
         for as_run, plan in zip(suites, plans, strict=True):
             own_files.copy_modules(plan, package)
             home = places.get(as_run.suite.folder.resolve(), Path())
             keys, left_out = _packaged_suite(as_run, package, home, places, graphs, anonymous)
             left_out += [each.dataset for each in plan.problems if each.dataset not in ("", *left_out)]
-            name = suite_file(as_run.manifest.suite, alone=len(suites) == 1)
-            write_file(package / home / name, as_yaml(keys).encode())
-            manifest = replace(as_run.manifest, definition=keys, resolved=keys, sources=[home.as_posix()])
-            manifest.left_out, manifest.not_chosen = left_out, sorted(as_run.not_chosen)
+            file = home / ("suite.yaml" if len(suites) == 1 else f"suite-{as_run.manifest.suite}.yaml")
+            write_file(package / file, as_yaml(keys).encode())
+            manifest = replace(as_run.manifest, definition=keys, resolved=keys, suite_file=file.as_posix())
+            manifest.sources, manifest.left_out = [home.as_posix()], left_out
+            manifest.not_chosen = sorted(as_run.not_chosen)
             copy_store(manifest, as_run.cells, package, anonymous)
             if left_out and not graphs:
                 warn(
@@ -64,16 +57,17 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
         packaged = suites_as_run(package)
         _check_package(packaged, package, data_dir)
         report(package)
-        codes = [code for plan in plans for code in own_files.all_codes(plan)]
-        sources = [*package.glob("code/**/*.py"), *package.glob("modules/**/*.py")]
-        write_file(package / "requirements.txt", installation.requirements(records, codes, sources).encode())
+        write_file(package / "requirements.txt", installation.requirements(records, package).encode())
         python = installation.stored_version(records, "python") or sys.version
         write_file(package / "README.md", readme(package, packaged, ".".join(python.split(".")[:2])).encode())
         if anonymous:
-            homes = [each.suite.folder for each in suites] + [
-                path.parent for plan in plans for path in plan.plugins
+            folders = [
+                folder,
+                package,
+                *(plan.files.home for plan in plans),
+                *(path.parent for path in places if path.is_file()),
             ]
-            _scan(package, Giveaways([folder, package, *homes], records))
+            _scan(package, Giveaways(folders, records))
         write_file_list(package)
         write_file(out, _zipped(package))
         return list(filter(_is_own, (path.relative_to(package) for path in files_in(package))))
@@ -82,16 +76,15 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
 def _check_place(out: Path) -> None:
     if out.suffix.lower() != ".zip":
         raise InputError(f"--out {out}: a package is a zip file, so end its name with .zip.")
-    if out.exists() and not (
-        zipfile.is_zipfile(out) and zipfile.Path(out, f"{installation.SOURCE}/").exists()
-    ):
+    is_package = zipfile.is_zipfile(out) and zipfile.Path(out, f"{installation.SOURCE}/").exists()
+    if out.exists() and not is_package:
         raise InputError(f"--out {out}: that exists, and is no package of nodebench. Choose another name.")
 
 
 def _checked(as_run: SuiteAsRun, graphs: bool, data_dir: Path | None) -> Replanning:
     """The suite, planned again from the files that are to go in the package. They must be those that were trained."""
     plan = Replanning(as_run, data_dir)
-    refusals = list(edited_records(as_run.cells))
+    refusals = []
     for problem in plan.problems:
         if problem.kind == "fault" or (graphs and problem.kind == "graph"):
             refusals.append(problem.text)
@@ -126,35 +119,36 @@ def _packaged_suite(
 ) -> tuple[SuiteKeys, list[str]]:
     """Copy the files that the suite names. Returns its keys for its new `home`, and the graphs that stay out."""
     keys, suite = as_run.keys, as_run.suite
-    top = os.path.relpath(package, package / home)
+    top = Path(os.path.relpath(package, package / home))
     inputs = Path("inputs", suite.name)
     left_out = []
     for number, entry in enumerate(suite.datasets):
         if source := own_files.own_graph(entry, suite):
-            keys["datasets"][number], place, named = own_files.packed_graph(entry, source, top)
+            place = Path("graphs", re.sub(r"[^\w.-]+|^\.", "_", source.label))
+            keys["datasets"][number] = own_files.packed_entry(entry, source, top / place)
             if graphs and any(cell.dataset == source.label for cell in as_run.cells):
-                own_files.copy_files(own_files.graph_files(source, named), package / place)
+                own_files.copy_files(own_files.graph_files(entry, source), package / place)
             else:
-                left_out.append(dataset_label(entry, suite.folder))
+                left_out.append(source.label)
     if suite.plugins:
         paths = [places[(suite.folder / Path(path).expanduser()).resolve()] for path in suite.plugins]
         keys["plugins"] = [os.path.relpath(package / path, package / home) for path in paths]
-    if suite.cited:
-        keys["cited"] = Path(top, inputs, "cited.csv").as_posix()
-        write_file(package / inputs / "cited.csv", own_files.cited_csv(as_run.manifest.cited))
-    if suite.preset and suite.preset.lower() not in presets():
-        name = _copy_preset(suite.folder / Path(suite.preset).expanduser(), package / inputs, anonymous)
-        keys["preset"] = Path(top, inputs, name).as_posix()
+    for key, name in {"cited": suite.cited, "preset": suite.preset}.items():
+        if name and (key == "cited" or name.lower() not in presets()):
+            place = inputs / _copy_input(
+                key, suite.folder / Path(name).expanduser(), package / inputs, anonymous
+            )
+            keys[key] = (top / place).as_posix()
     if anonymous:
         keys.pop("description", None)
     return keys, left_out
 
 
-def _copy_preset(path: Path, inputs: Path, anonymous: bool) -> str:
-    """Copy a file of overrides, or the store whose winners the suite takes. Returns its name in `inputs`."""
+def _copy_input(key: str, path: Path, inputs: Path, anonymous: bool) -> str:
+    """Copy a file that the suite names, or the store whose winners it takes. Returns its name in `inputs`."""
     if path.is_file():
-        own_files.copy_files({"preset.yaml": path}, inputs)
-        return "preset.yaml"
+        own_files.copy_files({key + path.suffix: path}, inputs)
+        return key + path.suffix
     for tuned in suites_as_run(path):
         keys: SuiteKeys = {"datasets": [], "models": []}  # only its winners are used
         manifest = replace(tuned.manifest, definition=keys, resolved=keys, sources=["."], cited=[])
@@ -166,9 +160,7 @@ def _copy_preset(path: Path, inputs: Path, anonymous: bool) -> str:
 def _check_package(suites: list[SuiteAsRun], package: Path, data_dir: Path | None) -> None:
     """Plan the cells once more from the package's own files, as a reviewer will."""
     for as_run in suites:
-        with warnings.catch_warnings(
-            action="ignore", category=InputWarning
-        ):  # they were given for the originals
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # the originals have had them
             plan = Replanning(as_run, data_dir)
         for problem in (problem for problem in plan.problems if problem.kind in ("fault", "graph")):
             raise InputError(f"the package would not work, as {problem.text.replace(f'{package}/', '')}")
@@ -185,28 +177,23 @@ def _is_own(place: Path) -> bool:
 
 
 def _scan(package: Path, giveaways: Giveaways) -> None:
-    """Warn of what the user's own files give away, and of names. Refuse a path in any file that was written here."""
-    named: dict[str, list[str]] = defaultdict(list)
+    """Warn of what the user's files and names give away, and refuse a path elsewhere. The report adds nothing."""
     for path in files_in(package):
         place = path.relative_to(package)
-        if place.parts[0] in (installation.SOURCE, "figures", "report.html"):  # ours, or drawn from the store
+        is_suite = place.match("suite*.yaml")
+        if not is_suite and place.parts[0] not in ("store", *own_files.OWN_FOLDERS):
             continue
-        found = giveaways.found_in(path, _is_own(place) or place.match("suite*.yaml"))
-        for name in giveaways.names.findall(place.as_posix()):
-            named[name].append(f"the name of {place}")
-        if _is_own(place) and found:
-            texts = some(f'the {kind} "{text}"' for kind in found for text in sorted(found[kind]))
-            warn(f"not anonymous: your file {place} has {texts}. Edit the original, and export again.")
-        elif "path" in found:
+        found = giveaways.found_in(path, _is_own(place) or is_suite)
+        if names := giveaways.names.findall(place.as_posix()):
+            found.setdefault("name", set()).update(names)
+        if "path" in found and not _is_own(place):
             raise InputError(
                 f"--anonymous: {place} would hold the path {min(found['path'])}, so nothing is written. "
                 "Make it relative in the suite, or take it out, and run the suite again."
             )
-        else:
-            for name in itertools.chain(*found.values()):
-                named[name].append(str(place))
-    for name, places in named.items():
-        warn(f'not anonymous: "{name}" is in {some(places, 4)}. Change the label or setting that has it.')
+        if found:
+            texts = some(f'the {kind} "{text}"' for kind in found for text in sorted(found[kind]))
+            warn(f"not anonymous: {place} has {texts}. Change that in your files, and export again.")
 
 
 def _zipped(package: Path) -> bytes:

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from nodebench.models.code.shipping import Code
 from nodebench.orchestrator.execution.version import FOLDERS
 from nodebench.results.store.files import write_file
 from nodebench.results.store.records import RunRecord
@@ -65,10 +64,11 @@ def stored_version(records: Iterable[RunRecord], name: str) -> str | None:
     return max(filter(None, counts), key=counts.__getitem__, default=None)
 
 
-def requirements(records: list[RunRecord], codes: list[Code], own_files: Iterable[Path]) -> str:
+def requirements(records: list[RunRecord], package: Path) -> str:
     """nodebench's libraries and those that the user's code imports: as the runs had them, or else as they are here."""
+    own_files = [*package.glob("code/**/*.py"), *package.glob("modules/**/*.py")]
     imported = {name for path in own_files for name in _imports(path)}
-    imported |= {name.partition(".")[0] for code in codes for name in code.sources.modules}
+    imported |= {record.model.partition(".")[0] for record in records if "." in record.model}
     owners = importlib.metadata.packages_distributions()
     names = {re.split(r"[^\w.-]", line)[0] for line in _dependencies()}
     names |= {owner for name in imported for owner in owners.get(name, ())}

@@ -27,7 +27,7 @@ Public graphs are downloaded when they are first needed.{left_out}
 `{suites}` says what was run. `store/` has every run's record, and `nodebench report .` makes `tables/`, `figures/`
 and `runs.csv` from it. Any `code/`, `modules/`, `graphs/` and `inputs/` are the authors' own files.
 
-To train everything again:
+To train everything again (`--datasets` and `--models` take a part):
 
 ```
 {commands}
@@ -38,12 +38,9 @@ To train everything again:
 def readme(package: Path, suites: list[SuiteAsRun], python: str) -> str:
     """The text for `package`, whose own store `suites` are from."""
     prefix = "PYTHONPATH=modules " if (package / "modules").exists() else ""
-    files = [each.file.relative_to(package).as_posix() for each in suites if each.file]
+    files = [str(each.manifest.suite_file) for each in suites]
     left_out = some(name for each in suites for name in each.manifest.left_out)
-    commands = [
-        prefix + shlex.join(["nodebench", "run", file, "--out", "again", *_narrowing(each)])
-        for file, each in zip(files, suites, strict=True)
-    ]
+    commands = [f"{prefix}nodebench run {shlex.quote(file)} --out again" for file in files]
     return TEXT.format(
         names=", ".join(each.manifest.suite for each in suites),
         python=python,
@@ -54,14 +51,3 @@ def readme(package: Path, suites: list[SuiteAsRun], python: str) -> str:
         suites="`, `".join(files),
         commands="\n".join(commands),
     )
-
-
-def _narrowing(as_run: SuiteAsRun) -> list[str]:
-    """The flags that keep a run to the datasets and models that have results here."""
-    datasets = [cell.dataset for cell in as_run.cells if cell.dataset not in as_run.manifest.left_out]
-    flags = []
-    for kind, names in [("datasets", datasets), ("models", [cell.label for cell in as_run.cells])]:
-        listed = {name.partition(":")[2] for name in as_run.manifest.entries if name.startswith(kind)}
-        if names and listed - set(names):
-            flags += [f"--{kind}", ",".join(dict.fromkeys(names))]
-    return flags

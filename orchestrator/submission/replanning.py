@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,11 +15,12 @@ from nodebench.models.code.discovery import files_of_plugin, load_plugins
 from nodebench.models.code.files import Files
 from nodebench.models.registry import MODELS
 from nodebench.models.transforms.finding import modules_named
+from nodebench.orchestrator.config.cited_file import read_cited
 from nodebench.orchestrator.planning.cell_runs import CellRuns
 from nodebench.orchestrator.planning.runs import Run
 from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.study.entry_list import EntryList
-from nodebench.orchestrator.study.expansion import Located, SuiteExpander
+from nodebench.orchestrator.study.expansion import SuiteExpander
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
 from nodebench.orchestrator.study.study import ModelFacts
 from nodebench.results.store.manifest import ManifestCell
@@ -27,6 +28,7 @@ from nodebench.results.store.records import RunRecord, Settings, Status
 from nodebench.results.store.stored_cells import StoredCell
 
 from .as_run import SuiteAsRun, as_listed
+from .checksums import edited_records
 from .differences import differences
 
 RUN_AGAIN = "Undo the change, or run the suite again."
@@ -36,6 +38,7 @@ NO_FILE = (
     "under @register or @register_method; name that under plugins:, and run the suite again."
 )
 FROM_PYTHON = "One that was passed from Python has to be saved to a file and named by its path."
+FLAGS_CHANGE = ("name", "datasets", "models", "plugins", "seeds")  # keys of a suite
 NOT_COMPARED = {"fingerprint", "names", "graph_warnings"}  # no number of a table depends on these
 WITHOUT_KEYS = {"label", "model", "model_axes", "dataset", "dataset_axes", "split", "metric", "seeds"}
 
@@ -57,9 +60,7 @@ class Problem(NamedTuple):
 # Each is said once, of all the cells that have it.
 DELETED = Problem("fault", "the suite asks for {}, which the store does not list.")
 ADDED = Problem("fault", "the suite does not give {}. If a flag added that, run the suite with it again.")
-UNFINISHED = Problem(
-    "unfinished", "some runs of {} have no record, which verify refuses. Run the suite to its end."
-)
+UNFINISHED = Problem("unfinished", "some runs of {} have no record. To pass verify, run the suite again.")
 NOT_RUN = Problem("note", "the suite also has {}, which flags left out.")
 OTHER_SEEDS = Problem("note", "flags set another number of runs than the suite: {}.")
 EARLIER = Problem("note", "an earlier version stored {}, so only training shows a change to its code.")
@@ -78,7 +79,7 @@ class Replanning:
         self._as_run = as_run
         self.cells: dict[StoredCell, CellRuns] = {}
         self.plugins: dict[Path, list[Path]] = {}
-        self.problems: list[Problem] = []
+        self.problems = [Problem("fault", text) for text in edited_records(as_run.cells)]
         self._unplanned = {cell.id: cell for cell in as_run.cells}
         self._cells_with: dict[Problem, list[str]] = defaultdict(list)
         try:
@@ -94,6 +95,10 @@ class Replanning:
     def _plan(self, data_dir: Path | None) -> None:
         """Each dataset is expanded alone, so that a missing graph costs only its own cells."""
         suite = self._as_run.suite
+        if phrases := _other_keys(self._as_run):
+            self.problems.append(
+                Problem("fault", f"{suite.place()} is not as it was run: {some(phrases, 3)}.")
+            )
         paths = [(suite.folder / Path(path).expanduser()).resolve() for path in suite.plugins]
         load_plugins(paths, {name for model in suite.models for name in modules_named(model.transform)})
         self.plugins = {path: files_of_plugin(path) for path in paths}
@@ -104,7 +109,8 @@ class Replanning:
         datasets, models = EntryList(suite, "datasets", None, None), EntryList(suite, "models", None, None)
         for dataset in datasets.all:
             label = datasets.label(dataset)
-            if label in self._as_run.manifest.left_out and not _has_files(dataset, suite.folder):
+            path = dataset.value.path or dataset.value.arguments.get("root")
+            if label in self._as_run.manifest.left_out and not (path and (suite.folder / path).exists()):
                 self._lose_graph(Problem("note", f"the package does not have the graph {label}.", label))
                 continue
             try:
@@ -116,9 +122,13 @@ class Replanning:
                 text = f"the graph {label} is missing: {error} {MOVED} {FROM_PYTHON}"
                 self._lose_graph(Problem("graph", text, label))
         for stored in self._as_run.cells:
-            if stored.id in self._unplanned or _lacks_records(stored):
-                problem = ADDED if stored.id in self._unplanned else UNFINISHED
-                self._cells_with[problem].append(f"{stored.row} on {stored.graph_name}")
+            name = f"{stored.row} on {stored.graph_name}"
+            if stored.id in self._unplanned:
+                self._cells_with[ADDED].append(name)
+            elif stored.statuses[Status.MISSING] or any(
+                run.status is Status.MISSING for run in stored.tuning
+            ):
+                self._cells_with[UNFINISHED].append(name)
 
     def _lose_graph(self, problem: Problem) -> None:
         if lost := [cell for cell in self._as_run.cells if cell.dataset == problem.dataset]:
@@ -153,6 +163,20 @@ class Replanning:
             self.cells[stored] = planned
 
 
+def _other_keys(as_run: SuiteAsRun) -> list[str]:
+    """Where the suite's keys and cited scores are not the stored ones, by which the report goes."""
+    manifest = as_run.manifest
+    given, stored = (
+        {key: value for key, value in keys.items() if manifest.resolved and key not in FLAGS_CHANGE}
+        | {"cited": [asdict(score) | {"place": None} for score in scores]}
+        for keys, scores in [
+            (as_run.suite.written(), read_cited(as_run.suite)),
+            (manifest.definition, manifest.cited),
+        ]
+    )
+    return list(differences(given, stored))
+
+
 def as_its_invocation_asked(cell: Cell, stored: StoredCell) -> Cell:
     """The cell with the stored one's choice of what is in no run's key."""
     tests = frozenset(Perturbation.parse(f"{kind}:{rate}") for kind, rate in stored.tests)
@@ -179,21 +203,7 @@ def has_earlier_keys(stored: StoredCell, planned: CellRuns) -> bool:
 
 
 def run_of(planned: CellRuns, record: RunRecord) -> Run | None:
-    return next(
-        (run for run in planned.final if (run.seed, run.repeat) == (record.seed, record.repeat)), None
-    )
-
-
-def _has_files(dataset: Located, folder: Path) -> bool:
-    path = dataset.value.path or dataset.value.arguments.get("root")
-    return bool(path) and (folder / path).exists()
-
-
-def _lacks_records(cell: StoredCell) -> bool:
-    return (
-        any(run.status is Status.MISSING for run in (*cell.runs, *cell.tuning))
-        or len(cell.runs) < cell.expected
-    )
+    return {(run.seed, run.repeat): run for run in planned.final}.get((record.seed, record.repeat))
 
 
 def _val_signed_score(cell: StoredCell, run: Run) -> float | None:

@@ -21,7 +21,6 @@ from .replanning import Problem
 PAGE_DATA = re.compile(r'(?<=<script id="data" type="application/octet-stream">)[^<]*')
 DRAWING = re.compile(r'<script id="plotly".*?</script>|data:application/pdf;base64,[^"]*', re.DOTALL)
 T_SNE = b"node,class,x,y,panel\n"  # how the data of a figure begin whose points depend on the processor
-REPORT_AGAIN = "If report --set wrote it, give verify the same --set. To write it anew: nodebench report"
 
 
 def made_again(results: Results, folder: Path) -> dict[str, bytes]:
@@ -40,14 +39,12 @@ def report_problems(folder: Path, expected: dict[str, bytes], intact: dict[str, 
             yield Problem("fault", f"{name} is missing. To write it anew: nodebench report {folder}")
         elif (found := (folder / name).read_bytes()) != content:
             is_picture = name.endswith((".png", ".pdf")) or content.startswith(T_SNE)
-            phrases = (
-                [] if is_picture else list(differing_lines(_text(found, redrawn), _text(content, redrawn)))
-            )
-            if phrases or not intact.get(name):
-                where = some(phrases, 3) or "its bytes differ"
-                yield Problem(
-                    "fault", f"{name} is not what the store gives: {where}. {REPORT_AGAIN} {folder}"
-                )
+            lines = () if is_picture else differing_lines(_text(found, redrawn), _text(content, redrawn))
+            where = some(lines, 3)
+            if not where and (is_picture or name == "report.html") and not intact.get(name):
+                where = "its bytes differ"
+            if where:
+                yield _differs(folder, name, where)
             elif is_picture:
                 redrawn.append(name)
     if redrawn:
@@ -61,22 +58,21 @@ def earlier_report_problems(folder: Path, expected: dict[str, bytes]) -> Iterato
     """Version 0.3.0 laid its report out in another way, so only the main table's numbers are compared."""
     for name in ("tables/comparison.md", "tables/comparison.tex"):
         now = iter(NUMBER.findall(expected[name].decode()))
-        then = (
-            NUMBER.findall((folder / name).read_text("utf-8", "replace")) if (folder / name).exists() else []
-        )
-        if stray := next((number for number in then if number not in now), None):  # each after the one before
-            yield Problem(
-                "fault", f"{name} has {stray}, which the store does not give there. {REPORT_AGAIN} {folder}"
-            )
+        then = (folder / name).read_text("utf-8", "replace") if (folder / name).exists() else ""
+        if strays := [number for number in NUMBER.findall(then) if number not in now]:  # each after the last
+            yield _differs(folder, name, f"it has {strays[0]}")
     yield Problem("note", "an earlier version wrote the report, so only its main table is compared.")
+
+
+def _differs(folder: Path, name: str, where: str) -> Problem:
+    advice = f"After report --set, give verify the same --set. To write it anew: nodebench report {folder}"
+    return Problem("fault", f"{name} is not what the store gives: {where}. {advice}")
 
 
 def _text(content: bytes, redrawn: list[str]) -> str:
     """A file's text. Of the page, that is without plotly and the PDFs, and with its data but for `redrawn` points."""
     text = DRAWING.sub("", content.decode(errors="replace"))
-    with suppress(
-        OSError, ValueError, EOFError, LookupError, TypeError, zlib.error
-    ):  # no page, or a damaged one
+    with suppress(OSError, ValueError, EOFError, LookupError, zlib.error):  # no page, or a damaged one
         data = json.loads(gzip.decompress(base64.b64decode(PAGE_DATA.findall(text)[0])))
         for name in (name for name in redrawn if name.endswith(".csv")):
             del data["figures"][Path(name).stem]

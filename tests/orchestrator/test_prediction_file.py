@@ -64,7 +64,7 @@ def test_a_node_that_lacks_only_some_labels_is_predicted(command, target):
 )
 def test_predictions_replace_no_other_file_and_never_become_the_labels(command, name):
     study(two_classes(), unlabelled=[])
-    Path("notes.csv").write_text("id,prediction,by hand\n1,2,3\n")
+    Path("notes.csv").write_text("id,prediction\n1,2\n")
     Path("link.csv").symlink_to("graph/edges.csv")
     before = {path: path.read_bytes() for path in Path().rglob("*.csv")}
     assert "Choose another" in command("predict", "out", "--out", name, status=2)

@@ -159,7 +159,10 @@ def test_an_edited_report_fails_even_with_a_new_list_of_files(command, plain, ed
         (in_manifest(another_winner), r"winners\[0\].train.lr is 0.5"),
         (in_manifest(lambda manifest: manifest["cells"].pop()), "the suite asks for mine on csbm"),
         (in_manifest(another_row), "the suite does not give better on csbm"),
-        (in_manifest(lambda manifest: manifest["cited"][0].update(mean=70)), r"cited\[0\].mean is 70"),
+        (
+            in_manifest(lambda manifest: manifest["cited"][0].update(mean=70)),
+            r"cited\[0\].mean is 80.0, not 70",
+        ),
         (in_manifest(lambda m: m["definition"].update(table={"names": {"gcn": "Ours"}})), "table is None"),
         (replaced("suite.yaml", "epochs: 4", "epochs: 400"), "suite.yaml .* train.epochs is 400, not 4"),
         (replaced("suite.yaml", "seeds: 6", "seeds: 10"), "seeds is 6, not 10"),
@@ -184,7 +187,7 @@ def test_an_edited_store_or_suite_fails_even_with_a_new_report(command, plain, e
             lambda: Path("store/records/more.jsonl").touch(),
             "after the export: store/records/more.jsonl",
         ),
-        (lambda: Path("SHA256SUMS").unlink(), "lost its list of files"),
+        (lambda: (Path("SHA256SUMS").unlink(), shutil.rmtree("nodebench-source")), "lost its list of files"),
     ],
 )
 def test_any_other_changed_file_is_named(command, plain, edit, named):

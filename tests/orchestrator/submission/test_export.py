@@ -147,7 +147,7 @@ def test_an_own_graph_stays_out_and_the_users_own_text_is_warned_of(study, comma
     own = {record["key"] for record in records(package) if record["dataset"] == "own"}
     saved = {path.name[:20] for path in package.glob("store/arrays/*.predictions.npz")}
     assert own and saved and own.isdisjoint(saved)
-    assert "--datasets csbm" in (package / "README.md").read_text()
+    assert "cannot be checked or repeated: own" in (package / "README.md").read_text()
     printed = command("verify", str(package))
     assert "Not checked: the package does not have the graph own" in printed and "Verified" in printed
 

@@ -68,11 +68,9 @@ def test_an_edited_score_fails_even_outside_the_sample(command):
     assert "edited" in command("export", "out", "--out", "x.zip", status=2)
 
 
-def test_a_sample_spreads_over_models_and_graphs():
+def test_a_sample_spreads_over_the_cells():
     run_here(models=[{"name": "gcn", "hidden": [2, 4, 8]}, "mlp"], datasets=[TINY | {"phi": [0, 1]}])
     cells = load("out").cells
-    pair = [cell for cell, _ in sample(cells, 2, 0)]
-    assert len({cell.model for cell in pair}) == len({cell.graph_name for cell in pair}) == 2
     assert len({cell for cell, _ in sample(cells, 8, 0)}) == 8
     assert {run.key for _, run in sample(cells, 99, 0)} == {record["key"] for record in records("out")}
 
@@ -105,6 +103,12 @@ def test_what_flags_left_out_or_shortened_passes_and_is_named(command):
     assert "also has sgc on csbm, which flags left out" in printed and "gcn on csbm has 1 of 3" in printed
 
 
+def test_another_runs_saved_predictions_fail(command):
+    run_here(save=["predictions"])
+    shutil.copy(*Path("out/store/arrays").glob("*.predictions.npz"))
+    assert "1 of 2 runs disagree" in command("verify", "out", status=1)
+
+
 def test_a_restyled_report_needs_the_same_changes(command):
     run_here()
     command("report", "out", "--set", "table.decimals=4")
@@ -131,4 +135,6 @@ def test_a_study_of_version_0_3_exports_and_verifies(command):
     assert "4 of the 8 stored runs" in printed and "only training shows a change to its code" in printed
     Path("old/out/tables").mkdir(exist_ok=True)
     Path("old/out/tables/comparison.tex").write_text("GCN & 99.99")
-    assert "comparison.tex has 99.99" in command("verify", "old/out", "--runs", "1", status=1)
+    assert "comparison.tex is not what the store gives: it has 99.99" in command(
+        "verify", "old/out", "--runs", "1", status=1
+    )
