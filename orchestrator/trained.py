@@ -131,7 +131,8 @@ class _Restorer:
         weights = cell.store.arrays(key, "weights")
         if record is None or weights is None:
             raise StoreError(f"run {key} {NO_WEIGHTS}")
-        if self._runs.cell.source.identity != record.data_hash:
+        sources = self._runs.cell.sources
+        if record.data_hash not in sources:
             raise self._changed(f"graph {cell.graph_name}")
         if changed := self._files.changed(record.files):
             raise self._changed(f"file {changed[0]}")
@@ -139,9 +140,8 @@ class _Restorer:
         if run is None or not (run.key == key or has_earlier_keys(cell, self._runs)):
             raise self._changed(f"model {cell.model}")
         recipe = run.recipe
-        data = data_of(
-            run, LoadedGraph(recipe.graph, self.graph, torch.device("cpu")), record.standardized is not False
-        )
+        loaded = LoadedGraph(recipe.graph, sources[recipe.graph].graph, torch.device("cpu"))
+        data = data_of(run, loaded, standardize=record.standardized is not False)
         code = self._runs.model.code
         try:
             with (

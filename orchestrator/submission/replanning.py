@@ -114,7 +114,7 @@ class Replanning:
                 self._lose_graph(Problem("note", f"the package does not have the graph {label}.", label))
                 continue
             try:
-                for cell in {cell.id: cell for _, _, cell in expander.expand([dataset], models.all)}.values():
+                for cell in {cell.id: cell for cell in expander.cells([dataset], models.all)}.values():
                     self._compare(cell, ModelFacts.of(expander.specs[cell.model], expander.codes[cell.model]))
             except InputError as error:
                 if not str(error).startswith(dataset.place):

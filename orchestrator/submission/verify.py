@@ -13,7 +13,7 @@ from nodebench.orchestrator.planning.cell_runs import CellRuns
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results import Results
 from nodebench.results.store.records import Outcome, RunRecord
-from nodebench.results.store.stored_cells import StoredCell
+from nodebench.results.store.stored_cells import StoredCell, StoredRun
 
 from . import checksums, report_check
 from .agreement import Rerun
@@ -56,7 +56,7 @@ class Verification:
             yield Rerun(cell, record, *_train(plan.cells[cell], record, plan.files))
 
 
-def sample(cells: Iterable[StoredCell], count: int, seed: int) -> list[tuple[StoredCell, RunRecord]]:
+def sample(cells: Iterable[StoredCell], count: int, seed: int) -> list[tuple[StoredCell, StoredRun]]:
     """Runs drawn at random. No cell gets a second before each has one, and users' models come first."""
     generator = random.Random(seed)
     turns = {
@@ -73,7 +73,7 @@ def _train(planned: CellRuns, record: RunRecord, files: Files) -> Outcome:
     run = run_of(planned, record)
     assert run is not None
     run = run._replace(save=run.save & {"curves", "predictions"})
-    graph, code = planned.cell.source.graph, planned.model.code
+    graph, code = planned.cell.sources[run.recipe.graph].graph, planned.model.code
     device = "cuda" if record.device == "cuda" and torch.cuda.is_available() else "cpu"
     if library_patches():
         return train_apart(run, graph, code, files, device)
