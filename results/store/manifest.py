@@ -171,6 +171,7 @@ class Manifest:
     entries: dict[str, Literal["suite", "flag"]]
     added: dict[str, list[str]]
     resolved: SuiteKeys | None = None
+    suite_file: str | None = None
     graphs: dict[str, GraphFacts] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     not_chosen: list[str] = field(default_factory=list)
