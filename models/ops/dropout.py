@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from . import kernels
-from .opaque import opaque
 from .sparse import SparseMatrix
 
 X = TypeVar("X", bound=Tensor | SparseMatrix)
@@ -65,7 +64,6 @@ class _ReluDropout(torch.autograd.Function):
         return torch.ops.aten.threshold_backward(grad, ctx.saved_tensors[0], 0).mul_(ctx.scale), None
 
 
-@opaque(random=True)
 def _kept(shape: torch.Size, p: float, subset: Subset | None) -> Tensor:
     drawn = shape if subset is None else (subset.total, *shape[1:])
     kept = coin_flips(math.prod(drawn), 1 - p).reshape(drawn)

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from . import kernels
-from .opaque import opaque
 from .sparse import Pattern, SparseMatrix
 
 SAFE_RANGE = 60.0  # of scores; within it, one shift for all of them keeps every exponential a normal number
@@ -50,12 +49,10 @@ class EdgeEnds:
         """The incidence matrix: a row for each node, with a column for each of its edges."""
         return Pattern(_by_row(self.host, self.host, self.nodes), self.index.device)
 
-    @opaque()
     def _gather(self, h: Tensor) -> Tensor:
         out = h.new_empty(len(self.host), *h.shape[1:])
-        rows = np.from_dlpack(
-            h.detach().contiguous()
-        )  # after `numpy()`, h would look shared with a user's array
+        # After `numpy()`, h would look shared with a user's array.
+        rows = np.from_dlpack(h.detach().contiguous())
         np.take(rows, self.host, axis=0, out=out.numpy(), mode="clip")
         return out
 
@@ -138,22 +135,15 @@ class _Softmax(torch.autograd.Function):
 
 
 def _shifted(ends: EdgeEnds, scores: Tensor) -> Tensor:
-    """The scores less enough to make none of them positive, which changes no softmax."""
+    """The scores less enough to make none of them positive, which changes no softmax.
+
+    The largest of all scores is quicker to find than each node's, but safe only if they are all near it.
+    """
     if kernels.on_cpu(scores) and len(scores):
-        return _less_the_largest(ends, scores)
-    return _less_each_nodes_largest(ends, scores)
-
-
-@opaque()
-def _less_the_largest(ends: EdgeEnds, scores: Tensor) -> Tensor:
-    """The largest of all scores is quicker to find than each node's, but safe only if they are all near it."""
-    low, high = scores.aminmax()
-    return scores - high if high - low < SAFE_RANGE else _less_each_nodes_largest(ends, scores)
-
-
-def _less_each_nodes_largest(ends: EdgeEnds, scores: Tensor) -> Tensor:
+        low, high = scores.aminmax()
+        if high - low < SAFE_RANGE:
+            return scores - high
     index = ends.index.view(-1, *[1] * (scores.dim() - 1)).expand_as(scores)
-    largest = scores.new_zeros(ends.nodes, *scores.shape[1:]).scatter_reduce_(
-        0, index, scores, "amax", include_self=False
-    )
+    largest = scores.new_zeros(ends.nodes, *scores.shape[1:])
+    largest.scatter_reduce_(0, index, scores, "amax", include_self=False)
     return scores - largest.index_select(0, ends.index)

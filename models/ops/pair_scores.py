@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from .edge_values import EdgeEnds
-from .opaque import opaque
 
 
 def pair_scores(
@@ -21,7 +20,6 @@ def pair_scores(
     return _PairScores.apply(a, first, b, second, weights, slope)
 
 
-@opaque()
 def _run(loop: str, first: EdgeEnds, second: EdgeEnds, slope: float, *tensors: Tensor) -> Any:
     from . import loops
 

@@ -193,7 +193,6 @@ class CellRuns:
             train=recipe.used_train,
             transforms=[with_axes(step.name, step.arguments) for step in cell.transforms],
             normalize=scalings.pop() if len(scalings) == 1 else "per split",
-            sampling=recipe.sampling.key if recipe.sampling else None,
             preset_winners=cell.preset_winners,
             seeds=cell.seeds,
             repeats=cell.repeats,

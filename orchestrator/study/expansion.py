@@ -78,9 +78,6 @@ class SuiteExpander:
                 "Use fewer seeds or axis values, or split the suite."
             )
 
-    def expand(self, datasets: list[Located], models: list[Located]) -> Iterator[tuple[None, None, Cell]]:
-        return ((None, None, cell) for cell in self.cells(datasets, models))
-
     def cells(self, datasets: list[Located], models: list[Located]) -> Iterator[Cell]:
         rows: list[ModelVariant] = []
         for place, model in models:

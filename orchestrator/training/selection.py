@@ -87,10 +87,7 @@ class Selection:
     def evaluate(
         self, predictions: Predictions, losses: Tensor | None = None, logged: Logged | None = None
     ) -> Evaluation:
-        """Judge one evaluation, by its training and validation `losses`. A method tells neither.
-
-        It keeps only copies of the tensors, which a replay may overwrite.
-        """
+        """Judge one evaluation, by its training and validation `losses`. A method tells neither."""
         # The epoch's first and only wait for the device: the stopping rule needs these on the host.
         train, val = (None, self.loss(predictions.val).item()) if losses is None else losses.tolist()
         self.losses.append(val)

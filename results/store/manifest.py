@@ -101,7 +101,6 @@ class CellDescription:
     repeats: int
     transforms: list[str] = field(default_factory=list)
     normalize: str | None = None
-    sampling: Settings | None = None
     search: SearchRecord | None = None
     split_keys: SuiteKeys | None = None
     like: str | None = None
@@ -159,6 +158,7 @@ class Manifest:
         files: the digest of each file that users' code has read, as it was then. A run that read another is stale.
         not_chosen: the ids of the suite's cells that flags left out. An earlier invocation may have run them.
         sources: the suite's folder and then each plugin that a flag named, relative to the output folder.
+        suite_file: in an exported package, the suite's file.
         left_out: in an exported package, the datasets whose files it does not have.
         id: the end of its file's name.
         follows: the ids of the suite's earlier manifests that it replaces. None in a store of version 0.2.0.

@@ -25,7 +25,6 @@ from nodebench.models.acceleration.deferred import (
     values_of,
 )
 from nodebench.models.ops.edge_values import EdgeEnds, EdgeMatrix
-from nodebench.models.ops.opaque import RECORDER
 from nodebench.models.ops.sparse import SparseMatrix
 from nodebench.models.torch_internals import components
 
@@ -120,7 +119,7 @@ def multiply(session: Session, a: Any, b: Any) -> Any:
 
 def _weighted(session: Session, x: Messages, weights: Tensor) -> Messages:
     may_change = weights.requires_grad or weights.shape[1] > 1
-    if may_change or RECORDER.get():  # a record cannot hold a look-up by content
+    if may_change:
         return Messages(x.sizes, x.nodes, x.source, snapshot(weights))
     content = session.cache.content(weights)
     return Messages(x.sizes, x.nodes, x.source, content.tensor, content)
