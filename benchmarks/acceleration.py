@@ -34,7 +34,8 @@ from nodebench.models.registry import ModelSpec
 from nodebench.models.task import Task
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.planning.runs import Recipe
-from nodebench.orchestrator.training.process import keep_freed_memory, torch_settings
+from nodebench.orchestrator.training.memory import keep_freed_memory
+from nodebench.orchestrator.training.process import torch_settings
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results.store.records import Status
 

@@ -12,7 +12,7 @@ from nodebench.models import GraphModel, PreparedGraph
 from nodebench.models.base import Labelled
 from nodebench.models.user.method import Evaluation
 from nodebench.orchestrator.config.schema import Train
-from nodebench.orchestrator.training.batches import FullBatch
+from nodebench.orchestrator.training.batches import FullBatch, Validation
 from nodebench.orchestrator.training.loop import fit
 from nodebench.orchestrator.training.optimizer import Optimizer
 from nodebench.orchestrator.training.selection import Selection
@@ -23,7 +23,7 @@ def training_seconds(
 ) -> float:
     optimizer = Optimizer(model, options, graph.target, train.labels)
     selection = Selection(val.labels, graph.target, options, "accuracy")
-    fit(model, FullBatch(prepared, train, val.nodes), optimizer, selection)
+    fit(model, FullBatch(prepared, train, Validation(prepared, val.nodes, val.nodes)), optimizer, selection)
     return selection.seconds - optimizer.setup_seconds
 
 
@@ -51,7 +51,12 @@ def in_our_loop(model: GraphModel, prepared: PreparedGraph, problem: Problem, **
         selection.left = epochs
         with mock.patch("nodebench.orchestrator.training.loop.confirm_acceleration", lambda _: None):
             start = selection.seconds
-            fit(model, FullBatch(prepared, train, val.nodes), optimizer, selection)
+            fit(
+                model,
+                FullBatch(prepared, train, Validation(prepared, val.nodes, val.nodes)),
+                optimizer,
+                selection,
+            )
         return selection.paused_at - start
 
     return side

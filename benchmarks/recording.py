@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from nodebench.orchestrator.training.process import keep_freed_memory, processor, torch_settings
+from nodebench.orchestrator.training.memory import keep_freed_memory
+from nodebench.orchestrator.training.process import processor, torch_settings
 
 FOLDER = Path(__file__).with_name("timings")
 PACKAGES = ["torch", "torch_geometric", "numpy", "numba", "ray"]

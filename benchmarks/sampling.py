@@ -29,7 +29,7 @@ from nodebench.models.build import build
 from nodebench.models.registry import MODELS, ModelSpec
 from nodebench.models.task import Task
 from nodebench.orchestrator.config.schema import Train
-from nodebench.orchestrator.training.batch_memory import reusing_memory
+from nodebench.orchestrator.training.memory import reusing_memory
 from nodebench.orchestrator.training.optimizer import Optimizer
 
 TURNS = 7

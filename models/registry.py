@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from unittest import mock
 
 from nodebench.datasets.metrics import METRICS
@@ -22,7 +22,6 @@ from .settings import Settings, Signature
 from .time_limit import TimeLimitExceeded, time_limit
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
-PLAIN_COST = 15.0  # an epoch on PyG's layers, relative to the built-in GCN's
 IMPORT_SECONDS = 300.0
 OWN_MODEL = "Your own needs its file under plugins: or --plugin."
 # A user's model may have had any other name before a built-in one did, so it takes that one's place.
@@ -61,6 +60,11 @@ class ModelSpec:
         return not (isinstance(self.factory, type) and issubclass(self.factory, GraphModel))
 
     @property
+    def declared(self) -> type[GraphModel]:
+        """The class whose attributes say what it needs and takes. For a plain model, those are the usual ones."""
+        return GraphModel if self.plain else cast(type[GraphModel], self.factory)
+
+    @property
     def train_defaults(self) -> Settings:
         return getattr(self.factory, "train_defaults", GraphModel.train_defaults)
 
@@ -73,23 +77,11 @@ class ModelSpec:
         return [grids] if isinstance(grids, dict) else grids
 
     @property
-    def cost(self) -> float:
-        return PLAIN_COST if self.plain else self.factory.cost  # type: ignore[attr-defined]
-
-    @property
-    def max_nodes(self) -> int | None:
-        return None if self.plain else self.factory.max_nodes  # type: ignore[attr-defined]
-
-    @property
-    def targets(self) -> tuple[str, ...]:
-        return GraphModel.targets if self.plain else self.factory.targets  # type: ignore[attr-defined]
-
-    @property
     def batch_kinds(self) -> tuple[str, ...]:
         """The kinds of `sampling` that it takes. A method needs an argument `loader` for any."""
         if self.method:
             return KINDS if "loader" in self.signature.parameters else ()
-        return KINDS if self.plain else self.factory.batch_kinds  # type: ignore[attr-defined]
+        return KINDS if self.plain else self.declared.batch_kinds
 
     @cached_property
     def signature(self) -> Signature:

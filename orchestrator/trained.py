@@ -106,12 +106,12 @@ class _Restorer:
         self._cell = cell
         store = cell.store
         if not any(f"{run.key}.weights.npz" in store.array_names for run in cell.ok):
-            raise StoreError(f"{cell.row} on {cell.graph_name} {NO_WEIGHTS}")
+            raise StoreError(f"{cell.title} {NO_WEIGHTS}")
         as_run = SuiteAsRun(cell.latest, [cell], store, set())
         suite = suite or SUITES_RUN.get((store.folder.resolve(), cell.latest.suite))
         plugins = as_run.sources[1:] if suite else []  # the resolved suite lists these itself
         datasets = [*(cell.latest.added["datasets"] if suite else ()), cell.dataset]
-        with located(f"{cell.row} on {cell.graph_name} cannot be built again"):
+        with located(f"{cell.title} cannot be built again"):
             again = as_suite(suite) if suite else as_run.suite
             study = make_study(
                 again, store, datasets=datasets, models=[cell.label], plugins=plugins, data_dir=data_dir
@@ -119,7 +119,7 @@ class _Restorer:
         self._files = study.files
         planned = next((each for each in study.cells if each.id == cell.id), None)
         if planned is None:
-            raise InputError(f"the suite no longer has {cell.row} on {cell.graph_name}.")
+            raise InputError(f"the suite no longer has {cell.title}.")
         self.graph = planned.source.graph
         self._spec = study.specs[planned.model]
         self._runs = plan_runs(cell, as_its_invocation_asked(planned, cell), study.models[planned.model])

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any, cast
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import cloudpickle
@@ -64,8 +64,7 @@ def code_of(spec: ModelSpec, finder: Finder | None = None) -> Code:
         finder: the one that has just served the import of the model's plugin.
     """
     if spec.built_in:
-        model = cast(type[GraphModel], spec.factory)
-        return Code(spec.name, str(model.revision), built_in=model)
+        return Code(spec.name, str(spec.declared.revision), built_in=spec.declared)
     if spec in _registered:
         return _registered[spec]
     if spec.module is None:

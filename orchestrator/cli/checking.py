@@ -52,11 +52,8 @@ def check_suite(suite: str, plugins: list[Path], names: list[str] | None, device
     passed: dict[str, bool] = {}
     for runs in prepare(suite, None, models=names, plugins=plugins).cell_runs:
         cell, code = runs.cell, runs.model.code
-        if (
-            cell.label not in passed
-            and not runs.typical.skip
-            and (names or cell.transforms or not code.built_in)
-        ):
+        is_wanted = names or cell.transforms or not code.built_in
+        if is_wanted and cell.label not in passed and not runs.typical.skip:
             graph = cell.sources[runs.typical.graph].graph
             passed[cell.label] = _check(cell.label, runs.typical, graph, code, device)
     if not passed:
@@ -76,10 +73,9 @@ def _check(label: str, recipe: Recipe, graph: Graph, code: Code, device: str) ->
             runner = Runner(kind, lambda _: graph, lambda _: code)
             record = runner.run(run).record
             ok = record.status is Status.OK
-            if ok and not math.isclose(
-                record.val_loss or 0, runner.run(run).record.val_loss or 0, rel_tol=1e-4
-            ):
-                record.warnings = [*(record.warnings or ()), UNREPEATABLE]
+            again = runner.run(run).record if ok else record
+            if not math.isclose(record.val_loss or 0, again.val_loss or 0, rel_tol=1e-4):
+                record.warn(UNREPEATABLE)
             for line in _findings(record, runner.probe(run).speedup) if ok else _failure(record, code):
                 print(printable(f"{name}: {line}"))
             passed &= ok

@@ -101,7 +101,8 @@ def run(
     """Do the runs that are not stored yet, and write the tables, figures and report."""
     from nodebench.orchestrator import api
     from nodebench.orchestrator.execution.options import ExecutionOptions
-    from nodebench.orchestrator.training.process import hide_gpus, keep_freed_memory
+    from nodebench.orchestrator.training.memory import keep_freed_memory
+    from nodebench.orchestrator.training.process import hide_gpus
 
     from . import output
 

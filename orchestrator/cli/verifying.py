@@ -57,9 +57,7 @@ def _line(rerun: Rerun) -> str:
         return "no score" if value is None else cell.scorer.format(value)
 
     details = [cell.split, rerun.then.perturbation, f"seed {rerun.then.seed}"]
-    start = (
-        f"{cell.row} on {cell.graph_name} ({', '.join(filter(None, details))}): stored {score(rerun.then)}"
-    )
+    start = f"{cell.title} ({', '.join(filter(None, details))}): stored {score(rerun.then)}"
     if rerun.now.status is not Status.OK:
         return f"{start}, now {rerun.now.status}: {rerun.now.reason}"
     if rerun.exact and rerun.agrees:

@@ -1,6 +1,5 @@
 """The planner, which compares a study with a store to find the runs that are still to do."""
 
-import math
 import time
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -139,10 +138,8 @@ class Planner:
 
     def _val_signed_score(self, run: Run) -> float | None:
         record = self._stored(run.key)
-        if record is None or not (_is_complete(record, run) or run.key in self._finished):
-            return None
-        score = (record.val or {}).get(run.recipe.metric)
-        return -math.inf if score is None else run.recipe.scorer.signed(score)
+        is_done = record and (_is_complete(record, run) or run.key in self._finished)
+        return run.recipe.signed_val_score(record) if record and is_done else None
 
     def _outstanding(self, run: Run, cell: Cell) -> Run | None:
         """The run, unless the store has all that it asks for."""
@@ -161,14 +158,10 @@ class Planner:
         elif "slices" in run.save and (record.slices or {}).get("class", {}).keys() - target.names:
             saved.discard("slices")  # the classes have been renamed
         scored = _is_complete(record, run) or run.key in self._finished
-        if (
-            scored
-            and self._has_curve(run, cell)
-            and run.save <= saved
-            and all(str(test) in tested for test in run.tests)
-        ):
-            return None
-        return self._to_train_again(run)
+        has_outputs = (
+            self._has_curve(run, cell) and run.save <= saved and set(map(str, run.tests)) <= tested.keys()
+        )
+        return None if scored and has_outputs else self._to_train_again(run)
 
     def _to_train_again(self, run: Run) -> Run:
         """A new fit replaces any old one, so it must bring all that the old one had."""

@@ -1,6 +1,7 @@
 """A run: one model trained once, on one split of one graph."""
 
 import hashlib
+import math
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -104,6 +105,11 @@ class Recipe(ModelOptions):
                 **self.hashed_options, preprocessing=self.preprocessing, follows_edges=self.follows_edges
             )
         )
+
+    def signed_val_score(self, record: RunRecord) -> float:
+        """What a search goes by. A run without a score has lost."""
+        score = (record.val or {}).get(self.metric)
+        return -math.inf if score is None else self.scorer.signed(score)
 
     def run(self, seed: int, repeat: int) -> "Run":
         key = hashlib.sha256(f"{self.digest}/{seed}/{repeat}".encode()).hexdigest()[:20]

@@ -83,6 +83,10 @@ class Cell(ModelOptions):
         return with_axes(self.label, self.model_axes)
 
     @property
+    def title(self) -> str:
+        return f"{self.row} on {self.graph_name}"
+
+    @property
     def graph_name(self) -> str:
         return with_axes(self.source.label, self.source.axes)
 

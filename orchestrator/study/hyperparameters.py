@@ -143,8 +143,7 @@ def is_train_key(key: str, spec: ModelSpec) -> bool:
 def unused_train_keys(spec: ModelSpec) -> set[str]:
     """The keys of `train` that do nothing for a model, since our optimiser takes no step of it."""
     has_own_loop = spec.method and not spec.signature.takes_namespace  # `args` shows it every key
-    learns = spec.plain or spec.factory.learns  # type: ignore[attr-defined]
-    return Train.model_fields.keys() - SELECTION_KEYS if has_own_loop or not learns else set()
+    return Train.model_fields.keys() - SELECTION_KEYS if has_own_loop or not spec.declared.learns else set()
 
 
 def handed_train_keys(spec: ModelSpec) -> set[str]:

@@ -57,7 +57,7 @@ def _check_settings(cell: Cell, spec: ModelSpec) -> None:
     if "embeddings" in cell.save and not spec.plain:
         with located(f"{cell.model_place}: {cell.label}"):
             for candidate in cell.candidates:
-                spec.factory.require_embeddings(cell.resolve(candidate)[0])  # type: ignore[attr-defined]
+                spec.declared.require_embeddings(cell.resolve(candidate)[0])
 
 
 def _as_probed(cell: Cell) -> str:

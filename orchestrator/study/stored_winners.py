@@ -26,7 +26,7 @@ class StoredWinners:
         tuned = [
             cell for cell in cells if cell.search and not cell.search.has_no_winner and not cell.perturbation
         ]
-        self._tuned = {f"{cell.row} on {cell.graph_name} ({cell.split})".lower(): cell for cell in tuned}
+        self._tuned = {f"{cell.title} ({cell.split})".lower(): cell for cell in tuned}
         self._place = suite.place("preset")
         self._taken: list[tuple[GraphSource, StoredCell]] = []
         self._without: dict[str, None] = {}

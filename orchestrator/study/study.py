@@ -24,6 +24,7 @@ from .expansion import SuiteExpander
 from .keys import digest, newer_options
 from .model_checks import check_own_models
 
+PLAIN_COST = 15.0  # an epoch on PyG's layers, relative to the built-in GCN's
 SHARED_KEYS = ("splits", "metric", "preset", "train", "overrides", "search")  # all that shapes an added cell
 
 
@@ -40,7 +41,10 @@ class ModelFacts:
 
     @classmethod
     def of(cls, spec: ModelSpec, code: Code) -> "ModelFacts":
-        return cls(code, spec.built_in, spec.cost, spec.max_nodes, spec.targets, spec.batch_kinds)
+        cost = PLAIN_COST if spec.plain else spec.declared.cost
+        return cls(
+            code, spec.built_in, cost, spec.declared.max_nodes, spec.declared.targets, spec.batch_kinds
+        )
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ def check_seeds(cells: Iterable[Cell]) -> None:
     for cell in cells:
         if cell.by_seed and (without := [seed for seed in range(cell.seeds) if seed not in cell.by_seed]):
             raise InputError(
-                f"{cell.model_place}: {cell.row} on {cell.graph_name} has values for each seed, from the preset or "
+                f"{cell.model_place}: {cell.title} has values for each seed, from the preset or "
                 f"overrides, but none for the seeds {some(without)}. Tune with {cell.seeds} seeds first, or use fewer."
             )
 

@@ -24,7 +24,7 @@ WITHOUT_CHECKSUMS = ("0.1.0", "0.2.0")  # versions of nodebench
 def edited_records(cells: list[StoredCell]) -> Iterator[str]:
     """A message if any record of the cells' runs was changed after it was stored."""
     edited = {
-        run.key: f"{cell.row} on {cell.graph_name} (seed {run.seed})"
+        run.key: f"{cell.title} (seed {run.seed})"
         for cell in cells
         for run in (*cell.runs, *cell.tuning)
         if any(map(_is_edited, cell.store.records(run.key)))

@@ -1,6 +1,5 @@
 """A stored suite planned again from today's files, and all in which its store departs from that plan."""
 
-import math
 from collections import defaultdict
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -23,6 +22,7 @@ from nodebench.orchestrator.study.entry_list import EntryList
 from nodebench.orchestrator.study.expansion import SuiteExpander
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
 from nodebench.orchestrator.study.study import ModelFacts
+from nodebench.results.store import status
 from nodebench.results.store.manifest import ManifestCell
 from nodebench.results.store.records import RunRecord, Settings, Status
 from nodebench.results.store.stored_cells import StoredCell
@@ -122,13 +122,10 @@ class Replanning:
                 text = f"the graph {label} is missing: {error} {MOVED} {FROM_PYTHON}"
                 self._lose_graph(Problem("graph", text, label))
         for stored in self._as_run.cells:
-            name = f"{stored.row} on {stored.graph_name}"
             if stored.id in self._unplanned:
-                self._cells_with[ADDED].append(name)
-            elif stored.statuses[Status.MISSING] or any(
-                run.status is Status.MISSING for run in stored.tuning
-            ):
-                self._cells_with[UNFINISHED].append(name)
+                self._cells_with[ADDED].append(stored.title)
+            elif status.counts([stored])[Status.MISSING]:
+                self._cells_with[UNFINISHED].append(stored.title)
 
     def _lose_graph(self, problem: Problem) -> None:
         if lost := [cell for cell in self._as_run.cells if cell.dataset == problem.dataset]:
@@ -137,10 +134,9 @@ class Replanning:
             self._unplanned.pop(cell.id, None)
 
     def _compare(self, cell: Cell, model: ModelFacts) -> None:
-        name = f"{cell.row} on {cell.graph_name}"
         chosen = cell.id not in self._as_run.not_chosen
         if (stored := self._unplanned.pop(cell.id, None)) is None:
-            self._cells_with[DELETED if chosen else NOT_RUN].append(name)
+            self._cells_with[DELETED if chosen else NOT_RUN].append(cell.title)
             return
         with located(cell.place):
             if cell.source.identity != stored.data_hash:
@@ -148,10 +144,8 @@ class Replanning:
                 self.problems.append(Problem("graph", text, stored.dataset))
                 return
         if not chosen:  # an earlier invocation ran it, and may have asked for less
-            if stored.expected != cell.seeds * cell.repeats:
-                self._cells_with[OTHER_SEEDS].append(
-                    f"{name} has {stored.expected} of {cell.seeds * cell.repeats}"
-                )
+            if stored.expected != (asked := cell.seeds * cell.repeats):
+                self._cells_with[OTHER_SEEDS].append(f"{cell.title} has {stored.expected} of {asked}")
             cell = as_its_invocation_asked(cell, stored)
         planned = plan_runs(stored, cell, model)
         if earlier := has_earlier_keys(stored, planned):
@@ -208,10 +202,8 @@ def run_of(planned: CellRuns, record: RunRecord) -> Run | None:
 
 def _val_signed_score(cell: StoredCell, run: Run) -> float | None:
     """As the planner took it at the time: a run that failed has lost, and one without a record is still to do."""
-    if (record := cell.store.get(run.key, cell.latest.files)) is None:
-        return None
-    score = (record.val or {}).get(run.recipe.metric)
-    return -math.inf if score is None else run.recipe.scorer.signed(score)
+    record = cell.store.get(run.key, cell.latest.files)
+    return record and run.recipe.signed_val_score(record)
 
 
 def _changed_code(stored: StoredCell, cell: Cell, files: Files) -> list[str]:
@@ -240,5 +232,8 @@ def _departures(stored: StoredCell, planned: CellRuns, partial: bool) -> list[st
     phrases = list(differences(found, expected, partial=partial))
     if len({(run.seed, run.repeat) for run in stored.runs}) < len(stored.runs):
         phrases.append("a seed is listed twice")
-    start = f"{stored.row} on {stored.graph_name} is not stored as the suite and its files ask"
-    return [f"{start}: {some(phrases, 3)}"] if phrases else []
+    return (
+        [f"{stored.title} is not stored as the suite and its files ask: {some(phrases, 3)}"]
+        if phrases
+        else []
+    )

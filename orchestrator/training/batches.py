@@ -12,7 +12,7 @@ from nodebench.models.batching import Inference
 from nodebench.models.checks.probe import Unsuited
 from nodebench.models.task import Task
 
-from .batch_memory import reusing_memory
+from .memory import reusing_memory
 from .selection import Predictions
 
 
@@ -24,13 +24,24 @@ class Batch(NamedTuple):
     labels: Tensor
 
 
+class Validation(NamedTuple):
+    """The graph on which the validation nodes are predicted, and their numbers in it and in the whole graph.
+
+    That is the graph of training, unless the run is inductive.
+    """
+
+    graph: PreparedGraph
+    nodes: Tensor
+    in_whole: Tensor
+
+
 @dataclass
 class FullBatch:
-    """One step an epoch, on the whole graph."""
+    """One step an epoch, on all of the graph of training."""
 
     graph: PreparedGraph
     train: Labelled
-    val_nodes: Tensor
+    val: Validation
 
     def steps(self, epoch: int) -> Iterator[Batch]:
         """The training steps of an epoch, which counts from 1."""
@@ -38,14 +49,21 @@ class FullBatch:
 
     def validate(self, model: GraphModel) -> Predictions:
         """The predictions by which an epoch is judged."""
-        if type(model).predict is not GraphModel.predict:  # it has a shortcut to a few nodes
-            return Predictions(model.predict(self.graph, self.val_nodes))
+        has_shortcut = type(model).predict is not GraphModel.predict  # to a few nodes
+        if has_shortcut or self.val.graph is not self.graph:
+            return Predictions(model.predict(self.val.graph, self.val.nodes))
         outputs = model(self.graph)
-        return Predictions(outputs.index_select(0, self.val_nodes), outputs)
+        return Predictions(outputs.index_select(0, self.val.nodes), outputs)
 
     def predict(self, model: GraphModel, graph: PreparedGraph) -> Tensor:
-        """The outputs for every node of the whole graph, or of a perturbed one."""
-        return model(graph)
+        """The outputs for every node of the whole graph, or of a perturbed one.
+
+        An inductive run's validation nodes keep those that they are scored by, which no test node has touched.
+        """
+        if self.val.graph is self.graph:
+            return model(graph)
+        val = self.validate(model).val
+        return model(graph).index_copy(0, self.val.in_whole, val)
 
     def predict_some(self, model: GraphModel, graph: PreparedGraph, nodes: Tensor | None) -> Tensor:
         """The outputs for some nodes, or with None for all, and no other work. This is what is timed."""
@@ -55,49 +73,14 @@ class FullBatch:
         return model.embed(graph)
 
 
-class Inductive(FullBatch):
-    """One step an epoch, on the training nodes' graph. The model meets the test nodes only after training.
-
-    Attributes:
-        val_nodes, val_in_whole: the validation nodes, as `val_graph` and as the whole graph number them.
-    """
-
-    def __init__(
-        self,
-        graph: PreparedGraph,
-        train: Labelled,
-        val_graph: PreparedGraph,
-        val_nodes: Tensor,
-        whole: Tensor,
-    ) -> None:
-        super().__init__(graph, train, val_nodes)
-        self.val_graph = val_graph
-        self.val_in_whole = whole
-
-    def validate(self, model: GraphModel) -> Predictions:
-        return Predictions(model.predict(self.val_graph, self.val_nodes))
-
-    def predict(self, model: GraphModel, graph: PreparedGraph) -> Tensor:
-        """The validation nodes keep the outputs that they are scored by, which no test node has touched."""
-        val = self.validate(model).val
-        return model(graph).index_copy(0, self.val_in_whole, val)
-
-
 @dataclass(frozen=True)
 class Sampled:
-    """Many steps an epoch, each on a batch of the graph of training.
-
-    Attributes:
-        depth: the model's, if it is known.
-        val_graph, val_nodes, val_in_whole: as for `Inductive`. In any other run, that graph is the whole.
-    """
+    """Many steps an epoch, each on a batch of the graph of training. `depth` is the model's, if it is known."""
 
     task: Task
     depth: int | None
     inference: Inference
-    val_graph: PreparedGraph
-    val_nodes: Tensor
-    val_in_whole: Tensor
+    val: Validation
 
     def __post_init__(self) -> None:
         fanout = self.inference.sampling.fanout
@@ -111,17 +94,17 @@ class Sampled:
             yield Batch(graph, graph.seeds, labels)
 
     def validate(self, model: GraphModel) -> Predictions:
-        if self.val_graph is self.task.graph and self.inference.on_whole_graph(model):
-            outputs = model(self.val_graph)
-            return Predictions(outputs.index_select(0, self.val_nodes), outputs)
-        return Predictions(self.inference.logits(model, self.val_graph, self.val_nodes))
+        if self.val.graph is self.task.graph and self.inference.on_whole_graph(model):
+            outputs = model(self.val.graph)
+            return Predictions(outputs.index_select(0, self.val.nodes), outputs)
+        return Predictions(self.inference.logits(model, self.val.graph, self.val.nodes))
 
     def predict(self, model: GraphModel, graph: PreparedGraph) -> Tensor:
         """The validation nodes keep the outputs that they are scored by, where another graph or sample gave those."""
         outputs = self.inference.logits(model, graph)
-        if self.val_graph is self.task.graph and self.inference.sampling.all_neighbours:
+        if self.val.graph is self.task.graph and self.inference.sampling.all_neighbours:
             return outputs
-        return outputs.index_copy(0, self.val_in_whole, self.validate(model).val)
+        return outputs.index_copy(0, self.val.in_whole, self.validate(model).val)
 
     def predict_some(self, model: GraphModel, graph: PreparedGraph, nodes: Tensor | None) -> Tensor:
         return self.inference.logits(model, graph, nodes)

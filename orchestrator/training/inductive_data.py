@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from torch import Tensor
 
 from nodebench.datasets import Graph
 from nodebench.datasets.edge_features import following_edges
@@ -15,7 +14,7 @@ from nodebench.models.task import Task
 from nodebench.models.transforms.cache import transformed
 from nodebench.orchestrator.planning.runs import Run
 
-from .batches import Batches, Inductive
+from .batches import Validation
 from .run_data import LoadedGraph, RunData
 
 
@@ -38,13 +37,10 @@ class InductiveData(RunData):
     def _before_transforms(self) -> Graph:
         return self._graph_on(self.split.train)
 
-    def _one_batch(self, task: Task) -> Batches:
-        return Inductive(task.graph, self.train, *self.validation(task), self.val.nodes)
-
-    def validation(self, task: Task) -> tuple[PreparedGraph, Tensor]:
+    def validation(self, task: Task) -> Validation:
         nodes = np.union1d(self.split.train, self.split.val)
         graph = self._prepared(self._graph_on(nodes), nodes)
-        return graph, self.tensor(np.searchsorted(nodes, self.split.val))
+        return Validation(graph, self.tensor(np.searchsorted(nodes, self.split.val)), self.val.nodes)
 
     def for_testing(self, task: Task, change: Perturbation | None = None) -> PreparedGraph:
         return self._prepared(self._graph_on(None, change), np.arange(self.graph.num_nodes))

@@ -28,7 +28,7 @@ class MethodTraining(Training):
         self._not_kept = self._new_selection()  # for evaluate(keep=False)
         self._best: dict[Perturbation | None, MethodOutput] = {}
         self._latest: Predictor | None = None
-        self._val_graph, self._val_nodes = data.validation(task)
+        self._val = data.validation(task)
         self._test_graphs = {change: data.for_testing(task, change) for change in (None, *data.run.tests)}
 
     def train(self) -> None:
@@ -40,22 +40,22 @@ class MethodTraining(Training):
         if keep and self._latest is None and "evaluate" in self._spec.signature.supplied:
             selection.start = time.perf_counter()  # what came before the first evaluation was preparation
             self.prepare_seconds = selection.start - self._started
-        output = None if predictor.samples else predictor.on(self._val_graph)
+        output = None if predictor.samples else predictor.on(self._val.graph)
         if output is None:
-            val = predictor.in_batches(self._val_graph, self._val_nodes).logits
+            val = predictor.in_batches(self._val.graph, self._val.nodes).logits
         else:
-            val = output.logits.index_select(0, self._val_nodes)
+            val = output.logits.index_select(0, self._val.nodes)
         evaluation = selection.evaluate(Predictions(val), logged=means(predictor.logged))
         if keep:
             self._latest = predictor
         if keep and evaluation.best:
             with own_randomness():  # so that these calls do not change the training
                 self._best = {
-                    change: output if output and graph is self._val_graph else predictor.on(graph)
+                    change: output if output and graph is self._val.graph else predictor.on(graph)
                     for change, graph in self._test_graphs.items()
                 }
             for best in self._best.values():  # the validation nodes keep the outputs that they are scored by
-                best.logits.index_copy_(0, self._data.val.nodes, val)
+                best.logits.index_copy_(0, self._val.in_whole, val)
         return evaluation
 
     def outputs(self, change: Perturbation | None = None) -> np.ndarray:

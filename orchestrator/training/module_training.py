@@ -45,8 +45,7 @@ class ModuleTraining(Training):
         trained = TrainedModule(
             self._spec, self._task, self.model, self._data.unchanged, self._optimizer.trained
         )
-        found = run_checks(trained, "after")
-        return [*self._task.warnings, *found]
+        return [*self._task.warnings, *run_checks(trained, "after")]
 
     def describe(self, record: RunRecord) -> None:
         task, run = self._task, self._data.run

@@ -1,11 +1,9 @@
 """The process that trains: its settings, and what a record says of it."""
 
-import ctypes
 import importlib.metadata
 import os
 import platform
 import socket
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -15,7 +13,7 @@ import torch
 
 from nodebench.results.store.records import RunRecord
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+from .memory import keep_freed_memory
 
 
 @contextmanager
@@ -31,15 +29,6 @@ def torch_settings(threads: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def keep_freed_memory(largest: int = 1 << 27, in_all: int = 1 << 29) -> None:
-    """Stop glibc from returning each epoch's temporaries to the kernel, only to fault them in again. Both are bytes."""
-    if sys.platform == "linux":
-        with suppress(OSError, AttributeError):
-            libc = ctypes.CDLL(None)
-            libc.mallopt(M_MMAP_THRESHOLD, largest)
-            libc.mallopt(M_TRIM_THRESHOLD, in_all)
-
-
 def hide_gpus() -> None:
     """Keep torch from seeing a GPU, or its Adam would start CUDA even for a model on the CPU."""
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -48,9 +37,8 @@ def hide_gpus() -> None:
 def prepare_to_fork(device: str) -> None:
     """Set up a process whose forks will train."""
     keep_freed_memory()
-    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = (
-        "1"  # or an import that asks for a GPU would start CUDA here
-    )
+    # Or an import that asks for a GPU would start CUDA here.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     if device == "cpu":
         hide_gpus()
     _versions()  # once, and not in each fork

@@ -24,7 +24,7 @@ from nodebench.models.transforms.reach import attribute_warnings
 from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.planning.runs import Run
 
-from .batches import Batches, FullBatch, Sampled
+from .batches import Batches, FullBatch, Sampled, Validation
 
 
 @dataclass(eq=False)
@@ -119,16 +119,12 @@ class RunData:
     def batches(self, task: Task, depth: int | None, built_in: bool) -> Batches:
         """The batches for a model that looks `depth` hops away, if that is known."""
         if task.sampling is None:
-            return self._one_batch(task)
+            return FullBatch(task.graph, self.train, self.validation(task))
         inference = Inference(task.sampling, task.seed_for("evaluation"), trusted=built_in)
-        return Sampled(task, depth, inference, *self.validation(task), self.val.nodes)
+        return Sampled(task, depth, inference, self.validation(task))
 
-    def _one_batch(self, task: Task) -> Batches:
-        return FullBatch(task.graph, self.train, self.val.nodes)
-
-    def validation(self, task: Task) -> tuple[PreparedGraph, Tensor]:
-        """The graph on which the validation nodes are predicted, and their numbers in it."""
-        return task.graph, self.val.nodes
+    def validation(self, task: Task) -> Validation:
+        return Validation(task.graph, self.val.nodes, self.val.nodes)
 
     def for_testing(self, task: Task, change: Perturbation | None = None) -> PreparedGraph:
         """The graph with every node, after any change at test time. Transforms are applied again, to the result."""

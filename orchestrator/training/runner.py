@@ -29,9 +29,9 @@ from nodebench.results.store.records import Outcome, Status
 from .captured_output import CapturedOutput
 from .epoch_progress import ProgressReporter
 from .inductive_data import data_of
+from .memory import PeakMemory
 from .method_training import MethodTraining
 from .module_training import ModuleTraining
-from .peak_memory import PeakMemory
 from .process import cuda_recovers, note_machine, torch_settings
 from .run_data import LoadedGraph, RunData
 from .scoring import outcome_of
@@ -102,8 +102,7 @@ class Runner:
         outcome.record.seconds = round(time.perf_counter() - start, 4)
         outcome.record.output = self._output.text
         outcome.record.files = read if run.recipe.own_code else None
-        if self._output.warnings:
-            outcome.record.warnings = [*(outcome.record.warnings or ()), *self._output.warnings.values()]
+        outcome.record.warn(*self._output.warnings.values())
         if len(sys.modules) > modules + WARM_UP_IMPORTS:
             outcome.record.warm_up = True
         note_machine(outcome.record, self.device)
@@ -170,8 +169,7 @@ class Runner:
         outcome = outcome or self._attempt(data, reporter, accelerate=False)
         outcome.record.ignores = ignored or None
         if problem:
-            warning = f"it runs without acceleration, since {problem}"
-            outcome.record.warnings = [*(outcome.record.warnings or ()), warning]
+            outcome.record.warn(f"it runs without acceleration, since {problem}")
         return outcome
 
     def _attempt(self, data: RunData, reporter: ProgressReporter | None, accelerate: bool) -> Outcome:
@@ -191,8 +189,7 @@ class Runner:
                 peak = self._memory.megabytes()
                 outcome = outcome_of(training, data)
             outcome.record.peak_memory_mb = peak
-            if warnings := data.warnings(code, task):
-                outcome.record.warnings = warnings + (outcome.record.warnings or [])
+            outcome.record.warnings = [*data.warnings(code, task), *(outcome.record.warnings or ())]
             return outcome
 
         if run.timed:

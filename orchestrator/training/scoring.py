@@ -36,7 +36,7 @@ def outcome_of(trained: Training, data: RunData) -> Outcome:
     if selection.best_epoch is None or not np.isfinite(outputs).all():
         record.status = Status.DIVERGED
         record.reason = _why_diverged(selection)
-        record.warnings = trained.warnings() or None
+        record.warn(*trained.warnings())
         return outcome
     record.best_epoch = selection.best_epoch
     record.val_loss = selection.losses[selection.best_epoch - 1]
@@ -48,14 +48,13 @@ def outcome_of(trained: Training, data: RunData) -> Outcome:
         raise RuntimeError(
             f"{problem}. This run can be scored only by the restored model, so keep all state in its layers"
         )
-    warnings = []
     if not data.run.tuning:
         _test(record, outputs, data)
-        warnings = _score_again(record, trained, data)
+        _score_again(record, trained, data)
         arrays |= _saved_arrays(trained, outputs, data)
         if arrays.get("embeddings") == {}:
-            warnings.append(NO_EMBEDDINGS)
-    record.warnings = warnings + trained.warnings() or None
+            record.warn(NO_EMBEDDINGS)
+    record.warn(*trained.warnings())
     return outcome
 
 
@@ -67,11 +66,11 @@ def _why_diverged(selection: Selection) -> str:
     return "the loss was never finite"
 
 
-def _score_again(record: RunRecord, trained: Training, data: RunData) -> list[str]:
-    """Add what needs the restored model itself. Returns a warning if that is not the model that was selected."""
+def _score_again(record: RunRecord, trained: Training, data: RunData) -> None:
+    """Add what needs the restored model itself, with a warning if that is not the model that was selected."""
     run = data.run
     if not run.tests and run.save.isdisjoint(["timing", "weights", "embeddings"]):
-        return []
+        return
     restored = trained.outputs()
     problem = _mismatch(restored, trained.selection, data)
     unusable = _mismatch(restored, trained.selection, data, grave_only=True)
@@ -81,13 +80,12 @@ def _score_again(record: RunRecord, trained: Training, data: RunData) -> list[st
         str(change): {} if unusable else data.scores(trained.outputs(change), data.split.test)
         for change in sorted(run.tests)
     } or None
-    if not problem:
-        return []
-    lost = " It gets no scores under perturbation." if unusable and run.tests else ""
-    return [
-        f"{problem}.{lost} The main scores are those of the selected epoch, "
-        "but saved weights, embeddings and timings may not be"
-    ]
+    if problem:
+        lost = " It gets no scores under perturbation." if unusable and run.tests else ""
+        record.warn(
+            f"{problem}.{lost} The main scores are those of the selected epoch, "
+            "but saved weights, embeddings and timings may not be"
+        )
 
 
 def _mismatch(

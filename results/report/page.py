@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +12,6 @@ from plotly.offline import get_plotlyjs
 from nodebench.results.statistics.inference import MAX_PAIRS, t_quantile
 from nodebench.results.store import status
 from nodebench.results.store.dataframes import Results
-from nodebench.results.store.records import Status
-from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables.comparison import Leaderboards
 from nodebench.results.tables.names import PaperNames
 from nodebench.results.tables.score_style import ScoreStyle
@@ -48,7 +45,6 @@ def html_page(
     subjects = Subjects(names)
     in_tables = [entry.cell for table in main + details for row in table.rows for entry in row if entry.cell]
     numbers = {cell: number for number, cell in enumerate(dict.fromkeys([*cells, *in_tables]))}
-    causes = _cells_by_cause(results.cells)
     failures = status.failures(results.cells)[:MAX_CAUSES]
     data = {
         "cells": cell_data(list(numbers), style, names, subjects),
@@ -56,7 +52,7 @@ def html_page(
         "tables": {table.name: table_data(table, numbers, subjects) for table in main + details},
         "figures": {name: figure_data(figure.drawing, subjects) for name, figure in figures.items()},
         "verdicts": [subjects.of(board.cells) for board in columns.values()],
-        "failures": [subjects.of(causes[failure.status, failure.reason]) for failure in failures],
+        "failures": [subjects.of(failure.cells) for failure in failures],
         "subjects": subjects.listed,
         "t": [round(t_quantile(degrees), 6) for degrees in range(1, MAX_PAIRS)],
         "rowsAtFirst": ROWS_AT_FIRST,
@@ -77,19 +73,9 @@ def html_page(
         rest=details,
         figures=figures,
         failures=failures,
-        unfinished=[f"{cell.row} on {cell.graph_name}" for cell in cells if len(cell.ok) < cell.expected],
+        unfinished=[cell.title for cell in cells if len(cell.ok) < cell.expected],
         notes=notes,
         data=gzip.compress(pydantic_core.to_json(data, inf_nan_mode="null"), compresslevel=6, mtime=0),
         plotly=get_plotlyjs(),
         script="\n".join((folder / f"{name}.js").read_text("utf-8") for name in SCRIPTS),
     )
-
-
-def _cells_by_cause(cells: list[StoredCell]) -> dict[tuple[Status, str], list[StoredCell]]:
-    found = defaultdict(list)
-    for cell in cells:
-        for cause in {
-            (run.status, run.reason or "") for run in (*cell.runs, *cell.tuning, *cell.failed_refits)
-        }:
-            found[cause].append(cell)
-    return found

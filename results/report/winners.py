@@ -58,7 +58,7 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
         suite["perturb"] = [
             each for each in changes if each.get("when") != "train" and each["kind"] != "flip-labels"
         ]
-    if unwon := [f"{c.row} on {c.graph_name}" for c in tuned if c.search and c.search.has_no_winner]:
+    if unwon := [c.title for c in tuned if c.search and c.search.has_no_winner]:
         notes.append(
             f"No candidate won for {printable(some(unwon))}. Their overrides only repeat the settings that were run."
         )

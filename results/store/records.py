@@ -88,6 +88,9 @@ class RunRecord:
     gpu_share: float | None = None
     versions: dict[str, str] | None = None
 
+    def warn(self, *texts: str) -> None:
+        self.warnings = [*(self.warnings or ()), *texts] or None
+
     def without_stale_scores(self, revisions: Mapping[str, str]) -> "RunRecord":
         """The record without the scores by users' metrics that are not at these revisions."""
         stale = {name for name, then in (self.metric_revisions or {}).items() if revisions.get(name) != then}

@@ -15,9 +15,13 @@ class FailureGroup(NamedTuple):
     status: Status
     reason: str
     runs: int
-    where: list[str]
+    cells: list[StoredCell]
     traceback: str | None
     output: str | None
+
+    @property
+    def where(self) -> list[str]:
+        return list(dict.fromkeys(cell.title for cell in self.cells))
 
     def __str__(self) -> str:
         return f"{self.runs} {self.status}: {self.reason} [{some(self.where, 4)}]"
@@ -93,7 +97,7 @@ def collapse_notes(cells: list[StoredCell]) -> list[str]:
     where = defaultdict(list)
     for cell in (cell for cell in cells if not cell.perturbation):
         for answer, runs in Counter(run.collapse for run in cell.ok if run.collapse).items():
-            where[answer].append(f"{cell.row} on {cell.graph_name} ({runs} of {len(cell.ok)} runs)")
+            where[answer].append(f"{cell.title} ({runs} of {len(cell.ok)} runs)")
     return [
         f"These models predict {answer} for every test node: {some(names)}."
         for answer, names in where.items()
@@ -123,14 +127,14 @@ def model_notes(cells: list[StoredCell]) -> list[str]:
 
 
 def failures(cells: list[StoredCell]) -> list[FailureGroup]:
-    groups: dict[tuple[Status, str], dict[str, tuple[StoredCell, StoredRun]]] = defaultdict(dict)
+    groups: dict[tuple[Status, str], list[tuple[StoredCell, StoredRun]]] = defaultdict(list)
     for cell in cells:
         for run in (*cell.runs, *cell.tuning, *cell.failed_refits):
             if run.status not in (Status.OK, Status.MISSING):
-                groups[run.status, run.reason or ""][run.key] = (cell, run)
+                groups[run.status, run.reason or ""].append((cell, run))
     found = []
-    for (status, reason), members in groups.items():
-        where = list(dict.fromkeys(f"{cell.row} on {cell.graph_name}" for cell, _ in members.values()))
-        _, first = next(iter(members.values()))
-        found.append(FailureGroup(status, reason, len(members), where, first.traceback, first.output))
+    for cause, members in groups.items():
+        theirs, runs = zip(*members, strict=True)
+        count = len({run.key for run in runs})
+        found.append(FailureGroup(*cause, count, list(theirs), runs[0].traceback, runs[0].output))
     return sorted(found, key=lambda failure: (failure.status is not Status.FAILED, -failure.runs))

@@ -115,6 +115,10 @@ class StoredCell(CellDescription):
         return {self.dataset.lower(), self.dataset_name.lower()}
 
     @property
+    def title(self) -> str:
+        return f"{self.row} on {self.graph_name}"
+
+    @property
     def graph_name(self) -> str:
         return with_axes(self.dataset, self.dataset_axes)
 

@@ -70,7 +70,7 @@ def _worded(title: str, named: dict[str, dict[str, list[StoredCell]]]) -> Phrase
     for value, these in names.items():
         if value != usual:
             parts.append(Phrase(f"{value} for ", parts=these, value=value))
-    if exceptions := [name for name in names[usual] if name.text == _full_name(name.cells[0])]:
+    if exceptions := [name for name in names[usual] if name.text == name.cells[0].title]:
         parts.append(Phrase(f"{usual} for ", parts=exceptions, value=usual))
     return Phrase(f"{title}: ", parts=parts, separator="; ", end=".")
 
@@ -90,9 +90,5 @@ def _named(
         else:
             exceptions.append(cell)
     for cell in exceptions:
-        found[values[cell]][_full_name(cell)].append(cell)
+        found[values[cell]][cell.title].append(cell)
     return found
-
-
-def _full_name(cell: StoredCell) -> str:
-    return f"{cell.row} on {cell.graph_name}"

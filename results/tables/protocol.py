@@ -45,7 +45,7 @@ def protocol_note(cells: list[StoredCell], style: ScoreStyle) -> list[Phrase]:
         "Most runs give all test nodes the same answer": _mostly_collapses,
     }
     for caveat, applies in caveats.items():
-        named = grouped(filter(applies, cells), lambda cell: f"{cell.row} on {cell.graph_name}")
+        named = grouped(filter(applies, cells), lambda cell: cell.title)
         if named:
             parts.append(Phrase(f"{caveat}: ", parts=[Phrase(*each) for each in named.items()], end="."))
     return parts

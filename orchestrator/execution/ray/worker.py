@@ -73,10 +73,9 @@ class Worker(tune.Trainable):
             outcome.record.node = self.node
             outcome.record.gpu_share = self.gpu_share or None
             if self.gpu_problem:
-                warning = (
-                    f"it ran on a CPU, as its worker has a GPU that torch cannot use ({self.gpu_problem})"
+                outcome.record.warn(
+                    f"it ran on a CPU, as torch cannot use its worker's GPU ({self.gpu_problem})"
                 )
-                outcome.record.warnings = [*(outcome.record.warnings or ()), warning]
         # Tune copies a result several times, which is cheap for bytes.
         return {"report": pickle.dumps(report), "done": self.steps.done}
 

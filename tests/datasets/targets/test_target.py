@@ -45,7 +45,7 @@ def test_every_built_in_model_runs_or_is_skipped_with_the_reason(target):
     models = [{"name": name} | QUICK.get(name, {}) for name in BUILT_IN_MODELS]
     runs = run_here(datasets=[entry(target)], models=models, seeds=1, train={"epochs": 2}, figures=[]).runs
     for run in runs.itertuples():
-        if target in MODELS[run.model].targets:
+        if target in MODELS[run.model].declared.targets:
             assert run.status == "ok", (run.model, run.reason)
         else:
             assert (run.status, run.reason) == ("skipped", f"{run.model} takes no {target} target")

@@ -7,7 +7,7 @@ from nodebench.datasets.splits import make_split
 from nodebench.models import PreparedGraph, create
 from nodebench.models.base import Labelled
 from nodebench.orchestrator.config.schema import Train
-from nodebench.orchestrator.training.batches import FullBatch
+from nodebench.orchestrator.training.batches import FullBatch, Validation
 from nodebench.orchestrator.training.loop import fit
 from nodebench.orchestrator.training.optimizer import Optimizer
 from nodebench.orchestrator.training.selection import Predictions, Selection, should_stop
@@ -43,7 +43,7 @@ def test_the_model_is_left_at_its_best_epoch(select, curve, pick):
     result = Selection(val.labels, source.target, options, "accuracy", keep_curves=True)
     fit(
         model,
-        FullBatch(graph, train, val.nodes),
+        FullBatch(graph, train, Validation(graph, val.nodes, val.nodes)),
         Optimizer(model, options, source.target, train.labels),
         result,
     )
