@@ -28,7 +28,7 @@ from playwright.sync_api import sync_playwright
 from recording import Row, save, saved
 
 from nodebench.orchestrator.api import prepare
-from nodebench.orchestrator.execution.allotment import allotted_cpus
+from nodebench.orchestrator.execution.capacity import allotted_cpus
 from nodebench.orchestrator.training.process import processor
 from nodebench.results.store.records import RunRecord
 
@@ -39,10 +39,10 @@ TRIVIAL = {
 }
 TUNE_DEFAULTS = """
 import sys
-from nodebench.orchestrator.execution import allotment
+from nodebench.orchestrator.execution import capacity
 from nodebench.orchestrator.execution.ray import session as ray_session
 
-machine = allotment.this_machine("cpu", None, ()).nodes[0]
+machine = capacity.this_machine("cpu", None, ()).nodes[0]
 with ray_session.scratch() as janitor, ray_session.private_ray(machine, janitor):
     from ray import tune
 

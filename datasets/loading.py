@@ -11,8 +11,7 @@ from nodebench.errors import InputError, located, recording_warnings, some, warn
 from .builtin.catalogue import CatalogueEntry, catalogue, find_source, names
 from .builtin.csbm import CSBM
 from .builtin.fetch import fetch
-from .cache.graphs import read_once
-from .cache.source_files import files_at
+from .cache.graphs import files_at, read_once
 from .cleaning.feature_checks import refuse_labels_among_features, warn_of_features
 from .cleaning.raw import Cleaning, RawGraph, build_graph, warn_at
 from .edges import simplify

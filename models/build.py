@@ -1,10 +1,11 @@
-"""Making an untrained model from its entry in the registry."""
+"""Making a model from its entry in the registry, untrained or with its saved weights."""
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn.parameter import is_lazy
 
@@ -14,12 +15,12 @@ from .acceleration.accelerated import AcceleratedModel
 from .base import GraphModel
 from .code.discovery import load_entry_points
 from .code.shipping import for_its_user
-from .randomness import seed_everything
+from .process_state import seed_everything
 from .registry import ModelSpec, find
-from .settings import SUPPLIED
+from .settings import SUPPLIED, is_plain
 from .task import Task
-from .user.adapter import PlainModel, initialised
-from .user.namespace import Args
+from .user.adapter import PlainModel, initialised, unwrapped
+from .user.arguments import Args
 
 SAME_WEIGHTS = (
     "it seeds torch itself, so every seed gets the same initial weights. "
@@ -69,3 +70,39 @@ def _construct(spec: ModelSpec, settings: dict[str, Any], supply: Callable[[str]
     supplied = {name: supply(what) for name, what in signature.supplied.items() if name not in settings}
     arguments = supplied | copy.deepcopy(signature.by_keyword(settings))
     return spec.factory(**arguments) if spec.built_in else initialised(spec.factory, arguments)
+
+
+def weights_of(model: GraphModel) -> dict[str, np.ndarray]:
+    """The tensors of its `state_dict`, under the names that its author's class gives them."""
+    state = unwrapped(model).state_dict()
+    return {name: value.cpu().to_dense().numpy() for name, value in state.items() if torch.is_tensor(value)}
+
+
+def plain_attributes(model: GraphModel) -> dict[str, bool | int | float | str]:
+    """The numbers, flags and texts that its layers hold, by their dotted names."""
+    return {
+        f"{path}.{name}": value
+        for path, layer in unwrapped(model).named_modules()
+        for name, value in vars(layer).items()
+        if name != "training" and value is not None and is_plain(value)
+    }
+
+
+def load_weights(
+    model: GraphModel, task: Task, weights: dict[str, np.ndarray], attributes: Mapping[str, object]
+) -> None:
+    """Give a new model the saved weights, and the `plain_attributes` that training had changed."""
+    shapes = {name: getattr(value, "shape", None) for name, value in unwrapped(model).state_dict().items()}
+    if any(shapes.get(name) != values.shape for name, values in weights.items()):
+        model.train().loss(
+            task.example, *task.train_in(task.example)
+        )  # in which it makes its late parameters
+    for dotted, value in attributes.items():
+        path, _, name = dotted.rpartition(".")
+        setattr(unwrapped(model).get_submodule(path), name, value)
+    state = unwrapped(model).state_dict()
+    for name, values in weights.items():
+        saved = torch.from_numpy(values)
+        is_sparse = name in state and state[name].layout != torch.strided
+        state[name] = saved.to_sparse(layout=state[name].layout) if is_sparse else saved
+    unwrapped(model).load_state_dict(state)

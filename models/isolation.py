@@ -14,7 +14,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from .patches import library_patches
+from .process_state import library_patches
 
 Result = TypeVar("Result")
 Send = Callable[[Any], None]

@@ -16,8 +16,7 @@ from nodebench.registry import Registry
 
 from .base import OPTIMISER_GRID, GraphModel, Space
 from .batching import KINDS
-from .process_state import preserved_settings
-from .randomness import own_randomness
+from .process_state import own_randomness, preserved_settings
 from .settings import Settings, Signature
 from .time_limit import TimeLimitExceeded, time_limit
 

@@ -20,8 +20,7 @@ from .batching import BatchGraph, Sampling, as_pyg_batch, count_steps, epoch_bat
 from .ops.prepared_graph import PreparedGraph
 from .ops.sparse import SparseMatrix
 from .settings import SUPPLIED
-from .user.arguments import COUNTS, OF_A_BATCH, extra_inputs
-from .user.namespace import Args
+from .user.arguments import COUNTS, OF_A_BATCH, Args, extra_inputs
 
 IDLE_HOPS = 32  # in the per-hop counts of a run that samples no neighbours, so that no layer trims anything
 

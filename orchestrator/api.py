@@ -12,10 +12,9 @@ from nodebench.results import Report, report
 from nodebench.results.store.files import Store
 
 from .config.suite import Suite
-from .execution.allotment import allotted_memory
-from .execution.execute import execute
+from .execution.capacity import allotted_memory
+from .execution.execute import OnRun, execute
 from .execution.options import ExecutionOptions
-from .execution.tracking import OnRun
 from .inputs import check_output_folder
 from .planning.memory_advice import warn_of_memory
 from .planning.planner import Planner

@@ -1,4 +1,4 @@
-"""Trained models out of a store: `load_model`, and the predictions of a cell's runs."""
+"""Trained models out of a store: `load_model`, and `predict` with a file that joins back onto the user's table."""
 
 import math
 from pathlib import Path
@@ -10,25 +10,26 @@ from torch import nn
 
 from nodebench.datasets.targets import TARGETS
 from nodebench.errors import InputError, StoreError, located, some, suggest, warn
-from nodebench.models.code.own_metrics import imported_metrics
-from nodebench.models.code.shipping import for_its_user
+from nodebench.models.build import load_weights
+from nodebench.models.code.shipping import for_its_user, imported_metrics
 from nodebench.models.devices import confined_to
-from nodebench.models.patches import library_patches
+from nodebench.models.process_state import library_patches
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
 from nodebench.models.user.adapter import unwrapped
-from nodebench.models.weights import load_weights
 from nodebench.results import load
+from nodebench.results.store.files import write_file, writing
 from nodebench.results.store.stored_cells import StoredCell
+from nodebench.results.tables import formats
 from nodebench.results.tables.names import row_of
 
 from .api import SUITES_RUN, SuiteLike, as_suite
+from .inputs import is_input
 from .study.study import make_study
-from .submission.as_run import SuiteAsRun
+from .submission.as_run import SuiteAsRun, suites_as_run
 from .submission.replanning import as_its_invocation_asked, has_earlier_keys, plan_runs, run_of
 from .training.captured_output import CapturedOutput
-from .training.inductive_data import data_of
 from .training.module_training import ModuleTraining
-from .training.run_data import LoadedGraph
+from .training.run_data import LoadedGraph, data_of
 from .training.scoring import SCORE_TOLERANCE
 from .training.selection import Predictions
 
@@ -36,6 +37,7 @@ LOSS_TOLERANCE = 1e-3
 NO_WEIGHTS = (
     "has no saved weights. Add save: [weights] and run the suite again. A method has only its predictions."
 )
+WHOLE_NUMBER = r"0|-?[1-9]\d{0,17}"
 
 
 def load_model(
@@ -189,3 +191,46 @@ class _Restorer:
 
     def _changed(self, what: str) -> InputError:
         return InputError(f"the {what} has changed since {self._cell.row} was trained. Run the suite again.")
+
+
+def check_place(out: Path, folder: Path) -> None:
+    """Refuse a name that the study in `folder` reads, or would read once it is there."""
+    for as_run in suites_as_run(folder):
+        read = {(as_run.suite.folder / name).resolve() for name in as_run.manifest.files}
+        if is_input(out, as_run.suite) or out.resolve() in read:
+            raise InputError(
+                f"--out {out}: the study reads a file of that name, so predictions would be taken for its input. "
+                "Choose another, such as predictions.csv."
+            )
+
+
+def write_predictions(frame: pd.DataFrame, out: Path) -> None:
+    """Only earlier predictions, with the same columns, are replaced."""
+    if out.exists() and _header(out) != list(frame):
+        raise InputError(f"--out {out}: that exists, and holds no such predictions. Choose another name.")
+    if out.suffix.lower() == ".parquet":
+        whole = [name for name in ("id", "prediction") if name in frame and _is_whole(frame[name])]
+        content = frame.astype(dict.fromkeys(whole, "int64")).to_parquet(index=False)
+    else:
+        content = formats.csv(frame).encode()
+        if content != frame.to_csv(index=False, lineterminator="\n").encode():
+            warn(
+                f"{out}: text that a spreadsheet would take for a formula has an apostrophe before it. "
+                "For the exact text, write a .parquet file."
+            )
+    with writing(out):
+        write_file(out, content)
+
+
+def _is_whole(column: pd.Series) -> bool:
+    """Whether it is text that a whole number would give, as 7 is and 007 is not."""
+    return column.dtype.kind == "O" and bool(column.str.fullmatch(WHOLE_NUMBER).all())
+
+
+def _header(path: Path) -> list[str]:
+    try:
+        return list(
+            pd.read_parquet(path) if path.suffix.lower() == ".parquet" else pd.read_csv(path, nrows=0)
+        )
+    except (OSError, ValueError):
+        return []

@@ -1,4 +1,4 @@
-"""The cache's folders. Each holds one value, which is computed once and from then on mapped into memory."""
+"""The cache's folders. Each holds one value, which is computed once, with its arrays as .npy files to be mapped."""
 
 import glob
 import hashlib
@@ -11,21 +11,23 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from unittest import mock
 from warnings import catch_warnings
 
+import numpy as np
 import platformdirs
 from filelock import FileLock
 
 from nodebench.datasets.graph import Graph
 from nodebench.errors import InputWarning, recording_warnings, warn
 
-from .mapped import MapMode, load_mapped, save_mapped
-
 FORMAT = 3  # raise it when the same files or transforms would give another Graph
 OTHER_CACHE = "NODEBENCH_CACHE"  # an environment variable, so that workers inherit it
 DAMAGE = (OSError, ValueError, EOFError, AttributeError, ImportError, pickle.UnpicklingError)
+MapMode = Literal["r", "c"]  # read-only, or copied page by page as it is written to
+
+OUTLINE = "outline.pickle"  # the object, with a file's name in place of each array
 
 
 class Entry(NamedTuple):
@@ -128,3 +130,47 @@ def _computed(compute: Callable[[], Any]) -> Entry:
         for message in warnings:
             warn(message)
         raise
+
+
+def save_mapped(value: object, folder: Path) -> None:
+    """Write a new folder."""
+    folder.mkdir()
+    saved: dict[int, tuple[str, np.ndarray]] = {}  # an array is held, so that no other gets its id
+
+    class Saver(pickle.Pickler):
+        def persistent_id(self, part: object) -> str | None:
+            if not isinstance(part, np.ndarray) or part.dtype.hasobject or not part.size:
+                return None
+            return saved.setdefault(id(part), (f"{len(saved)}.npy", part))[0]
+
+    with (folder / OUTLINE).open("wb") as stream:
+        Saver(stream).dump(value)
+    for name, array in saved.values():
+        with (folder / name).open("wb") as stream:
+            np.save(stream, array)
+            stream.flush()
+            os.fsync(stream.fileno())
+
+
+def load_mapped(folder: Path, mode: MapMode) -> Any:
+    """Open a folder that `save_mapped` wrote. It unpickles, so it is not for a folder from elsewhere."""
+
+    class Loader(pickle.Unpickler):
+        def persistent_load(self, name: str) -> np.ndarray:
+            return np.asarray(np.load(folder / name, mmap_mode=mode))
+
+    with (folder / OUTLINE).open("rb") as stream:
+        return Loader(stream).load()
+
+
+def private_copy(array: np.ndarray) -> np.ndarray:
+    """A copy to write to. That of a read-only mapped file takes memory only for the pages that are written."""
+    file = array.base
+    if (
+        isinstance(file, np.memmap)
+        and file.mode == "r"
+        and file.__array_interface__ == array.__array_interface__
+    ):
+        with suppress(FileNotFoundError):  # the cache has been cleared since
+            return np.asarray(np.load(str(file.filename), mmap_mode="c"))
+    return array.copy(order="K")

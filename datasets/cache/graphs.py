@@ -1,4 +1,4 @@
-"""The cache of large graphs: each is read once, and from then on mapped into memory from .npy files."""
+"""The cache of large graphs: each is read once, and from then on mapped into memory, until its files change."""
 
 import inspect
 import os
@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import ParamSpec
 
 from nodebench.datasets.graph import Graph
-from nodebench.datasets.slices import node_groups
-from nodebench.datasets.statistics import homophily
+from nodebench.datasets.statistics import homophily, node_groups
 
 from .folders import Entry, cached, folder_for, opened
 
 P = ParamSpec("P")
 
 LARGE_BYTES = 32_000_000  # of a graph's files; smaller ones are read in a second or two
+# A suite's folder has such files.
+NEVER_DATA = (".py", ".ipynb", ".yaml", ".yml", ".md", ".log", ".out", ".err", ".sh")
 
 
 def read_once(files_of: Callable[..., list[Path]]) -> Callable[[Callable[P, Graph]], Callable[P, Graph]]:
@@ -71,3 +72,20 @@ def _graph_of(entry: Entry) -> Graph:
     graph: Graph = entry.value
     object.__setattr__(graph, "cache_folder", entry.folder)
     return graph
+
+
+def files_at(source: Path, named: Mapping[str, str]) -> list[Path]:
+    """The files of a path, with those that `files:` names. One too many costs a reading; one too few, the truth."""
+    home = source if source.is_dir() else source.parent
+    given = [home / Path(name).expanduser() for name in named.values()]
+    found = {source, *given}
+    if source.suffix.lower() == ".net":
+        found.add(source.with_suffix(".clu"))
+    if source.is_dir():
+        folders = {source, source / "raw", *source.glob("split/*/"), *given, *(path.parent for path in given)}
+        found |= {path for folder in folders for path in folder.glob("[!.]*") if _may_be_data(path)}
+    return sorted(path for path in found if path.is_file())
+
+
+def _may_be_data(path: Path) -> bool:
+    return path.suffix not in NEVER_DATA or path.name == "info.yaml"

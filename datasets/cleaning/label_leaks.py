@@ -98,9 +98,8 @@ def _node_values_leak(graph: Graph, values: np.ndarray, parts: list[np.ndarray])
     rows = sample(np.flatnonzero(parts[0]))
     for label in graph.labels[rows].T if graph.labels.ndim == 2 else ():
         # Equal to a node's own number far more often than to another's.
-        own, other = (
-            values[rows].astype(np.float32).T == np.roll(label, shift).astype(np.float32) for shift in (0, 1)
-        )
+        columns, label = values[rows].astype(np.float32).T, label.astype(np.float32)
+        own, other = columns == label, columns == np.roll(label, 1)
         if (own.sum(axis=1) > 10 * (1 + other.sum(axis=1))).any():
             return True
     filled = parts[0] & (row_codes != np.median(row_codes))  # they may be too few to be sampled

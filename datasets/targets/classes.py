@@ -8,9 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from nodebench.datasets.metrics import METRICS
-from nodebench.datasets.metrics.calibration import Confidence
-from nodebench.datasets.metrics.decisions import Counts
-from nodebench.datasets.metrics.rankings import Ranking, rankings
+from nodebench.datasets.metrics.built_in import Confidence, Counts, Ranking, rankings
 
 from .target import (
     SMALLEST_PROBABILITY,

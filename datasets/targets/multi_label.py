@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from nodebench.datasets.metrics.calibration import Confidence
-from nodebench.datasets.metrics.decisions import Counts
-from nodebench.datasets.metrics.rankings import Ranking, rankings
+from nodebench.datasets.metrics.built_in import Confidence, Counts, Ranking, rankings
 
 from .columns import ColumnTarget, mean_of_known, spread_mean
 from .target import SMALLEST_PROBABILITY, Answers, Loss, NodeGroups, OutputKind, binary_logits

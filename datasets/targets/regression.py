@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from nodebench.datasets.metrics.residuals import Column
+from nodebench.datasets.metrics.built_in import Column
 from nodebench.errors import InputError
 
 from .columns import ColumnTarget, mean_of_known, spread_mean

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor, nn, optim
 
 from nodebench.models.code.shipping import is_user_module
-from nodebench.models.randomness import own_randomness, seed_everything
+from nodebench.models.process_state import own_randomness, seed_everything
 
 from .graph_part import Cut
 

@@ -12,8 +12,7 @@ from torch import Tensor
 from nodebench.datasets.edges import Edges
 from nodebench.models.ops import Features, Hop, PreparedGraph, SparseMatrix
 
-from .block import Block, Inputs
-from .layerwise import smoothed
+from .block import Block, Inputs, smoothed
 from .neighbourhoods import Sample
 
 

@@ -12,7 +12,7 @@ from nodebench.datasets.sampling import stream
 from nodebench.models.base import GraphModel, Layered
 from nodebench.models.ops import PreparedGraph
 
-from .layerwise import layer_by_layer, stacked
+from .block import layer_by_layer, stacked
 from .neighbourhoods import BLOCK
 from .sampler import Sampling, epoch_batches
 

@@ -14,7 +14,7 @@ from nodebench.errors import InputError, some
 from nodebench.models.batching.sampler import part
 from nodebench.models.code.shipping import imported
 from nodebench.models.ops import PreparedGraph
-from nodebench.models.transforms.cache import transformed
+from nodebench.models.transforms.applying import transformed
 from nodebench.models.user.adapter import unwrapped
 from nodebench.models.user.arguments import bind_method, extra_inputs
 from nodebench.models.user.meaning import refuse_undeclared, takes_standardized

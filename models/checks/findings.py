@@ -17,12 +17,12 @@ from nodebench.models.base import GraphModel
 from nodebench.models.batching import sample_of
 from nodebench.models.ops.prepared_graph import PreparedGraph
 from nodebench.models.ops.sparse import SparseMatrix
-from nodebench.models.randomness import seed_everything
+from nodebench.models.process_state import seed_everything
 from nodebench.models.registry import ModelSpec
 from nodebench.models.task import Task, input_matrix
 from nodebench.models.torch_internals import components
 from nodebench.models.user.adapter import PlainModel, unwrapped
-from nodebench.models.user.namespace import unread
+from nodebench.models.user.arguments import unread
 
 UNCALLED_HOOKS = ("configure_optimizers", "training_step", "pretrain")
 GRAVE_SHARE = 0.25  # of the parameters, if they are never trained

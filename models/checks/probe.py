@@ -22,10 +22,10 @@ from nodebench.models.batching import Sampling, sample_graph
 from nodebench.models.build import build
 from nodebench.models.code.shipping import Code, imported
 from nodebench.models.ops.prepared_graph import PreparedGraph
-from nodebench.models.randomness import seed_everything
+from nodebench.models.process_state import seed_everything
 from nodebench.models.settings import Settings
 from nodebench.models.task import Task
-from nodebench.models.transforms.cache import transformed
+from nodebench.models.transforms.applying import transformed
 from nodebench.models.transforms.step import Transforms
 from nodebench.models.user.method import first_evaluation
 from nodebench.models.user.predictor import Predictor

@@ -18,7 +18,7 @@ from nodebench.datasets.sampling import stream
 from nodebench.errors import InputError
 from nodebench.models.batching.sampler import part
 from nodebench.models.ops import PreparedGraph
-from nodebench.models.randomness import seed_everything
+from nodebench.models.process_state import seed_everything
 
 from .probe import Probe, differ
 

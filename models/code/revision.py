@@ -1,12 +1,43 @@
-"""The hash of a user's code, in which its folder, comments, docstrings and layout and Python's version do not count."""
+"""The hash of a user's code, in which its folder, comments, docstrings and layout and Python's version do not count.
+
+It is the hash of a pickle that is never loaded, from which positions, docstrings and addresses are left out.
+A function counts by its syntax, which is the same on every Python. Only one without source counts by its bytecode.
+"""
 
 import ast
+import dis
 import hashlib
+import inspect
+import io
+import linecache
+import pickle
+import re
+import sys
+import warnings
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import Field
+from functools import cache, cached_property
+from itertools import chain
+from pathlib import PurePath
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from typing import Any, NamedTuple
 
+import torch
+
+from nodebench.models.process_state import COMPILED_BY_PYG
+
+from .files import files_in_use
 from .sources import Sources
 
 # Raised when a change to how users' code is run alters its results. No built-in model's key has it.
 USER_CODE_REVISION = 3
+# The attributes of a class that say nothing of what it does. PyG sets the last when a layer is first built.
+NO_EFFECT = re.compile(
+    r"__(module|doc|dict|weakref|slotnames|firstlineno|static_attributes|replace)__|_abc_impl"
+    r"|__(annotations|annotations_cache|annotate_func|annotate|classdictcell)__"
+    r"|_(orig|jinja)_(propagate|edge_updater)"
+)
 
 
 def revision_of(sources: Sources, main: str = "", content: str = "") -> str:
@@ -39,3 +70,132 @@ def syntax(node: object) -> object:
 
 def _is_docstring(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+class ContentHash(NamedTuple):
+    """A value's hash, and the modules from which it takes something by name."""
+
+    digest: str
+    modules: list[ModuleType]
+
+
+def content_hash(value: Any) -> ContentHash:
+    hasher = _Hasher(content := io.BytesIO())
+    hasher.dump(value)
+    return ContentHash(hashlib.sha256(content.getvalue()).hexdigest(), list(hasher.modules.values()))
+
+
+def home_of(value: Any) -> ModuleType | None:
+    """The module from which a class or function can be imported, if there is one."""
+    module = sys.modules.get(getattr(value, "__module__", None) or "__main__")
+    local = "<" in getattr(value, "__qualname__", "<")
+    return None if local or module is None or module.__name__ == "__main__" else module
+
+
+class _Hasher(pickle._Pickler):
+    """Writes the pickle that is hashed. It is pickle's Python implementation, whose hooks see every object."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, protocol=4)
+        self.modules: dict[str, ModuleType] = {}
+
+    def memoize(self, value: Any) -> None:
+        if not isinstance(value, str | bytes | tuple):  # whether two equal ones are one object is chance
+            super().memoize(value)  # type: ignore[misc]
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is tuple or (parts := self._parts(value)) is None:
+            return NotImplemented
+        return tuple, (), parts  # as its state, which may refer back to it
+
+    def _parts(self, value: Any) -> list[Any] | None:
+        if isinstance(value, ModuleType):
+            self.modules[value.__name__] = value
+            return [value.__name__]
+        if isinstance(value, type | FunctionType) and (module := home_of(value)):
+            return [module, value.__qualname__]
+        if isinstance(value, type):
+            attributes = {name: part for name, part in vars(value).items() if _matters(name, part)}
+            return [value.__qualname__, value.__bases__, attributes]
+        if isinstance(value, FunctionType):
+            code = value.__code__
+            named = {name: value.__globals__.get(name) for name in _names(code, "LOAD_GLOBAL", "LOAD_NAME")}
+            imported = filter(None, map(sys.modules.get, _names(code, "IMPORT_NAME")))
+            self.modules |= {module.__name__: module for module in imported}
+            enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+            return [
+                _source_of(code) or code,
+                value.__defaults__,
+                value.__kwdefaults__,
+                vars(value),
+                named,
+                enclosed,
+            ]
+        if isinstance(value, Field):
+            return [
+                value.name,
+                value.default,
+                value.default_factory,
+                value.init,
+                value.compare,
+                value.kw_only,
+            ]
+        if type(value).__module__ == "dataclasses":  # the decorator's arguments, or the mark of no default
+            return [getattr(value, name, None) for name in ("init", "eq", "order", "frozen")]
+        if isinstance(value, CodeType):
+            return [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_argcount]
+        if hasattr(type(value), "cache_clear"):
+            return [value.__wrapped__]
+        if isinstance(value, staticmethod | classmethod):
+            return [type(value), value.__func__]
+        if isinstance(value, property | cached_property):
+            return [getattr(value, name, None) for name in ("fget", "fset", "func")]
+        if isinstance(value, set | frozenset):
+            return sorted(value, key=lambda item: content_hash(item).digest)
+        if isinstance(value, PurePath):  # as a record names it, which stays so when the study is moved
+            return [files_in_use().name(str(value)) if value.is_absolute() else str(value)]
+        if isinstance(value, MappingProxyType):
+            return [dict(value)]
+        if isinstance(value, torch.Tensor):
+            content = value.detach().cpu().to_dense().contiguous().flatten().view(torch.uint8).numpy()
+            digest = hashlib.sha256(content.data).hexdigest()
+            return [str(value.dtype), tuple(value.shape), value.requires_grad, digest]
+        return None
+
+
+def _source_of(code: CodeType) -> str | None:
+    """A function's syntax, if its source is at hand and has not been edited since it was compiled."""
+    linecache.checkcache(code.co_filename)
+    return _functions_in("".join(linecache.getlines(code.co_filename))).get(code)
+
+
+@cache
+def _functions_in(text: str) -> dict[CodeType, str]:
+    """The syntax of each function by its code. IPython compiles each statement alone, which can give other code."""
+    by_line = defaultdict(list)
+    codes = []
+    with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(text)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef | ast.Lambda):
+                by_line[[*getattr(node, "decorator_list", ()), node][0].lineno].append(ascii(syntax(node)))
+        for unit in [tree, *(ast.Module([statement], []) for statement in tree.body)]:
+            codes += _with_inner(compile(unit, "", "exec", dont_inherit=True))
+    return {code: found[0] for code in codes if len(found := by_line[code.co_firstlineno]) == 1}
+
+
+def _with_inner(code: CodeType) -> list[CodeType]:
+    inner = [value for value in code.co_consts if isinstance(value, CodeType)]
+    return [code, *chain.from_iterable(map(_with_inner, inner))]
+
+
+def _matters(name: str, value: Any) -> bool:
+    compiled = str(getattr(value, "__module__", "")).endswith(COMPILED_BY_PYG)
+    code = getattr(inspect.unwrap(value), "__code__", None) if inspect.isfunction(value) else None
+    by_dataclass = code is not None and code.co_qualname.startswith("__create_fn__")  # from its fields
+    return not (NO_EFFECT.fullmatch(name) or compiled or by_dataclass)
+
+
+def _names(code: CodeType, *operations: str) -> list[str]:
+    steps = chain.from_iterable(map(dis.get_instructions, _with_inner(code)))
+    return sorted({step.argval for step in steps if step.opname in operations})

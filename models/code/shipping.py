@@ -1,4 +1,4 @@
-"""A model's code in a form that can travel to a worker, and the revision that tells when it changed."""
+"""A user's model or metric in a form that can travel to a worker, with the revision that tells when it changed."""
 
 import importlib
 import importlib.metadata
@@ -6,9 +6,9 @@ import io
 import pickle
 import pkgutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -17,16 +17,21 @@ from weakref import WeakKeyDictionary
 
 import cloudpickle
 
+from nodebench.datasets.metrics import METRICS, MetricStyle
+from nodebench.datasets.metrics.own import own_metric
 from nodebench.errors import InputError
 from nodebench.models.base import GraphModel
-from nodebench.models.patches import COMPILED_BY_PYG
-from nodebench.models.process_state import changing_nothing, preserved_settings
-from nodebench.models.randomness import own_randomness, seed_everything
+from nodebench.models.process_state import (
+    COMPILED_BY_PYG,
+    changing_nothing,
+    own_randomness,
+    preserved_settings,
+    seed_everything,
+)
 from nodebench.models.registry import MODELS, ModelSpec, preserved_registry
 
-from .identity import content_hash, home_of
 from .noting import Reads, as_users_code
-from .revision import revision_of
+from .revision import content_hash, home_of, revision_of
 from .sources import PLUGIN_PACKAGE, Finder, Sources, is_everywhere, is_installed, root_of, search_roots
 
 
@@ -222,3 +227,38 @@ def _version(top: str) -> str:
 def is_user_module(module: ModuleType) -> bool:
     file = getattr(module, "__file__", None)
     return bool(file and not is_everywhere(module.__name__) and not is_installed(Path(file)))
+
+
+@dataclass(frozen=True)
+class OwnMetric:
+    """A user's metric, in a form that needs no registry."""
+
+    style: MetricStyle
+    reads: tuple[str, ...]
+    code: Code
+
+    @property
+    def revision(self) -> str:
+        """A hash of the function and all that it uses, but not of the rest of its plugin."""
+        return self.code.revision
+
+
+def shipped_metric(name: str) -> OwnMetric:
+    """A registered metric of the user's."""
+    metric = METRICS[name]
+    assert metric.own is not None
+    style = MetricStyle(**{field.name: getattr(metric, field.name) for field in fields(MetricStyle)})
+    with Sources().imported_anew(also=[PLUGIN_PACKAGE]):  # a plugin that cannot be imported is sent by value
+        return OwnMetric(style, metric.reads, code_of(ModelSpec(name, metric.own)))
+
+
+@contextmanager
+def imported_metrics(metrics: Mapping[str, OwnMetric]) -> Iterator[None]:
+    """Inside, `METRICS` has these, from a new import of their code."""
+    with preserved_registry(), ExitStack() as stack:
+        loaded = {}
+        for name, own in metrics.items():
+            spec = stack.enter_context(imported(own.code, shared_as=f"the metric {name}"))
+            loaded[name] = own_metric(spec.factory, own.style)
+        METRICS.update(loaded)
+        yield

@@ -16,7 +16,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import NamedTuple
 
-from nodebench.models.patches import COMPILED_BY_PYG
+from nodebench.models.process_state import COMPILED_BY_PYG
 
 PLUGIN_PACKAGE = "_nodebench_plugin"  # stands for a plugin's folder, so that relative imports work too
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
@@ -48,7 +48,7 @@ class Sources:
             return
         self.modules[name] = source
         package = name if source.path.endswith("__init__.py") else name.rpartition(".")[0]
-        for imported in [name.rpartition(".")[0], *_imports(source, package)]:
+        for imported in [name.rpartition(".")[0], *imports_in(source.text, package, source.path)]:
             self.add(imported, roots, within)
 
     def own_files(self) -> dict[str, Path]:
@@ -230,8 +230,8 @@ def _is_library(place: Path) -> bool:
     return any(place.parent.glob("*.dist-info")) or any(place.rglob("*.so"))
 
 
-def _imports(source: SourceFile, package: str) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source.text, source.path)):
+def imports_in(text: bytes, package: str = "", path: str = "") -> Iterator[str]:
+    for node in ast.walk(ast.parse(text, path)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.level <= package.count(".") + bool(package):

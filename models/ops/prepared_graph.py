@@ -13,7 +13,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from nodebench.datasets.cache.mapped import private_copy
+from nodebench.datasets.cache.folders import private_copy
 from nodebench.datasets.edges import Edges, InNeighbours, simplify
 from nodebench.datasets.graph import Graph
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation

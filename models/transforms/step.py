@@ -1,13 +1,22 @@
-"""`Transform`: one item of a model's `transform:`, in a form that can travel to a worker."""
+"""The steps of a model's `transform:`, with their names and arguments checked, in a form that can travel."""
 
 import copy
+import difflib
 import inspect
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
-from nodebench.models.code.shipping import Code, imported
+from nodebench.errors import InputError, located, suggest
+from nodebench.models.code.discovery import code_at
+from nodebench.models.code.shipping import Code, code_of, imported
+from nodebench.models.registry import ModelSpec
+
+FORMS = "as in AddSelfLoops, {name: SIGN, K: 3} or my_model.rewire"
 
 
 @dataclass(frozen=True)
@@ -48,3 +57,75 @@ def pyg_transforms() -> dict[str, type]:
 
     names = sorted(set(transforms.__all__) - {"BaseTransform", "Compose", "ComposeFilters"})
     return {name: getattr(transforms, name) for name in names}
+
+
+def find_transforms(given: Any, plugins: Sequence[Path]) -> Transforms:
+    """The steps of `transform:`, which may name the functions of `plugins`."""
+    steps = []
+    for index, item in enumerate(_items(given)):
+        with located(f"transform[{index}]"):
+            steps.append(_step(item, plugins))
+    return tuple(steps)
+
+
+def modules_named(given: Any) -> set[str]:
+    """The modules from which `transform:` takes a function, such as `my_model`."""
+    return {name.partition(".")[0] for name in map(_name_of, _items(given)) if isinstance(name, str)}
+
+
+def _items(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return given if isinstance(given, list) else [given]
+
+
+def _name_of(item: Any) -> Any:
+    return item.get("name") if isinstance(item, dict) else item
+
+
+def _step(item: Any, plugins: Sequence[Path]) -> Transform:
+    name = _name_of(item)
+    arguments = {key: value for key, value in item.items() if key != "name"} if isinstance(item, dict) else {}
+    try:
+        arguments = json.loads(json.dumps(arguments))
+    except TypeError as error:
+        raise InputError(
+            f"its arguments must be numbers, text, lists or mappings ({error}). From Python, pass the transform itself."
+        ) from None
+    if callable(name):
+        label = getattr(name, "__name__", type(name).__name__)
+        whole = partial(name) if inspect.ismethod(name) else name  # so that its object is hashed too
+        step = Transform(label, arguments, code_of(ModelSpec(label, whole)))
+    elif not isinstance(name, str):
+        raise InputError(f"a transform is a name, or a mapping of its name and arguments, {FORMS}.")
+    elif "." in name:
+        step = Transform(name, arguments, code_at(name, plugins))
+    elif name in pyg_transforms():
+        step = Transform(name, arguments)
+    else:
+        raise InputError(
+            f'torch_geometric.transforms has no "{name}". {suggest(name, pyg_transforms())} '
+            "Your own is named with its plugin, as in my_model.rewire."
+        )
+    _check_arguments(step)
+    return step
+
+
+def _check_arguments(step: Transform) -> None:
+    with step.loaded() as loaded:
+        signature = inspect.signature(loaded)
+        data = [] if inspect.isclass(loaded) else [None]
+        parameters = list(signature.parameters.values())[len(data) :]
+        names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        for key in sorted(step.arguments.keys() - names):
+            # PyG hands further arguments to a solver, which a small graph never calls.
+            if not takes_any or (step.code is None and difflib.get_close_matches(key, names, cutoff=0.8)):
+                raise InputError(f'{step.name} has no argument "{key}". {suggest(key, names)}')
+        try:
+            signature.bind(*data, **step.arguments)
+        except TypeError as error:
+            raise InputError(
+                f"{step.name}: {error}. A transform takes a Data, and its arguments stand beside its name, "
+                "as in {name: SIGN, K: 3}."
+            ) from None

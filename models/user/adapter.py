@@ -21,8 +21,7 @@ from nodebench.models.torch_internals import version
 
 from .arguments import OUTPUT, Call, bind_forward, bind_loss, names_a_matrix, own_loss, parameters_of
 from .broadcasting import refusing_broadcasts
-from .hidden_layer import last_hidden_layer
-from .outputs import AUXILIARY_LOSS, EMBEDDING, Logged, Output, Prediction, means
+from .outputs import AUXILIARY_LOSS, EMBEDDING, Logged, Output, Prediction, last_hidden_layer, means
 
 RETURNED = "forward returned"
 

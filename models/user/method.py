@@ -11,7 +11,7 @@ from torch import Tensor
 
 from nodebench.errors import InputError
 from nodebench.models.batching import count_steps
-from nodebench.models.randomness import seed_everything
+from nodebench.models.process_state import seed_everything
 from nodebench.models.registry import ModelSpec
 from nodebench.models.settings import SUPPLIED
 from nodebench.models.task import Task

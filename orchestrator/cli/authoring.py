@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nodebench.datasets.builtin.csbm import CSBM
 from nodebench.errors import InputError
-from nodebench.orchestrator.config.editor_schema import json_schema
+from nodebench.orchestrator.config.suite import json_schema
 from nodebench.results.store.files import write_file, writing
 
 STARTER = Path(__file__).parent / "starter"

@@ -15,8 +15,7 @@ from nodebench.models.code.shipping import Code, code_of
 from nodebench.models.registry import find
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.config.schema import Train
-from nodebench.orchestrator.execution.local_device import usable_device
-from nodebench.orchestrator.execution.options import ExecutionOptions, refuse_windows
+from nodebench.orchestrator.execution.options import ExecutionOptions, refuse_windows, usable_device
 from nodebench.orchestrator.planning.runs import Recipe
 from nodebench.orchestrator.study.hyperparameters import defaults
 from nodebench.orchestrator.training.runner import Runner

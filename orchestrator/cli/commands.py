@@ -218,8 +218,7 @@ def predict(
     data_dir: DataDir = None,
 ) -> None:
     """Write the missing labels of a graph, from the mean probabilities of a model's stored runs."""
-    from nodebench.orchestrator.prediction_file import check_place, write_predictions
-    from nodebench.orchestrator.trained import predictions
+    from nodebench.orchestrator.trained import check_place, predictions, write_predictions
 
     out = out.expanduser()
     check_place(out, folder)
@@ -276,9 +275,9 @@ def compare(
 ) -> None:
     """Test model A against model B on each dataset."""
     from nodebench.results import load
-    from nodebench.results.tables import formats, pairwise
+    from nodebench.results.tables import formats, summaries
 
-    formats.print_table(pairwise.pairwise_table(load(folder).cells, a, b))
+    formats.print_table(summaries.pairwise_table(load(folder).cells, a, b))
 
 
 @app.command("list")
@@ -322,7 +321,7 @@ def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of a suite file, for editors."""
-    from nodebench.orchestrator.config.editor_schema import json_schema
+    from nodebench.orchestrator.config.suite import json_schema
 
     print(json.dumps(json_schema(), indent=1))
 

@@ -11,13 +11,12 @@ from rich.text import Text
 from nodebench.orchestrator.planning.memory_advice import has_advice
 from nodebench.results import Report, load
 from nodebench.results.store import status
-from nodebench.results.store.live import LiveState
 from nodebench.results.store.records import Status
+from nodebench.results.store.status import LiveState
 from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables.comparison import grouped
 from nodebench.results.tables.formats import print_table, printable
-from nodebench.results.tables.phrases import Phrase
-from nodebench.results.tables.table import simple_table
+from nodebench.results.tables.table import Phrase, simple_table
 
 if TYPE_CHECKING:
     from nodebench.orchestrator.api import Plan

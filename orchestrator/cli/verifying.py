@@ -4,8 +4,7 @@ import secrets
 from pathlib import Path
 
 from nodebench.datasets.cache.folders import no_cache
-from nodebench.orchestrator.submission.agreement import MOST_FOR_A_RUN, Rerun, mean_gap
-from nodebench.orchestrator.submission.verify import Verification
+from nodebench.orchestrator.submission.verify import MOST_FOR_A_RUN, Rerun, Verification, mean_gap
 from nodebench.results import Results
 from nodebench.results.store.records import RunRecord, Status
 from nodebench.results.tables.formats import printable

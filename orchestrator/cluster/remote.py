@@ -17,7 +17,7 @@ from nodebench.orchestrator.execution.version import fingerprint
 from nodebench.results.store.files import Store, write_file, writing
 
 from . import transfer
-from .parts import PartCache, delete_older
+from .transfer import PartCache, delete_older
 
 REQUEST = "request.json"
 ERROR, ANSWER, WARNING = "nodebench-error: ", "nodebench-answer: ", "warning: "

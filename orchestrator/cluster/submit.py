@@ -16,7 +16,7 @@ from nodebench.orchestrator.study.study import Study
 from nodebench.results.store.files import Store
 from nodebench.results.tables.formats import printable
 
-from . import parts, remote, transfer
+from . import remote, transfer
 from .jobs_api import Cluster
 
 MAX_STUDY_BYTES = 2_000_000_000  # the head holds about three copies in memory for the first ten minutes
@@ -42,7 +42,7 @@ def launch(cluster: Cluster, planner: Planner, device: str) -> str:
             )
         _say(f"Re-attached to {running[0]}.")
         return running[0]
-    contents = [parts.split(content) for content in _contents(study, planner.store)]
+    contents = [transfer.split(content) for content in _contents(study, planner.store)]
     last_batch = _send_ahead(cluster, {name: piece for content in contents for name, piece in content})
     request = {
         "action": "run",
@@ -84,7 +84,7 @@ def _send_ahead(cluster: Cluster, pieces: dict[str, memoryview]) -> dict[str, me
     lacking = {name: pieces[name] for name in _ask(cluster, {"action": "send", "parts": list(pieces)}, {})}
     if (size := sum(map(len, lacking.values()))) > SMALL_BYTES:
         _say(f"Sending {size / 1e6:,.0f} MB.")
-    *ahead, last = parts.batches(lacking)
+    *ahead, last = transfer.batches(lacking)
     for batch in ahead:
         _ask(cluster, {"action": "send", "parts": []}, batch)
     return last

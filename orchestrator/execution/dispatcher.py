@@ -12,8 +12,7 @@ from nodebench.orchestrator.planning.runs import Recipe
 
 from .capacity import Allocation, Capacity
 from .run_queue import RunGroup, RunQueue, Workload
-from .step import StepReport
-from .time_left import InFlight
+from .trainer import InFlight, StepReport
 
 SECONDS_BETWEEN_REVIEWS = 2.0
 PATIENCE_SECONDS = 30.0  # for a node to join, before its absence fails the runs that need it

@@ -1,5 +1,6 @@
-"""Doing what a planner says is missing: on Ray, or in this process under --debug."""
+"""Doing what a planner says is missing, on Ray or under --debug in this process, and telling trackers of each run."""
 
+import copy
 import sys
 import time
 from collections.abc import Callable
@@ -8,25 +9,28 @@ from dataclasses import replace
 from functools import partial
 
 from nodebench.errors import InputError, warn
-from nodebench.models.patches import library_patches
+from nodebench.models.process_state import library_patches
 from nodebench.orchestrator.planning.memory_advice import warn_of_memory
 from nodebench.orchestrator.planning.planner import Planner
 from nodebench.orchestrator.planning.runs import Run
-from nodebench.orchestrator.training.epoch_progress import EpochProgress, ProgressReporter
+from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.training.runner import Runner
+from nodebench.orchestrator.training.selection import EpochProgress, ProgressReporter
+from nodebench.results.report.tensorboard import write_events
+from nodebench.results.store.files import Store, writing
 from nodebench.results.store.records import Outcome
 from nodebench.results.store.status import model_warning, topic_of
+from nodebench.results.store.stored_cells import Row, StoredRun, with_axes
 
-from .allotment import allotted_memory, this_machine
-from .capacity import Capacity
-from .local_device import usable_device
-from .options import ExecutionOptions, refuse_windows
+from .capacity import Capacity, allotted_memory, this_machine
+from .options import ExecutionOptions, refuse_windows, usable_device
 from .progress import Progress
 from .ray import session as ray_session
-from .ray.interrupts import deferred_interrupts
+from .ray.session import deferred_interrupts
 from .run_queue import RunQueue
-from .time_left import InFlight
-from .tracking import OnRun, Trackers
+from .trainer import InFlight
+
+OnRun = Callable[[Row], object]  # it gets a row of runs.csv, with the run's settings, axes and curves
 
 
 def execute(planner: Planner, options: ExecutionOptions, on_run: OnRun | None = None) -> None:
@@ -40,7 +44,7 @@ def execute(planner: Planner, options: ExecutionOptions, on_run: OnRun | None = 
         _execute(planner, options, Trackers(planner.store, tensorboard, on_run))
 
 
-def _execute(planner: Planner, options: ExecutionOptions, trackers: Trackers) -> None:
+def _execute(planner: Planner, options: ExecutionOptions, trackers: "Trackers") -> None:
     """Do the runs, and store each result as it arrives, so that an interruption loses only the last moments."""
     address = options.address or (None if options.debug else ray_session.enclosing_cluster())
     on_this_machine = options.debug or not (address or ray_session.is_started())
@@ -147,3 +151,39 @@ def _on_ray(
 
         if not interrupted():
             TuneSession(planner.study, queue, options.device, tick, machine).run(janitor.folder)
+
+
+class Trackers:
+    def __init__(self, store: Store, tensorboard: bool, on_run: OnRun | None) -> None:
+        self._store = store
+        self._tensorboard = tensorboard
+        self._on_run = on_run
+        self._errors: set[type] = set()
+
+    def tell(self, outcome: Outcome, cells: list[Cell]) -> None:
+        """Report a run once for each of the `cells` that have it. Tuning runs are left out."""
+        record = outcome.record
+        if record.seed < 0 or record.repeat < 0:
+            return
+        for cell in cells:
+            if self._tensorboard:
+                names = with_axes(cell.source.label, cell.source.axes), with_axes(cell.label, cell.model_axes)
+                with writing(self._store.folder):
+                    write_events(self._store.folder, self._store, record, *names)
+            try:
+                if self._on_run:
+                    self._on_run(_described(outcome, cell))
+            except (Exception, SystemExit) as error:
+                if type(error) not in self._errors:
+                    self._errors.add(type(error))
+                    warn(
+                        f"on_run raised {type(error).__name__}: {error}. The run is stored, and the study goes on."
+                    )
+
+
+def _described(outcome: Outcome, cell: Cell) -> Row:
+    run = StoredRun(**vars(outcome.record), metric=cell.metric_name)
+    row = run.row(cell.source.label, cell.label)
+    row.update(perturbation=run.perturbation, settings=run.settings, train=run.train)
+    row.update(axes=cell.axes, curves=outcome.arrays.get("curves"))
+    return copy.deepcopy(row)

@@ -1,4 +1,4 @@
-"""A study's progress: a live bar on a terminal, plain lines anywhere else, and a file for `status`."""
+"""A study's progress and its time left: a live bar on a terminal, plain lines elsewhere, and a file for `status`."""
 
 import math
 import os
@@ -14,13 +14,15 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from nodebench.orchestrator.planning.estimates import Durations, usual_epochs
 from nodebench.orchestrator.planning.planner import Planner
-from nodebench.results.store.live import LiveState
+from nodebench.orchestrator.planning.runs import Recipe
 from nodebench.results.store.records import Status
+from nodebench.results.store.status import LiveState
 from nodebench.results.store.stored_cells import with_axes
 from nodebench.results.tables.formats import printable
 
-from .time_left import InFlight, time_left
+from .trainer import STEP_SECONDS, InFlight
 
 SECONDS_BETWEEN_UPDATES = 1.0
 SECONDS_BETWEEN_LINES = 10.0
@@ -102,3 +104,25 @@ class Progress:
 
 def _clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
+
+
+def time_left(to_do: Counter[Recipe], running: list[InFlight], durations: Durations, workers: int) -> float:
+    """The seconds that `workers` need for the runs `to_do`, which include those that are `running`."""
+    waiting = to_do - Counter(flight.run.recipe for flight in running)
+    rests = [_rest_of(flight, durations) for flight in running]
+    each = {recipe: durations.of(recipe) for recipe in waiting}
+    for flight, rest in zip(running, rests, strict=True):
+        if flight.seconds > 2 * max(durations.of(flight.run.recipe), STEP_SECONDS):  # so go by its own pace
+            each[flight.run.recipe] = flight.seconds + rest
+    work = sum(rests) + sum(count * each[recipe] for recipe, count in waiting.items())
+    return max([work / workers, *rests])
+
+
+def _rest_of(flight: InFlight, durations: Durations) -> float:
+    """The seconds that a run has left. One that is past its usual epochs is given a third as many again."""
+    recipe, progress = flight.run.recipe, flight.progress
+    if progress is None:
+        return max(durations.of(recipe) - flight.seconds, 0.0)
+    done = progress.epochs_done
+    epochs = min(recipe.train.epochs, max(usual_epochs(recipe.train), done * 4 / 3))
+    return (epochs - done) * progress.seconds / done

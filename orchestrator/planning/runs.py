@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nodebench.datasets.metrics import METRICS, MetricStyle
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import SplitRule
-from nodebench.models.code.own_metrics import OwnMetric
+from nodebench.models.code.shipping import OwnMetric
 from nodebench.orchestrator.config.schema import Settings, Train
 from nodebench.orchestrator.study import keys
 from nodebench.orchestrator.study.keys import digest, hashed_fields, newer_options

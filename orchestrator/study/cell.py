@@ -7,7 +7,7 @@ from typing import Literal
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import ByColumn, ByValues, SplitRule, keys_of, make_split
-from nodebench.models.code.own_metrics import OwnMetric
+from nodebench.models.code.shipping import OwnMetric
 from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import Resources, SearchOptions, Settings, Train
 from nodebench.results.store.stored_cells import with_axes
@@ -16,8 +16,7 @@ from . import keys
 from .graph_sources import GraphSource
 from .hyperparameters import Hyperparameters
 from .keys import digest, hashed_fields, newer_options
-from .model_options import ModelOptions
-from .preprocessing import filled_in
+from .model_options import ModelOptions, filled_in
 from .search.method import SearchMethod, method_of
 from .search.space import Grids
 

@@ -10,8 +10,7 @@ from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import ClassQuotas, PerClass, Shares, SplitRule
 from nodebench.errors import InputError, located, suggest, warn
-from nodebench.models.code.own_metrics import OwnMetric, shipped_metric
-from nodebench.models.code.shipping import Code, code_of
+from nodebench.models.code.shipping import Code, OwnMetric, code_of, shipped_metric
 from nodebench.models.registry import MODELS, ModelSpec
 from nodebench.orchestrator.config.schema import Resources, Settings
 from nodebench.orchestrator.config.suite import Suite
@@ -19,14 +18,11 @@ from nodebench.orchestrator.config.suite import Suite
 from . import hyperparameters
 from .cell import Cell
 from .graph_sources import GraphSource, graph_sources
-from .hyperparameters import Hyperparameters, ModelVariant
-from .idle_settings import IdleSettings, idle_keys
-from .model_options import sampling_of
-from .overrides import Layer, OverrideTarget, load_preset, merged
-from .preprocessing import filled_in
+from .hyperparameters import Hyperparameters, IdleSettings, ModelVariant, idle_keys
+from .model_options import filled_in, sampling_of
+from .overrides import Layer, OverrideTarget, StoredWinners, load_preset, merged
 from .search import combine
 from .search import space as spaces
-from .stored_winners import StoredWinners
 
 MAX_RUNS = 1_000_000
 

@@ -11,18 +11,17 @@ from nodebench.models.code.discovery import load_plugins
 from nodebench.models.code.files import Files, files_in_use
 from nodebench.models.code.shipping import Code
 from nodebench.models.registry import ModelSpec
-from nodebench.models.transforms.finding import modules_named
+from nodebench.models.transforms.step import modules_named
 from nodebench.orchestrator.config.cited_file import read_cited
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.files import Store
 from nodebench.results.store.manifest import Manifest, SuiteKeys
 
-from . import study_checks
+from . import checks
 from .cell import Cell
 from .entry_list import EntryList
 from .expansion import SuiteExpander
 from .keys import digest, newer_options
-from .model_checks import check_own_models
 
 PLAIN_COST = 15.0  # an epoch on PyG's layers, relative to the built-in GCN's
 SHARED_KEYS = ("splits", "metric", "preset", "train", "overrides", "search")  # all that shapes an added cell
@@ -107,16 +106,16 @@ def _make_study(
     ]
     if not cells:
         raise InputError("--datasets and --models: the suite runs none of those models on those datasets.")
-    study_checks.check_references(suite, dataset_list, model_list, expander.axis_names)
-    study_checks.check_graphs(cells)
-    study_checks.check_seeds(cells)
+    checks.check_references(suite, dataset_list, model_list, expander.axis_names)
+    checks.check_graphs(cells)
+    checks.check_seeds(cells)
     expander.winners.check_graphs({cell.source for cell in cells})
     cited = read_cited(suite)
-    study_checks.check_shown(suite, cited, expanded, cells)
-    study_checks.check_own_splits(cells)
+    checks.check_shown(suite, cited, expanded, cells)
+    checks.check_own_splits(cells)
     expander.refuse_beyond_limit(sum(cell.seeds * cell.repeats + cell.tuning_runs for cell in cells))
-    logged = check_own_models(suite, cells, expander.specs, expander.codes)
-    study_checks.check_shown_metrics(suite, cells, None if models else logged, datasets is None)
+    logged = checks.check_own_models(suite, cells, expander.specs, expander.codes)
+    checks.check_shown_metrics(suite, cells, None if models else logged, datasets is None)
 
     definition = suite.written()
     sources = [Path(path).expanduser().resolve() for path in (suite.folder, *plugins)]

@@ -1,23 +1,26 @@
-"""What a package needs to be installed: this nodebench's own source, and the versions of all else."""
+"""What a reviewer needs to use a package: its README, this nodebench's own source, and the versions of all else."""
 
-import ast
 import importlib.metadata
 import json
 import re
+import shlex
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from nodebench.errors import some
+from nodebench.models.code.sources import imports_in
 from nodebench.orchestrator.execution.version import FOLDERS
 from nodebench.results.store.files import write_file
 from nodebench.results.store.records import RunRecord
 
-from .agreement import LIBRARIES
+from .as_run import SuiteAsRun
 
 ROOT = Path(__file__).parents[2]
 SOURCE = "nodebench-source"
+LIBRARIES = ("torch", "torch_geometric", "numpy", "scipy")  # those that can change a score
 PROJECT = """\
 [build-system]
 requires = ["setuptools>=77"]
@@ -38,6 +41,31 @@ include = ["nodebench*"]
 
 [tool.setuptools.package-data]
 "*" = ["*.*"]
+"""
+TEXT = """\
+# Supplementary material: {names}
+
+Open `report.html` for the results. To check them, with Python {python} on Linux, in this folder:
+
+```
+python -m venv .venv && . .venv/bin/activate
+pip install -r requirements.txt
+{prefix}nodebench verify .
+```
+
+`verify` plans the runs from the suite, makes the tables and figures from the store, and compares them with these.
+Then it trains a random sample of the runs again; `--runs 50` takes more.
+nodebench is on no package index: `requirements.txt` installs it from `{source}/`, and pins the libraries.
+Public graphs are downloaded when they are first needed.{left_out}
+
+`{suites}` says what was run. `store/` has every run's record, and `nodebench report .` makes `tables/`, `figures/`
+and `runs.csv` from it. Any `code/`, `modules/`, `graphs/` and `inputs/` are the authors' own files.
+
+To train everything again (`--datasets` and `--models` take a part):
+
+```
+{commands}
+```
 """
 
 
@@ -67,7 +95,7 @@ def stored_version(records: Iterable[RunRecord], name: str) -> str | None:
 def requirements(records: list[RunRecord], package: Path) -> str:
     """nodebench's libraries and those that the user's code imports: as the runs had them, or else as they are here."""
     own_files = [*package.glob("code/**/*.py"), *package.glob("modules/**/*.py")]
-    imported = {name for path in own_files for name in _imports(path)}
+    imported = {name.partition(".")[0] for path in own_files for name in imports_in(path.read_bytes())}
     imported |= {record.model.partition(".")[0] for record in records if "." in record.model}
     owners = importlib.metadata.packages_distributions()
     names = {re.split(r"[^\w.-]", line)[0] for line in _dependencies()}
@@ -87,9 +115,19 @@ def _dependencies() -> list[str]:
     return [line for line in importlib.metadata.requires("nodebench") or () if "extra ==" not in line]
 
 
-def _imports(path: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0]
+def readme(package: Path, suites: list[SuiteAsRun], python: str) -> str:
+    """The text for `package`, whose own store `suites` are from."""
+    prefix = "PYTHONPATH=modules " if (package / "modules").exists() else ""
+    files = [str(each.manifest.suite_file) for each in suites]
+    left_out = some(name for each in suites for name in each.manifest.left_out)
+    commands = [f"{prefix}nodebench run {shlex.quote(file)} --out again" for file in files]
+    return TEXT.format(
+        names=", ".join(each.manifest.suite for each in suites),
+        python=python,
+        prefix=prefix,
+        source=SOURCE,
+        left_out=left_out
+        and f"\nNot included, so that their runs cannot be checked or repeated: {left_out}.",
+        suites="`, `".join(files),
+        commands="\n".join(commands),
+    )

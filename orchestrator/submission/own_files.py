@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from nodebench.datasets.cache.folders import no_cache
-from nodebench.datasets.cache.source_files import files_at
+from nodebench.datasets.cache.graphs import files_at
 from nodebench.datasets.readers.pyg import DatasetClass
 from nodebench.errors import InputError, InputWarning
 from nodebench.models.code.file_watch import files_read

@@ -13,7 +13,7 @@ from nodebench.errors import InputError, located, some
 from nodebench.models.code.discovery import files_of_plugin, load_plugins
 from nodebench.models.code.files import Files
 from nodebench.models.registry import MODELS
-from nodebench.models.transforms.finding import modules_named
+from nodebench.models.transforms.step import modules_named
 from nodebench.orchestrator.config.cited_file import read_cited
 from nodebench.orchestrator.planning.cell_runs import CellRuns
 from nodebench.orchestrator.planning.runs import Run
@@ -203,7 +203,7 @@ def run_of(planned: CellRuns, record: RunRecord) -> Run | None:
 def _val_signed_score(cell: StoredCell, run: Run) -> float | None:
     """As the planner took it at the time: a run that failed has lost, and one without a record is still to do."""
     record = cell.store.get(run.key, cell.latest.files)
-    return record and run.recipe.signed_val_score(record)
+    return run.recipe.signed_val_score(record) if record else None
 
 
 def _changed_code(stored: StoredCell, cell: Cell, files: Files) -> list[str]:

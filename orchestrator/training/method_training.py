@@ -8,9 +8,9 @@ import numpy as np
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
 from nodebench.models.checks.findings import Trained
 from nodebench.models.checks.table import run_checks
-from nodebench.models.randomness import own_randomness
+from nodebench.models.process_state import own_randomness
+from nodebench.models.user.arguments import unread
 from nodebench.models.user.method import Evaluation, call_method
-from nodebench.models.user.namespace import unread
 from nodebench.models.user.outputs import means
 from nodebench.models.user.predictor import MethodOutput, Predictor
 from nodebench.orchestrator.config.schema import SELECTION_KEYS

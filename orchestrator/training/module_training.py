@@ -8,10 +8,9 @@ import torch
 
 from nodebench.datasets.perturb import Perturbation
 from nodebench.models.base import NoEmbedding
-from nodebench.models.build import build
+from nodebench.models.build import build, plain_attributes, weights_of
 from nodebench.models.checks.findings import TrainedModule
 from nodebench.models.checks.table import run_checks
-from nodebench.models.weights import plain_attributes, weights_of
 from nodebench.results.store.records import RunRecord
 
 from .loop import fit

@@ -18,8 +18,7 @@ from nodebench.models.checks.probe import Probe, Unsuited, without_warnings
 from nodebench.models.checks.table import run_checks
 from nodebench.models.code.files import Digests, Files, files_in_use
 from nodebench.models.code.noting import noting_files
-from nodebench.models.code.own_metrics import imported_metrics
-from nodebench.models.code.shipping import Code, imported
+from nodebench.models.code.shipping import Code, imported, imported_metrics
 from nodebench.models.devices import MIXED_DEVICES, MIXED_DEVICES_ADVICE, confined_to
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
 from nodebench.orchestrator.config.schema import Train
@@ -27,14 +26,13 @@ from nodebench.orchestrator.planning.runs import Recipe, Run
 from nodebench.results.store.records import Outcome, Status
 
 from .captured_output import CapturedOutput
-from .epoch_progress import ProgressReporter
-from .inductive_data import data_of
 from .memory import PeakMemory
 from .method_training import MethodTraining
 from .module_training import ModuleTraining
 from .process import cuda_recovers, note_machine, torch_settings
-from .run_data import LoadedGraph, RunData
+from .run_data import LoadedGraph, RunData, data_of
 from .scoring import outcome_of
+from .selection import ProgressReporter
 
 WARM_UP_IMPORTS = 50  # modules; a run that imports more has paid for its worker's later ones
 WARM_UP_EPOCHS = 3  # before a timed run, so that no one-off cost lands in it

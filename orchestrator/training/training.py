@@ -16,9 +16,8 @@ from nodebench.models.task import Task
 from nodebench.orchestrator.config.schema import Train
 from nodebench.results.store.records import RunRecord
 
-from .epoch_progress import ProgressReporter
 from .run_data import RunData
-from .selection import Selection
+from .selection import ProgressReporter, Selection
 
 TIMED_PASSES = 30
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import matplotlib
 from matplotlib.figure import Figure
 
-from nodebench.results.store.clashes import qualify_datasets
+from nodebench.results.store.current import qualify_datasets
 from nodebench.results.store.manifest import SuiteKeys
 from nodebench.results.store.other_metrics import those_scored_by
 from nodebench.results.store.stored_cells import StoredCell
@@ -21,13 +21,12 @@ from .cost import cost
 from .description import Drawing
 from .embeddings import embeddings
 from .filters import frequency_response, gpr_weights, weights_in_training
-from .heatmap import heatmap
 from .learning_curves import curves
 from .paper import draw
 from .ranks import rank_diagram
 from .sliced_accuracy import slices
 from .style import RC, model_styles
-from .sweeps import axis, homophily_sweep, missing_edges, noise
+from .sweeps import axis, heatmap, homophily_sweep, missing_edges, noise
 
 KINDS: dict[str, Callable[[FigureRequest], Drawing]] = {
     "axis": axis,

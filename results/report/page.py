@@ -18,8 +18,7 @@ from nodebench.results.tables.score_style import ScoreStyle
 from nodebench.results.tables.table import Table
 
 from .page_data import cell_data, figure_data
-from .page_tables import shared_data, table_data
-from .subjects import Subjects
+from .page_tables import Subjects, shared_data, table_data
 
 if TYPE_CHECKING:
     from nodebench.results.figures import Rendered

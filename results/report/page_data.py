@@ -9,11 +9,9 @@ import numpy as np
 from nodebench.results.store import status
 from nodebench.results.store.stored_cells import StoredCell, StoredRun, listing
 from nodebench.results.tables.score_style import SPREADS, ScoreStyle
-from nodebench.results.tables.settings import used_settings
-from nodebench.results.tables.tuning import NO_WINNER
+from nodebench.results.tables.settings import NO_WINNER, used_settings
 
-from .page_tables import Json, piece, standings
-from .subjects import Subjects
+from .page_tables import Json, Subjects, piece, standings
 
 if TYPE_CHECKING:
     from nodebench.results.figures.description import Axis, Drawing, Panel, Point, Series

@@ -1,23 +1,72 @@
-"""The tables in pieces, from which the report picks what its filter shows, to draw it or to copy it."""
+"""The tables in pieces, each with the subjects that it is about. The report picks those that its filter shows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from nodebench.results.statistics.inference import LEVEL, critical_difference
 from nodebench.results.statistics.leaderboard import ALL_PAIRS_UP_TO, Leaderboard
-from nodebench.results.store.stored_cells import StoredCell
+from nodebench.results.store.stored_cells import StoredCell, show
 from nodebench.results.tables import latex_table
 from nodebench.results.tables.formats import markdown_entry
 from nodebench.results.tables.latex_table import column_widths, height_of, latex_entry, length_of
-from nodebench.results.tables.phrases import MOST_PARTS, Phrase
 from nodebench.results.tables.summaries import RANKS, UNRANKED, signed_mean
-from nodebench.results.tables.table import Table, TableValue
+from nodebench.results.tables.table import MOST_PARTS, Phrase, Table, TableValue
 
-from .subjects import Subjects
-
+Subject = dict[str, str]  # a value for dataset, split, model and each axis
 PAIRS_KEPT_UP_TO = 120  # rows of a column. The page has no † for some rows of a longer one
 Json = dict[str, Any]  # an object that the page's scripts read
 Piece = str | list[str]  # as plain text, as Markdown and as LaTeX, or once where those are the same
+
+
+class Subjects:
+    """Numbers the distinct subjects of a page, in the order in which they are asked for."""
+
+    def __init__(self, names: Callable[[str], str]) -> None:
+        self.listed: list[Subject] = []
+        self.names = names
+        self._numbers: dict[tuple[tuple[str, str], ...], int] = {}
+        self._of_cell: dict[StoredCell, int] = {}
+
+    def of(self, cells: Iterable[StoredCell]) -> list[int]:
+        found = []
+        for cell in cells:
+            if cell not in self._of_cell:
+                names = {
+                    "dataset": self.names(cell.dataset),
+                    "split": cell.split,
+                    "model": self.names(cell.label),
+                }
+                axes = {name: show(value) for name, value in cell.axes.items()}
+                self._of_cell[cell] = self._number(names | axes)
+            found.append(self._of_cell[cell])
+        return list(dict.fromkeys(found))
+
+    def of_scores(self, table: Table, row: list[TableValue]) -> list[list[int]]:
+        """The subject of each score in a row. A cited one has its row's name and its column's graph."""
+        found = []
+        for column, entry in enumerate(row):
+            if entry.cell:
+                found.append(self.of([entry.cell]))
+            elif entry.value is None:
+                found.append([])
+            else:
+                found.append([self._number(self._graph(table, column) | {"model": row[0].text})])
+        return found
+
+    def _graph(self, table: Table, column: int) -> Subject:
+        cell = next((row[column].cell for row in table.rows if row[column].cell), None)
+        if cell is None:
+            return {"dataset": table.header[column]}
+        axes = {name: show(value) for name, value in replace(cell, model_axes={}).axes.items()}
+        return {"dataset": self.names(cell.dataset), "split": cell.split} | axes
+
+    def _number(self, subject: Subject) -> int:
+        key = tuple(subject.items())
+        if key not in self._numbers:
+            self._numbers[key] = len(self.listed)
+            self.listed.append(subject)
+        return self._numbers[key]
 
 
 def piece(

@@ -18,14 +18,14 @@ from nodebench.results.store.manifest import SuiteKeys
 from nodebench.results.store.other_metrics import stored_names
 from nodebench.results.store.records import Status
 from nodebench.results.store.stored_cells import StoredCell
-from nodebench.results.tables import formats, summaries, tuning
+from nodebench.results.tables import formats, summaries
 from nodebench.results.tables.cited import with_cited
 from nodebench.results.tables.comparison import ablation_tables, columns_of, comparison_tables, leaderboards
 from nodebench.results.tables.latex_table import latex
 from nodebench.results.tables.names import PaperNames, row_of
 from nodebench.results.tables.published import published_table
 from nodebench.results.tables.score_style import ScoreStyle
-from nodebench.results.tables.settings import settings_table
+from nodebench.results.tables.settings import candidates_table, settings_table, tuning_table
 from nodebench.results.tables.table import Table
 
 from .page import html_page
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
     from nodebench.results.figures import Rendered
 
-DETAILS = (tuning.tuning_table, tuning.candidates_table, settings_table, summaries.provenance_table)
+DETAILS = (tuning_table, candidates_table, settings_table, summaries.provenance_table)
 WRITTEN = ".written.json"  # what the last report wrote, so that the next can remove what it outdates
 
 

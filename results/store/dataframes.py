@@ -11,8 +11,7 @@ import pandas as pd
 
 from nodebench.errors import StoreError
 
-from . import clashes
-from .current import current_cells
+from .current import current_cells, qualify_datasets, qualify_labels, qualify_metrics
 from .files import ARRAY_KINDS, Store
 from .manifest import CitedScore, Manifest
 from .other_metrics import logged_columns, stored_metrics
@@ -132,9 +131,9 @@ def load(*folders: str | Path) -> Results:
         for manifest in manifests:
             cited[manifest.suite] += manifest.cited
     merged = list(cells.values())
-    clashes.qualify_metrics(merged)
-    clashes.qualify_labels(merged)
-    clashes.qualify_datasets(merged)
+    qualify_metrics(merged)
+    qualify_labels(merged)
+    qualify_datasets(merged)
     return Results(merged, [replace(manifest, cited=cited[name]) for name, manifest in suites.items()])
 
 

@@ -22,8 +22,7 @@ import numpy as np
 
 from nodebench.errors import StoreError, StoreWarning
 
-from .histories import replaced_by
-from .manifest import Manifest
+from .manifest import Manifest, replaced_by
 from .records import Arrays, RunRecord, Status
 
 FORMAT = 1

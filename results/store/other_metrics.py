@@ -5,8 +5,7 @@ from dataclasses import replace
 from nodebench.datasets.metrics import METRICS
 from nodebench.errors import StoreError, some, suggest, warn
 
-from .clashes import qualify_datasets
-from .current import stored_runs
+from .current import qualify_datasets, stored_runs
 from .stored_cells import LOGGED, StoredCell
 
 

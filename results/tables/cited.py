@@ -13,11 +13,10 @@ from nodebench.errors import InputError, located, some, suggest
 from nodebench.results.store.manifest import CitedScore
 from nodebench.results.store.stored_cells import Row, StoredCell
 
+from .comparison import BOLD
 from .names import PaperNames
-from .phrases import Phrase
-from .protocol import BOLD
 from .score_style import ScoreStyle
-from .table import CITED, MARK, PAD, Table, TableValue
+from .table import CITED, MARK, PAD, Phrase, Table, TableValue
 
 SOURCE_IN_A_ROW = 32  # characters; a longer source stands in the note
 NOTE = "Cited rows follow their source's protocol and ±, and are left out of the tests and ranks."

@@ -1,7 +1,7 @@
 import numpy as np
 
 from nodebench.datasets.graph import make_graph
-from nodebench.datasets.slices import node_groups
+from nodebench.datasets.statistics import node_groups
 
 
 def test_node_groups():

@@ -1,6 +1,6 @@
 import torch
 
-from nodebench.models.randomness import own_randomness
+from nodebench.models.process_state import own_randomness
 
 
 def test_a_gpus_generator_is_left_as_it_was_too(monkeypatch):

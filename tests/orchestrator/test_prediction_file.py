@@ -7,7 +7,7 @@ from helpers import run_here, write_suite
 
 from nodebench.errors import InputWarning
 from nodebench.orchestrator import run
-from nodebench.orchestrator.prediction_file import write_predictions
+from nodebench.orchestrator.trained import write_predictions
 
 
 def study(labels, name="node_labels.csv", ids=range(-30, 30), **entry):

@@ -4,7 +4,7 @@ from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.execution.capacity import Allocation, Capacity
 from nodebench.orchestrator.execution.dispatcher import Dispatcher
 from nodebench.orchestrator.execution.run_queue import RunQueue
-from nodebench.orchestrator.execution.step import StepReport
+from nodebench.orchestrator.execution.trainer import StepReport
 from nodebench.orchestrator.planning.estimates import Durations
 from nodebench.orchestrator.planning.runs import Needs, Recipe
 from nodebench.results.store.records import Status

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nodebench.models.acceleration.deferred import Deferred, Session, is_dense, rule, snapshot, values_of
-from nodebench.models.ops.pair_scores import pair_scores
+from nodebench.models.ops.attention import pair_scores
 
 from .message_rules import Messages, is_messages
 

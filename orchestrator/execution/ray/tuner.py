@@ -20,14 +20,13 @@ from ray.tune.schedulers import FIFOScheduler
 from nodebench.orchestrator.execution.capacity import Allocation, Capacity
 from nodebench.orchestrator.execution.dispatcher import Dispatcher
 from nodebench.orchestrator.execution.run_queue import RunQueue
-from nodebench.orchestrator.execution.time_left import InFlight
+from nodebench.orchestrator.execution.trainer import InFlight
 from nodebench.orchestrator.execution.version import fingerprint
 from nodebench.orchestrator.study.study import Study
 
 from . import internals
 from .no_workers import WorkerWatch
-from .shared_graph import SharedGraph
-from .worker import TrialWork, Worker
+from .worker import SharedGraph, TrialWork, Worker
 
 Tick = Callable[[int, Callable[[], list[InFlight]]], bool]
 

@@ -1,25 +1,53 @@
-"""The Trainable: a worker that Tune reuses from trial to trial."""
+"""The Trainable, a worker that Tune reuses from trial to trial, and the graphs that those on one node share."""
 
 import pickle
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, Self
 
 import ray
 from ray import tune
 
+from nodebench.datasets import Graph, InputError
+from nodebench.datasets.cache.graphs import open_graph
 from nodebench.models.code.shipping import Code
 from nodebench.models.devices import gpu_problem
 from nodebench.models.isolation import Fork
 from nodebench.orchestrator.execution.capacity import Allocation
 from nodebench.orchestrator.execution.run_queue import Workload
-from nodebench.orchestrator.execution.step import Steps
-from nodebench.orchestrator.execution.trainer import Trainer
+from nodebench.orchestrator.execution.trainer import Steps, Trainer
 from nodebench.orchestrator.execution.version import fingerprint
 from nodebench.orchestrator.planning.runs import Run
 
-from .shared_graph import SharedGraph
+LARGE_EDGES = 1_000_000  # from here on, neighbour lists are worth sharing too
+
+
+@dataclass(frozen=True)
+class SharedGraph:
+    """A graph's folder in the cache, if it has one, and its place in Ray's object store. Both give read-only arrays."""
+
+    name: str
+    folder: Path | None
+    stored: ray.ObjectRef | None
+
+    @classmethod
+    def of(cls, graph: Graph, same_disk: bool) -> Self:
+        """`same_disk` says that every worker can open the driver's files."""
+        if graph.cache_folder and same_disk:
+            return cls(graph.name, graph.cache_folder, None)
+        if graph.num_edges >= LARGE_EDGES:
+            _ = graph.in_neighbours
+        return cls(graph.name, graph.cache_folder, ray.put(graph))
+
+    def open(self, identity: str) -> Graph:
+        graph = open_graph(self.folder) if self.folder else None
+        if graph and graph.digest == identity:
+            return graph.named(self.name)
+        if self.stored is None:
+            raise InputError(f"{self.folder} was deleted during the study. Run the same command again.")
+        return ray.get(self.stored)
 
 
 @dataclass(repr=False)

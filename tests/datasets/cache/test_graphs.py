@@ -11,10 +11,9 @@ import pytest
 
 from nodebench.datasets import load, loading
 from nodebench.datasets.cache import graphs as cache
-from nodebench.datasets.cache.mapped import private_copy
+from nodebench.datasets.cache.folders import private_copy
 from nodebench.datasets.graph import Graph
-from nodebench.datasets.slices import node_groups
-from nodebench.datasets.statistics import describe
+from nodebench.datasets.statistics import describe, node_groups
 from nodebench.errors import InputWarning, recording_warnings
 from nodebench.models import PreparedGraph
 

@@ -9,7 +9,7 @@ from helpers import TINY, run_here
 from nodebench.datasets import register_metric
 from nodebench.datasets.metrics import METRICS
 from nodebench.models.registry import preserved_registry
-from nodebench.results.tables.pairwise import pairwise_table
+from nodebench.results.tables.summaries import pairwise_table
 
 UNTRAINED = {"name": "gcn", "label": "untrained", "train": {"lr": 1e-9}}
 STUDY = {"models": [UNTRAINED, "gcn", "mlp"], "seeds": 3, "train": {"epochs": 20}}

@@ -152,7 +152,7 @@ def test_a_metric_without_a_value_at_some_epochs_does_not_fail_the_run(select, m
         def forward(self, x, epoch):
             return super().forward(x) * (epoch > 2)
 
-    monkeypatch.setattr("nodebench.orchestrator.training.epoch_progress.SECONDS_BETWEEN_REPORTS", -1)
+    monkeypatch.setattr("nodebench.orchestrator.training.selection.SECONDS_BETWEEN_REPORTS", -1)
     register_metric("spread")(lambda logits: logits.std() or float("nan"))
     train = {"epochs": 30, "lr": 0.05, "select": select}
     runs = run_here(models=[Late], metric="spread", train=train, save=["curves"]).runs

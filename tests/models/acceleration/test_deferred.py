@@ -9,7 +9,7 @@ from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 from torch_geometric.utils import scatter
 
-from nodebench.models.acceleration.accelerator import Accelerator
+from nodebench.models.acceleration.accelerated import Accelerator
 
 EDGES = small_graph(nodes=40).to_pyg().edge_index
 

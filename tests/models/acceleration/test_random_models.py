@@ -9,7 +9,7 @@ import torch
 from random_models import EPOCHS, WIDTH, RandomModel
 
 from nodebench.models import ops
-from nodebench.models.acceleration.accelerator import Accelerator
+from nodebench.models.acceleration.accelerated import Accelerator
 from nodebench.models.acceleration.rules.feature_rules import InputFeatures
 from nodebench.models.ops import kernels
 

@@ -10,8 +10,8 @@ from torch_geometric import nn as pyg
 from torch_geometric import utils
 
 from nodebench.models import ops
-from nodebench.models.acceleration import accelerator, deferred
-from nodebench.models.acceleration.accelerator import Accelerator
+from nodebench.models.acceleration import deferred
+from nodebench.models.acceleration.accelerated import Accelerator
 from nodebench.models.acceleration.rules import first_rows, pyg_rules
 from nodebench.models.acceleration.rules.feature_rules import InputFeatures
 from nodebench.models.ops import kernels
@@ -191,7 +191,7 @@ def test_those_cases_reach_every_rule(monkeypatch):
                 return result
         return None
 
-    for module in (accelerator, pyg_rules):
+    for module in (accelerated, pyg_rules):
         monkeypatch.setattr(module, "try_rules", one_at_a_time)
     for name, make in (WEIGHTED | UNWEIGHTED).items():
         compare(make, 2, "fixed" if name in WEIGHTED else None)

@@ -6,7 +6,7 @@ import torch
 from batch_graphs import KINDS, NODES, prepared
 from helpers import BUILT_IN_MODELS, assert_same_function
 
-from nodebench.models.batching import Inference, Sampling, layerwise, neighbourhoods
+from nodebench.models.batching import Inference, Sampling, block, neighbourhoods
 from nodebench.models.batching.sampler import neighbour_batch
 from nodebench.models.registry import MODELS
 
@@ -58,7 +58,7 @@ def test_evaluation_in_blocks_is_that_of_the_whole_graph(name, settings, kind, m
 @for_each_model
 @torch.no_grad()
 def test_layers_that_are_kept_in_16_bits_change_the_logits_little(name, settings, monkeypatch):
-    monkeypatch.setattr(layerwise, "HALVED_FROM", 64 * NODES)
+    monkeypatch.setattr(block, "HALVED_FROM", 64 * NODES)
     model = built(name, settings)
     graph = prepared("weighted")
     assert (INFERENCE.logits(model, graph) - model(graph)).norm() < 0.01 * model(graph).norm()

@@ -10,7 +10,7 @@ from helpers import TINY, clean_environment, records, run_here, suite
 from notebook_cells import CELL, PLUGIN, missing_with
 from plugin_files import with_helper
 
-from nodebench.models.code.identity import content_hash
+from nodebench.models.code.revision import content_hash
 from nodebench.models.code.shipping import code_of
 from nodebench.models.registry import ModelSpec
 from nodebench.orchestrator import plan
@@ -69,7 +69,7 @@ def test_comments_docstrings_and_layout_do_not():
 
 def test_a_scripts_class_keeps_its_revision_across_processes_and_after_use_and_travels():
     script = """
-from nodebench.models.code.identity import content_hash
+from nodebench.models.code.revision import content_hash
 from nodebench.models.code.shipping import code_of; from nodebench.models.registry import ModelSpec
 before = code_of(ModelSpec("net", Net)).revision
 Net(2, 2)

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from helpers import assert_same_function
 
+from nodebench.models.ops.attention import pair_scores
 from nodebench.models.ops.edge_values import EdgeEnds
-from nodebench.models.ops.pair_scores import pair_scores
 
 
 def ends(nodes, seed):

@@ -15,10 +15,9 @@ from nodebench.datasets.cache.folders import no_cache
 from nodebench.errors import InputError, InputWarning
 from nodebench.models import PreparedGraph
 from nodebench.models.code.noting import noting_files
-from nodebench.models.transforms import cache
-from nodebench.models.transforms.applying import Transformed, apply_transforms
-from nodebench.models.transforms.cache import transformed
-from nodebench.models.transforms.finding import find_transforms
+from nodebench.models.transforms import applying
+from nodebench.models.transforms.applying import Transformed, apply_transforms, transformed
+from nodebench.models.transforms.step import find_transforms
 
 
 def setting(**values):
@@ -140,7 +139,7 @@ def test_the_cache_goes_by_content_and_mends_itself(tmp_path, monkeypatch):
     transformed(small_graph(seed=1), steps)
     transformed(graph, find_transforms({"name": "SIGN", "K": 2}, []))
     assert len(files()) == 3
-    monkeypatch.setattr(cache, "MAX_BYTES", 1)
+    monkeypatch.setattr(applying, "MAX_BYTES", 1)
     transformed(small_graph(seed=2), steps)
     assert len(files()) == 1
 
@@ -160,7 +159,7 @@ def test_of_two_that_ask_at_once_one_computes(monkeypatch):
         time.sleep(0.2)
         return Transformed(graph, 1.0)
 
-    monkeypatch.setattr(cache, "apply_transforms", slowly)
+    monkeypatch.setattr(applying, "apply_transforms", slowly)
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(transformed, [small_graph()] * 2, [find_transforms("TwoHop", [])] * 2))
     assert len(calls) == 1 and [result.seconds for result in results] == [1.0, 1.0]

@@ -70,7 +70,7 @@ def test_cpu_and_gpu_nodes_both_work_and_a_run_can_get_a_whole_gpu(cluster):
         path = faulty_suite({"1": "fill a shared gpu"}, seeds=2, resources={"gpu": 0.5})
         result = cli("run", path, "--address", "auto", "--device", "cuda", "--out", "whole", env=cluster.env)
         assert {record["seed"]: record["gpu_share"] for record in records("whole")} == {0: 0.5, 1: 1}
-        assert "a GPU that torch cannot use (torch finds no GPU)" in result.stderr
+        assert "torch cannot use its worker's GPU (torch finds no GPU)" in result.stderr
     assert scores("whole") == undisturbed()
 
 

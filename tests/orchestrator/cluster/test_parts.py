@@ -3,12 +3,12 @@ import os
 import pytest
 
 from nodebench.errors import InputError
-from nodebench.orchestrator.cluster import parts
+from nodebench.orchestrator.cluster import transfer
 
 
 def test_a_damaged_part_is_refused_and_asked_for_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "PART_BYTES", 4)
-    pieces, cache = parts.split(b"abcdabcdef"), parts.PartCache(tmp_path / "cache")
+    monkeypatch.setattr(transfer, "PART_BYTES", 4)
+    pieces, cache = transfer.split(b"abcdabcdef"), transfer.PartCache(tmp_path / "cache")
     names = [name for name, _ in pieces]
     for name, piece in pieces:
         (tmp_path / name).write_bytes(piece)

@@ -5,8 +5,7 @@ import pytest
 from helpers import ROOT, suite
 
 from nodebench.orchestrator import Suite
-from nodebench.orchestrator.config.editor_schema import json_schema
-from nodebench.orchestrator.config.suite import built_in
+from nodebench.orchestrator.config.suite import built_in, json_schema
 from nodebench.orchestrator.config.yaml_file import read_yaml
 from nodebench.orchestrator.study.expansion import Located, SuiteExpander
 

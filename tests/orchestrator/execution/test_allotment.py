@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from nodebench.orchestrator.execution.allotment import (
+from nodebench.orchestrator.execution.capacity import (
     allotted_cpus,
     allotted_gpus,
     allotted_memory,

@@ -2,7 +2,7 @@ import pytest
 from queued_runs import CPU_NODE, GPU_NODE, ONE_CORE, TWO_CORES, FakeTune, runs_of, success
 
 from nodebench.errors import InputError
-from nodebench.orchestrator.execution.step import StepReport
+from nodebench.orchestrator.execution.trainer import StepReport
 
 
 def test_every_trial_has_runs_and_outcomes_are_matched_by_key():

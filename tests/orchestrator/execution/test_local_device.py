@@ -4,7 +4,7 @@ from helpers import records, suite
 
 from nodebench.errors import InputError, InputWarning
 from nodebench.orchestrator import run
-from nodebench.orchestrator.execution.local_device import usable_device
+from nodebench.orchestrator.execution.options import usable_device
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
 

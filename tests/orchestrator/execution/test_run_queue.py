@@ -4,7 +4,7 @@ import pytest
 from queued_runs import CPU_NODE, GPU_NODE, HEAD, ONE_CORE, TWO_CORES, FakeTune, queue_with, runs_of, success
 
 from nodebench.orchestrator.execution.capacity import Allocation
-from nodebench.orchestrator.execution.step import StepReport
+from nodebench.orchestrator.execution.trainer import StepReport
 from nodebench.results.store.records import Status
 
 

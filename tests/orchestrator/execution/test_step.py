@@ -3,8 +3,8 @@ import pytest
 from queued_runs import runs_of, success
 
 from nodebench.models.isolation import Crashed
-from nodebench.orchestrator.execution import step
 from nodebench.orchestrator.execution.run_queue import Workload
+from nodebench.orchestrator.execution.trainer import Steps
 
 
 class FakeTrainer:
@@ -31,9 +31,12 @@ class FakeTrainer:
 def reports(monkeypatch):
     def of(durations, seconds=5, finish=success, start=FakeTrainer.start):
         trainer = FakeTrainer(durations, finish)
-        monkeypatch.setattr(step, "time", type("Clock", (), {"monotonic": lambda: trainer.now}))
+        monkeypatch.setattr(
+            "nodebench.orchestrator.execution.trainer.time",
+            type("Clock", (), {"monotonic": lambda: trainer.now}),
+        )
         workload = Workload({run.key: run for run in runs_of(1, len(durations))}, seconds)
-        steps = step.Steps(workload, trainer, lambda run: start(trainer, run))
+        steps = Steps(workload, trainer, lambda run: start(trainer, run))
         return [steps.step() for _ in iter(lambda: steps.done, True)]
 
     return of

@@ -9,11 +9,11 @@ from searches import SEARCH
 from nodebench.orchestrator import plan
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.config.schema import Train
-from nodebench.orchestrator.execution.step import STEP_SECONDS
-from nodebench.orchestrator.execution.time_left import InFlight, time_left
+from nodebench.orchestrator.execution.progress import InFlight, time_left
+from nodebench.orchestrator.execution.trainer import STEP_SECONDS
 from nodebench.orchestrator.planning.estimates import Durations
 from nodebench.orchestrator.planning.runs import Recipe
-from nodebench.orchestrator.training.epoch_progress import EpochProgress
+from nodebench.orchestrator.training.selection import EpochProgress
 
 
 def recipe(model, **train):

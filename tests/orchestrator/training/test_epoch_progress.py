@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from helpers import TINY, finish, records, start, until, write_suite
 
-from nodebench.results.store.live import LiveState
+from nodebench.results.store.status import LiveState
 
 CHATTY = """
 import os, time, torch

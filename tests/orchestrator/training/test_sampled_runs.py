@@ -14,8 +14,8 @@ from torch_geometric.nn.models import GraphSAGE
 from nodebench.errors import InputError
 from nodebench.models.registry import MODELS
 from nodebench.orchestrator import load_model, plan
-from nodebench.orchestrator.training import epoch_progress
-from nodebench.orchestrator.training.epoch_progress import ProgressReporter
+from nodebench.orchestrator.training import selection
+from nodebench.orchestrator.training.selection import ProgressReporter
 from nodebench.results import load
 
 NEIGHBOR = {"kind": "neighbor", "batch": 16, "fanout": [3, 2, 2]}
@@ -301,7 +301,7 @@ def test_without_sampling_the_loader_has_one_batch():
 
 def test_progress_shows_the_steps_of_an_epoch(monkeypatch):
     sent = []
-    monkeypatch.setattr(epoch_progress, "SECONDS_BETWEEN_REPORTS", -1)
+    monkeypatch.setattr(selection, "SECONDS_BETWEEN_REPORTS", -1)
     monkeypatch.setattr(ProgressReporter, "send", lambda self, progress: sent.append(progress))
     runs(sampling=NEIGHBOR)
     assert [(each.epoch, each.step, each.steps) for each in sent[:5]] == [

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from nodebench.results.tables.phrases import varying
+from nodebench.results.tables.table import varying
 
 
 class Cell(SimpleNamespace):

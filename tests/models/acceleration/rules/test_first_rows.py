@@ -10,7 +10,7 @@ from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 from torch_geometric.nn.models import GCN, GIN, GraphSAGE
 
 from nodebench.models import PreparedGraph, ops
-from nodebench.models.acceleration import accelerator, deferred
+from nodebench.models.acceleration import accelerated, deferred
 from nodebench.models.acceleration.accelerated import AcceleratedModel
 from nodebench.models.acceleration.rules import first_rows
 from nodebench.models.base import Labelled
@@ -143,7 +143,7 @@ def test_those_modules_reach_every_rule(monkeypatch):
                 return result
         return None
 
-    monkeypatch.setattr(accelerator, "try_rules", one_at_a_time)
+    monkeypatch.setattr(accelerated, "try_rules", one_at_a_time)
     for name in MODULES:
         step(name, AcceleratedModel)
     missed = {rule for rules in deferred.RULES.values() for rule in rules} - applied

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch_geometric import nn as pyg
 
-from nodebench.models.acceleration.accelerator import Accelerator
+from nodebench.models.acceleration.accelerated import Accelerator
 from nodebench.models.acceleration.rules import weighted_sums
 
 EDGES = torch.tensor([[0, 1, 1, 2, 3, 3], [1, 0, 2, 0, 0, 2]])

@@ -7,7 +7,7 @@ from small_studies import save_graph
 from nodebench.datasets import load
 from nodebench.datasets.cache import graphs as cache
 from nodebench.errors import InputError
-from nodebench.orchestrator.execution.ray.shared_graph import SharedGraph
+from nodebench.orchestrator.execution.ray.worker import SharedGraph
 
 pytestmark = pytest.mark.filterwarnings("ignore::nodebench.errors.InputWarning")
 
