@@ -17,9 +17,9 @@ from nodebench.results import load, report
 from nodebench.results.store.current import current_cells
 from nodebench.results.store.files import Store
 from nodebench.results.tables import formats
+from nodebench.results.tables.cited import published_table
 from nodebench.results.tables.comparison import comparison_tables
 from nodebench.results.tables.names import PaperNames
-from nodebench.results.tables.published import published_table
 from nodebench.results.tables.score_style import ScoreStyle
 
 ROOT = Path(__file__).parent.parent

@@ -1,6 +1,6 @@
 """What a user's code may change of a whole process. Settings and generators are put back, and patches are noticed.
 
-That is the driver, which plans, and --debug. A worker gives each model a process of its own.
+Models share a process in the driver, which plans, and under --debug. A worker gives each one of its own.
 """
 
 import inspect

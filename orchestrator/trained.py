@@ -28,10 +28,10 @@ from .study.study import make_study
 from .submission.as_run import SuiteAsRun, suites_as_run
 from .submission.replanning import as_its_invocation_asked, has_earlier_keys, plan_runs, run_of
 from .training.captured_output import CapturedOutput
-from .training.module_training import ModuleTraining
 from .training.run_data import LoadedGraph, data_of
 from .training.scoring import SCORE_TOLERANCE
 from .training.selection import Predictions
+from .training.training import ModuleTraining
 
 LOSS_TOLERANCE = 1e-3
 NO_WEIGHTS = (

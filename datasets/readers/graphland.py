@@ -12,7 +12,7 @@ from nodebench.datasets.inductive import without_gaps
 from nodebench.errors import InputError, some, warn
 
 from .reader import READERS, Reader, ReadOptions, check_keys, reading
-from .tables.feature_columns import side_by_side
+from .tables.values import side_by_side
 
 MARKS = ("info.yaml", "edgelist.csv")
 USUAL_SPLIT = "split_masks_RL.csv"

@@ -14,12 +14,11 @@ from .reader import FORMAT_KEYS, READERS, Reader, ReadOptions, TextForm
 from .tables.columns import Columns, is_index, looks_like_header
 from .tables.data_table import DataTable, read_table
 from .tables.edge_list import edge_values, read_edge_table
-from .tables.feature_columns import Block
 from .tables.feature_file import read_feature_file
 from .tables.file_roles import find_files
 from .tables.node_ids import BY_ROW, first_row_id, positions, read_ids, row_numbers
 from .tables.node_table import NodeValues, check_totals, label_matrix, read_masks, read_nodes, split_columns
-from .tables.values import text, where
+from .tables.values import Block, text, where
 
 
 def is_folder(source: object, options: ReadOptions) -> bool:

@@ -9,8 +9,17 @@ from scipy.special import expit, log_expit, logit
 
 from nodebench.datasets.metrics.built_in import Confidence, Counts, Ranking, rankings
 
-from .columns import ColumnTarget, mean_of_known, spread_mean
-from .target import SMALLEST_PROBABILITY, Answers, Loss, NodeGroups, OutputKind, binary_logits
+from .target import (
+    SMALLEST_PROBABILITY,
+    Answers,
+    ColumnTarget,
+    Loss,
+    NodeGroups,
+    OutputKind,
+    binary_logits,
+    mean_of_known,
+    spread_mean,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -11,8 +11,7 @@ import numpy as np
 from nodebench.datasets.metrics.built_in import Column
 from nodebench.errors import InputError
 
-from .columns import ColumnTarget, mean_of_known, spread_mean
-from .target import Answers, Loss, NodeGroups, OutputKind
+from .target import Answers, ColumnTarget, Loss, NodeGroups, OutputKind, mean_of_known, spread_mean
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from . import behaviour, findings, reach
+from . import behaviour, findings
 from .findings import Trained
 from .probe import Probe
 
@@ -28,7 +28,7 @@ CHECKS = (  # within a stage, the grave ones come first
     Check("before", MODULE | METHOD, behaviour.second_edge_list),
     Check("before", MODULE | BUILT_IN, behaviour.values_for_each_node),
     Check("before", MODULE, behaviour.cached_graph),
-    Check("before", MODULE | METHOD, reach.beyond_batches),
+    Check("before", MODULE | METHOD, behaviour.beyond_batches),
     Check("after", METHOD, findings.reseeded),
     Check("after", MODULE, findings.last_activation),
     Check("after", MODULE, findings.changed_graph),

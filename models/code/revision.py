@@ -1,6 +1,6 @@
 """The hash of a user's code, in which its folder, comments, docstrings and layout and Python's version do not count.
 
-It is the hash of a pickle that is never loaded, from which positions, docstrings and addresses are left out.
+A class without a file, such as a notebook's, has the hash of a pickle of its code and of every value that it reaches.
 A function counts by its syntax, which is the same on every Python. Only one without source counts by its bytecode.
 """
 

@@ -10,10 +10,9 @@ from .dense import Linear, linear
 from .dropout import dropout
 from .geometry import closest_pairs, isomap, poincare
 from .lanczos import lanczos
-from .polynomial import polynomial
 from .prepared_graph import PreparedGraph
 from .receptive_field import Hop, receptive_field, whole
-from .sparse import Features, SparseMatrix
+from .sparse import Features, SparseMatrix, polynomial
 
 __all__ = [
     "Features",

@@ -9,9 +9,8 @@ from nodebench.orchestrator.config.suite import Suite
 from nodebench.results import Results
 from nodebench.results.store.manifest import CitedScore
 from nodebench.results.store.other_metrics import all_scored_by, stored_names, those_scored_by
-from nodebench.results.tables.cited import Column, in_columns
+from nodebench.results.tables.cited import Column, in_columns, table_names
 from nodebench.results.tables.names import check_renamed, row_of
-from nodebench.results.tables.published import table_names
 
 SHOWN_KEYS = ("metric", "table", "figures", "published", "cited", "description")
 

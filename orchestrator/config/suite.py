@@ -10,7 +10,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, Valida
 
 from nodebench.errors import InputError, suggest
 
-from .changes import Steps, apply_change
 from .schema import (
     Count,
     DatasetEntry,
@@ -33,7 +32,7 @@ from .schema import (
     Train,
 )
 from .validation_errors import explain, key_path
-from .yaml_file import YamlFile, read_yaml
+from .yaml_file import Steps, YamlFile, apply_change, read_yaml
 
 BUILT_IN = Path(__file__).parent.parent / "suites"
 

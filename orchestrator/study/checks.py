@@ -25,9 +25,8 @@ from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.manifest import CitedScore
 from nodebench.results.store.stored_cells import LOGGED
-from nodebench.results.tables.cited import Column, in_columns, usual_metric
+from nodebench.results.tables.cited import Column, in_columns, table_names, usual_metric
 from nodebench.results.tables.names import check_renamed, find_row
-from nodebench.results.tables.published import table_names
 
 from .cell import Cell
 from .entry_list import EntryList

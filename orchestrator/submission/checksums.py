@@ -1,8 +1,12 @@
-"""The checksums of a store's records and of a package's files. They show an edit, but not a careful forgery."""
+"""Noticing an edit to a record or a file, and where it differs. A careful forgery passes a checksum."""
 
 import hashlib
+import itertools
+import math
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 from nodebench.errors import some
 from nodebench.results.store.files import write_file
@@ -19,6 +23,9 @@ CLOSED_FOLDERS = (
     "inputs",
 )  # a reviewer adds nothing to these
 WITHOUT_CHECKSUMS = ("0.1.0", "0.2.0")  # versions of nodebench
+NUMBER = re.compile(r"(\d+\.\d+(?:e[+-]?\d+)?)")
+ROUNDING = 1e-9
+QUOTED = 60  # characters
 
 
 def edited_records(cells: list[StoredCell]) -> Iterator[str]:
@@ -74,3 +81,38 @@ def changed_files(package: Path, intact: dict[str, bool], compared: Collection[s
 def _digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def differences(found: Any, expected: Any, place: str = "", *, partial: bool = False) -> Iterator[str]:
+    """A phrase for each difference between two JSON values. With `partial`, `found` may lack keys."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        for key in found if partial else found | expected:
+            inner = f"{place}.{key}" if place else key
+            yield from differences(found.get(key), expected.get(key), inner, partial=partial)
+    elif isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        for index, pair in enumerate(zip(found, expected, strict=True)):
+            yield from differences(*pair, f"{place}[{index}]", partial=partial)
+    elif isinstance(found, list) and isinstance(expected, list):
+        yield f"{place} has {len(found)} items, not {len(expected)}"
+    elif found != expected and not _close(found, expected):
+        yield f"{place} is {str(found)[:QUOTED]}, not {str(expected)[:QUOTED]}"
+
+
+def differing_lines(found: str, expected: str) -> Iterator[str]:
+    """A phrase for each line of `found` that is not as expected."""
+    lines = itertools.zip_longest(found.splitlines(), expected.splitlines(), fillvalue="")
+    for number, (line, wanted) in enumerate(lines, start=1):
+        for piece, other in itertools.zip_longest(_pieces(line), _pieces(wanted), fillvalue=""):
+            if piece != other and not _close(piece, other):
+                yield f'line {number} has "{str(piece)[:QUOTED]}", not "{str(other)[:QUOTED]}"'
+                break
+
+
+def _pieces(line: str) -> list[str | float]:
+    """Its decimal numbers, and the text between them."""
+    return [float(piece) if index % 2 else piece for index, piece in enumerate(NUMBER.split(line))]
+
+
+def _close(first: Any, second: Any) -> bool:
+    both_numbers = isinstance(first, float) and isinstance(second, float)
+    return both_numbers and math.isclose(first, second, rel_tol=ROUNDING, abs_tol=ROUNDING**2)

@@ -28,8 +28,7 @@ from nodebench.results.store.records import RunRecord, Settings, Status
 from nodebench.results.store.stored_cells import StoredCell
 
 from .as_run import SuiteAsRun, as_listed
-from .checksums import edited_records
-from .differences import differences
+from .checksums import differences, edited_records
 
 RUN_AGAIN = "Undo the change, or run the suite again."
 MOVED = "If the files have moved, give this command in the suite's folder."

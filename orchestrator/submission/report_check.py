@@ -14,8 +14,7 @@ from nodebench.errors import some
 from nodebench.results import Results
 from nodebench.results.report.writing import WRITTEN, write_report
 
-from .checksums import files_in
-from .differences import NUMBER, differing_lines
+from .checksums import NUMBER, differing_lines, files_in
 from .replanning import Problem
 
 PAGE_DATA = re.compile(r'(?<=<script id="data" type="application/octet-stream">)[^<]*')

@@ -27,12 +27,11 @@ from nodebench.results.store.records import Outcome, Status
 
 from .captured_output import CapturedOutput
 from .memory import PeakMemory
-from .method_training import MethodTraining
-from .module_training import ModuleTraining
 from .process import cuda_recovers, note_machine, torch_settings
 from .run_data import LoadedGraph, RunData, data_of
 from .scoring import outcome_of
 from .selection import ProgressReporter
+from .training import MethodTraining, ModuleTraining
 
 WARM_UP_IMPORTS = 50  # modules; a run that imports more has paid for its worker's later ones
 WARM_UP_EPOCHS = 3  # before a timed run, so that no one-off cost lands in it

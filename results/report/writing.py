@@ -19,11 +19,10 @@ from nodebench.results.store.other_metrics import stored_names
 from nodebench.results.store.records import Status
 from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables import formats, summaries
-from nodebench.results.tables.cited import with_cited
+from nodebench.results.tables.cited import published_table, with_cited
 from nodebench.results.tables.comparison import ablation_tables, columns_of, comparison_tables, leaderboards
 from nodebench.results.tables.latex_table import latex
 from nodebench.results.tables.names import PaperNames, row_of
-from nodebench.results.tables.published import published_table
 from nodebench.results.tables.score_style import ScoreStyle
 from nodebench.results.tables.settings import candidates_table, settings_table, tuning_table
 from nodebench.results.tables.table import Table

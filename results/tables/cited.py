@@ -1,7 +1,11 @@
-"""Other papers' scores as rows of the comparison tables. They are added last, so they are in no test or rank."""
+"""Other papers' scores: cited as rows below ours, or published and set beside ours. They are in no test or rank."""
 
+import csv
+import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,16 +14,19 @@ from nodebench.datasets.builtin.catalogue import catalogue
 from nodebench.datasets.metrics import MetricStyle
 from nodebench.datasets.targets import TARGETS
 from nodebench.errors import InputError, located, some, suggest
+from nodebench.results.statistics.inference import half_width
 from nodebench.results.store.manifest import CitedScore
 from nodebench.results.store.stored_cells import Row, StoredCell
 
 from .comparison import BOLD
 from .names import PaperNames
 from .score_style import ScoreStyle
-from .table import CITED, MARK, PAD, Phrase, Table, TableValue
+from .table import ABOUT, CITED, MARK, PAD, Phrase, Table, TableValue, simple_table
 
 SOURCE_IN_A_ROW = 32  # characters; a longer source stands in the note
 NOTE = "Cited rows follow their source's protocol and ±, and are left out of the tests and ranks."
+TOLERANCE = 1.5  # points
+T_FOR_TEN_SPLITS = 2.262  # every published standard deviation here is over ten splits
 
 
 class Column(NamedTuple):
@@ -204,3 +211,69 @@ def _record(score: CitedScore, ours: StoredCell) -> Row:
         "cited_spread": unscaled(score.spread),
         "source": score.source,
     }
+
+
+@cache
+def _scores() -> list[dict[str, str]]:
+    return list(csv.DictReader((Path(__file__).parent / "published.csv").read_text("utf-8").splitlines()))
+
+
+def table_names() -> list[str]:
+    return list(dict.fromkeys(row["name"] for row in _scores()))
+
+
+def published_table(cells: list[StoredCell], name: str) -> Table:
+    """Our scores beside a paper's, for built-in models on built-in graphs under the paper's row names."""
+    scores = {(r["model"], r["dataset"], r["split"], r["metric"]): r for r in _scores() if r["name"] == name}
+    records, sources = [], []
+    for cell in cells:
+        row = scores.get((cell.row, cell.dataset_name, cell.split, cell.metric))
+        changed = cell.perturbation or cell.dataset_axes.get("inductive")
+        as_published = cell.built_in and not changed and cell.row.partition(" ")[0] == cell.model
+        if row and as_published and cell.samples():
+            records.append(_beside_published(cell, row))
+            sources.append(row)
+            if any(map(_third_hand, scores.values())):
+                records[-1]["source"] = "third hand" if _third_hand(row) else ""
+    tables = {row["table"] for row in sources}
+    where = f" in {tables.pop()}" if len(tables) == 1 else ""
+    caption = (
+        f"Our test scores beside those published{where}, in %. A match is within {TOLERANCE} points; "
+        "overlap means further apart, but within the sum of the two 95% intervals; anything else is above or below. "
+        "The CSV file says where each published figure was read."
+    )
+    formats = dict.fromkeys(["ours", "our_ci95", "published", "published_ci95"], ".2f")
+    formats |= {"difference": "+z.2f", "runs": "d"}
+    table = simple_table(f"published-{name}", "Against published scores", caption, records, formats, labels=2)
+    table.data["read_from"] = [row["read_from"] for row in sources]
+    table.data["table"] = [row["table"] for row in sources]
+    return table
+
+
+def _beside_published(cell: StoredCell, row: dict[str, str]) -> Row:
+    ours = float(cell.shown().mean())
+    our_interval = half_width(cell.shown())
+    theirs = float(row["mean"])
+    their_interval = _interval(row)
+    record: Row = {"model": cell.row, "dataset": cell.dataset, "runs": len(cell.ok), ABOUT: [cell]}
+    record |= {"ours": ours, "our_ci95": our_interval, "published": theirs, "published_ci95": their_interval}
+    gap = ours - theirs
+    return record | {"difference": gap, "verdict": verdict(gap, our_interval, their_interval)}
+
+
+def verdict(difference: float, ours: float | None, theirs: float | None) -> str:
+    if abs(difference) <= TOLERANCE:
+        return "match"
+    if abs(difference) <= (ours or 0) + (theirs or 0):
+        return "overlap"
+    return "above" if difference > 0 else "below"
+
+
+def _third_hand(row: dict[str, str]) -> bool:
+    return "third hand" in row["read_from"] or "paperswithcode" in row["read_from"]
+
+
+def _interval(row: dict[str, str]) -> float | None:
+    if not row["spread"]:
+        return None
+    return float(row["spread"]) * (T_FOR_TEN_SPLITS / math.sqrt(10) if row["spread_kind"] == "sd" else 1)

@@ -210,7 +210,7 @@ def _seeds(cell: StoredCell) -> str:
 def _tuning(cell: StoredCell) -> str:
     if cell.search and cell.like:
         return f"as tuned for {cell.like}"
-    if not cell.search and not cell.preset_winners:
+    if not (cell.search and cell.search.total) and not cell.preset_winners:
         return "as given"
     if cell.has_one_split:
         return "tuned on validation"

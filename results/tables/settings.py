@@ -83,7 +83,7 @@ def tuning_table(cells: list[StoredCell]) -> Table | None:
     cells = [cell.as_run or cell for cell in cells]
     records = []
     for cell in cells:
-        if not (search := cell.search) or (cell.like and not search.total):
+        if not (search := cell.search) or not search.total:  # it is another row's, or has one candidate
             continue
         winners = [winner for winner in search.scored_winners if winner]
         votes = Counter(listing(winner.settings | winner.train) for winner in winners)

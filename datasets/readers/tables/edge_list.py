@@ -12,8 +12,7 @@ from nodebench.errors import InputError, some
 
 from .columns import Columns, is_index, looks_like_header
 from .data_table import OTHER_DELIMITER, DataTable, read_table
-from .feature_columns import feature_blocks, side_by_side
-from .values import numbers
+from .values import feature_blocks, numbers, side_by_side
 
 NUMBERED = ["0", "1"]  # what pandas calls the columns of a bare array
 INDEXED = ["", *NUMBERED]

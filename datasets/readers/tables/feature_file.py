@@ -16,10 +16,9 @@ from nodebench.errors import InputError, warn
 
 from .columns import Columns, looks_like_header
 from .data_table import DataTable, read_table
-from .feature_columns import Block
 from .node_ids import positions, read_ids, row_numbers
 from .node_table import read_features
-from .values import is_number
+from .values import Block, is_number
 
 MAX_FEATURE_NUMBER = 10_000_000
 

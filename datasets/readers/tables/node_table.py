@@ -16,8 +16,7 @@ from nodebench.errors import InputError, some
 
 from .columns import GUESSED_LABELS, SYNONYMS, Columns, plain
 from .data_table import DataTable
-from .feature_columns import Block, feature_blocks, side_by_side
-from .values import MISSING, numbers, text, where
+from .values import MISSING, Block, feature_blocks, numbers, side_by_side, text, where
 
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], 0),

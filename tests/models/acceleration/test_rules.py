@@ -10,7 +10,7 @@ from torch_geometric import nn as pyg
 from torch_geometric import utils
 
 from nodebench.models import ops
-from nodebench.models.acceleration import deferred
+from nodebench.models.acceleration import accelerated, deferred
 from nodebench.models.acceleration.accelerated import Accelerator
 from nodebench.models.acceleration.rules import first_rows, pyg_rules
 from nodebench.models.acceleration.rules.feature_rules import InputFeatures

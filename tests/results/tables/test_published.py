@@ -2,7 +2,7 @@ import pytest
 from helpers import run_here
 from written_reports import text
 
-from nodebench.results.tables.published import verdict
+from nodebench.results.tables.cited import verdict
 
 
 def test_published_scores_stand_apart_from_ours(real_data):
