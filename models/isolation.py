@@ -14,6 +14,8 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+import torch
+
 from .process_state import library_patches
 
 Result = TypeVar("Result")
@@ -86,9 +88,11 @@ _spare: list[Fork] = []
 def keep_clean_process() -> None:
     """Set a copy of this process aside for `in_clean_process`, before it imports any user's code."""
 
-    def answer(call: Callable[[], object], send: Send) -> None:
+    def answer(question: tuple[int, Callable[[], object]], send: Send) -> None:
         if library_patches():  # by an earlier call
             sys.exit()
+        threads, call = question
+        torch.set_num_threads(threads)  # the run's, since they can change the rounding
         send([call()])
 
     _spare.append(Fork(answer))
@@ -102,7 +106,7 @@ def in_clean_process(function: Callable[..., Result], *arguments: object) -> Res
     if _spare:
         fork = _spare.pop()  # and it is put back only once it has answered
         with suppress(Crashed):
-            (result,) = fork.ask(partial(function, *arguments))
+            (result,) = fork.ask((torch.get_num_threads(), partial(function, *arguments)))
             _spare.append(fork)
             return result
     return function(*arguments)

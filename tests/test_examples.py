@@ -28,7 +28,7 @@ def test_the_sbatch_example_runs_its_arguments():
 def test_the_tuned_example_runs(real_data):
     real_data("texas")
     report = run(ROOT / "examples/tuned.yaml", datasets=["texas"], models=["gcn"], seeds=2, debug=True)
-    assert report.tables["tuning"]["tuning_runs"].tolist() == ["18/18"]
+    assert report.tables["tuning"]["tuning_runs"].tolist() == ["12/12"]
 
 
 def test_the_tutorial_from_tuning_to_predictions():

@@ -9,8 +9,9 @@ from helpers import ROOT
 # Each may import those before it.
 ORDER = """errors registry datasets models
 results.store results.statistics results.tables results.figures results.report results
-orchestrator.config orchestrator.study orchestrator.planning orchestrator.training orchestrator.execution orchestrator.api orchestrator.trained
-orchestrator orchestrator.submission orchestrator.cluster orchestrator.cli orchestrator.__main__""".split()
+orchestrator.config orchestrator.study orchestrator.planning orchestrator.training orchestrator.execution
+orchestrator.inputs orchestrator.api orchestrator.submission orchestrator.trained
+orchestrator orchestrator.cluster orchestrator.cli orchestrator.__main__""".split()
 PATHS = [
     *ROOT.glob("*.py"),
     *(

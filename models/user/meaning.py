@@ -70,7 +70,8 @@ def _moves_freely(model: GraphModel, task: Task, bias: Tensor) -> bool:
 
 
 def _always_fits(model: GraphModel, task: Task, kinds: set[OutputKind]) -> set[OutputKind]:
-    """Those of the kinds whose range the outputs stay in, under several random weight matrices."""
+    """Those of the kinds whose range the outputs stay in, under several random weights. Zeros alone show nothing."""
+    are_zero = not _prediction(model, task).values.any()
     generator = torch.Generator().manual_seed(0)
     matrices = [parameter for parameter in _parameters(model) if parameter.dim() > 1] or _parameters(model)
     for scale in SCALES:
@@ -78,8 +79,9 @@ def _always_fits(model: GraphModel, task: Task, kinds: set[OutputKind]) -> set[O
             break
         weights = {matrix: scale * torch.randn(matrix.shape, generator=generator) for matrix in matrices}
         with suppress(Exception), _replaced(weights):  # it may not run with such weights
-            kinds = _prediction(model, task).fits(kinds)
-    return kinds
+            prediction = _prediction(model, task)
+            kinds, are_zero = prediction.fits(kinds), are_zero and not prediction.values.any()
+    return set() if are_zero and _prediction(model, task).kind is None else kinds
 
 
 @contextmanager

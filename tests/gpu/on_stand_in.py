@@ -26,13 +26,19 @@ OWN = {"plugins": [str(SUPPORT / "gpu_models.py")]}
 RING = torch.stack([torch.arange(80), torch.arange(80).roll(1)])
 SPARSE = Data(x=torch.eye(80), edge_index=torch.cat([RING, RING.flip(0)], dim=1), y=torch.arange(80) % 3)
 OUTPUTS = ["curves", "predictions", "embeddings", "weights"]
+WITHOUT_EMBEDDINGS = ["curves", "predictions", "weights"]
+NO_HIDDEN_LAYER = ("jacobiconv", "label-propagation", "sgc")
+ON_EDGES = ["with-pyg", {"name": "with-matrix", "resources": {"memory": 1e-9}}]
 AT_TEST_TIME = [{"kind": kind, "rates": [0.5]} for kind in ("drop", "corrupt", "mask-features")]
 IN_TRAINING = [{"kind": kind, "rates": [0.5], "when": "train"} for kind in Kind.__args__]
 
 # Every run of each must finish on the GPU. The keys replace those of one seed of GCN, for two epochs on a tiny graph.
 CASES = {
     "inductive": {"models": ["gcn", "graph-mlp", "sage"], "inductive": True},
-    **{name: {"models": [{"name": name} | BRIEF.get(name, {})], "save": OUTPUTS} for name in BUILT_IN_MODELS},
+    **{
+        name: {"models": [{"name": name} | BRIEF.get(name, {})], "save": WITHOUT_EMBEDDINGS if name in NO_HIDDEN_LAYER else OUTPUTS}
+        for name in BUILT_IN_MODELS
+    },
     "sparse features": {"datasets": [SPARSE], "models": ["gcn", "gat", "graph-mlp"]},
     "plugins": OWN | {"models": ["with-pyg", "with-matrix", "with-data"], "save": OUTPUTS},
     "methods": OWN | {"models": ["own-loop", "with-numpy"], "save": ["curves", "predictions", "embeddings"]},
@@ -40,15 +46,15 @@ CASES = {
     "transforms": OWN | {"models": [{"name": name, "transform": "TwoHop"} for name in ("gcn", "with-data", "own-loop")], "perturb": AT_TEST_TIME},
     **{
         target: OWN | {"datasets": [entry(target)], "models": ["gcn", "label-propagation", "graph-mlp", "with-pyg"],
-                       "save": OUTPUTS, "perturb": IN_TRAINING}
+                       "save": WITHOUT_EMBEDDINGS, "perturb": IN_TRAINING}
         for target in ("multi-label", "regression")
     },
     **{
         f"{sampling['kind']} batches": OWN | {"sampling": sampling, "save": OUTPUTS, "datasets": [TINY, SPARSE], "models": [
-            "sign", *built_in, "with-pyg", "with-loader", {"name": "with-matrix", "resources": {"memory": 1e-9}}]}
-        for sampling, built_in in [
-            ({"kind": "neighbor", "batch": 16, "fanout": [3, 2]}, ["gcn", "gat", "sage"]),
-            ({"kind": "partition", "parts": 2}, ["gcn", "appnp"]),
+            "sign", *models, "with-loader"]}
+        for sampling, models in [
+            ({"kind": "neighbor", "batch": 16, "fanout": [3, 2]}, ["gcn", "gat", "sage", *ON_EDGES]),
+            ({"kind": "partition", "parts": 2}, ["gcn", "appnp", *ON_EDGES]),
             ({"kind": "node", "batch": 16}, ["mlp"]),
         ]
     },

@@ -70,7 +70,7 @@ def test_it_learns_and_trains_without_edges_too(name):
 
 def test_each_point_of_its_search_space_is_a_run_of_its_own(name):
     points = sum(math.prod(map(len, grid.values())) for grid in MODELS[name].search_space)
-    planner = prepare(suite(models=[name], search={"seeds": 1}), "out")
+    planner = prepare(suite(models=[name], seeds=1, search=True), "out")
     assert len({run.key for run in planner.runs}) == points >= 6
 
 

@@ -11,6 +11,7 @@ import torch
 
 from nodebench.datasets.sampling import seed_for
 from nodebench.models import register
+from nodebench.models.code.file_watch import unwatched
 
 
 @register("faulty")
@@ -20,10 +21,11 @@ class Faulty(torch.nn.Module):
         self.linear = torch.nn.Linear(in_channels, out_channels)
         seed = next((seed for seed in range(100) if seed_for("init", seed, 0) == torch.initial_seed()), None)
         orders = Path(folder) / "orders.json"
-        if folder and orders.exists() and seed is not None:  # else it is only being checked
-            with (Path(folder) / "started").open("a") as log:
-                print(seed, os.getpid(), file=log)
-            obey(json.loads(orders.read_text()).get(str(seed)), Path(folder))
+        with unwatched():  # the orders stand for faults of the machine, and are no input of a run
+            if folder and orders.exists() and seed is not None:  # else it is only being checked
+                with (Path(folder) / "started").open("a") as log:
+                    print(seed, os.getpid(), file=log)
+                obey(json.loads(orders.read_text()).get(str(seed)), Path(folder))
 
     def forward(self, x, edge_index):
         return self.linear(torch.nn.functional.dropout(x, 0.2, self.training))

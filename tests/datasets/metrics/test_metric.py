@@ -53,9 +53,8 @@ def test_the_best_model_its_tests_and_the_ranks_do_not_depend_on_the_direction()
     pd.testing.assert_frame_equal(result.tables["ranks"], by_accuracy["ranks"])
     assert result.tables["ranks"]["model"].iloc[-1] == "untrained"
     lowest = table["mean"].min()
-    assert f"{lowest:.3f} ± " in text("tables/comparison.md") and f"best, at {lowest:.2f}" in text(
-        "report.html"
-    )
+    assert f"{lowest:.3f} ± " in text("tables/comparison.md")
+    assert f" of {lowest:.2f}" in text("report.html")
     assert "Test error: mean" in text("tables/comparison.md") and "the lowest mean" in text(
         "tables/comparison.md"
     )

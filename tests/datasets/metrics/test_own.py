@@ -115,7 +115,7 @@ def test_mistakes_are_named():
         register_metric("accuracy")
     with pytest.raises(InputError, match='has the argument "truth"'):
         register_metric("odd")(lambda truth, guess: 0)
-    with pytest.raises(InputError, match='table.metrics.0.: there is no metric "acuracy". Did you mean'):
+    with pytest.raises(InputError, match='table.metrics.0.: there is no metric "acuracy".* Did you mean'):
         run_here(table={"metrics": ["acuracy"]})
     with pytest.raises(InputError, match="r2 does not apply to csbm"):
         run_here(datasets=[TINY | {"metric": "r2"}])
@@ -131,16 +131,16 @@ def test_a_further_metric_without_a_value_costs_only_its_own_column():
 
 
 def test_a_run_that_its_metric_fails_keeps_the_warning_that_explains_why():
-    class Softmax(torch.nn.Linear):
+    class Bounded(torch.nn.Linear):
         def __init__(self, in_channels, out_channels):
             super().__init__(in_channels, out_channels)
 
         def forward(self, x):
-            return super().forward(x).softmax(dim=1)
+            return super().forward(x).tanh()
 
     register_metric("undefined")(lambda labels: float("nan"))
-    reason = run_here(models=[Softmax], metric="undefined").runs["reason"][0]
-    assert "returned nan" in reason and "softmax" in reason
+    reason = run_here(models=[Bounded], metric="undefined").runs["reason"][0]
+    assert "returned nan" in reason and "ends in a tanh" in reason
 
 
 @pytest.mark.parametrize("select", ["loss", "score"])

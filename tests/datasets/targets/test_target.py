@@ -63,7 +63,10 @@ def test_a_module_learns_and_every_perturbation_and_figure_is_drawn_or_explained
     means = scores.groupby(["kind", "rate"])["test_score"].mean()
     assert means["drop", 0.5] > 0.8
     assert max(means["flip-labels", 0.5], means["mask-features", 0.5]) < means["drop", 0]
-    assert set(figures) - set(result.figures) == ({"slices"} if target == "regression" else set())
+    not_drawn = (
+        {"embeddings", "slices"} if target == "regression" else {"embeddings"}
+    )  # it has no hidden layer
+    assert set(figures) - set(result.figures) == not_drawn
     assert target != "regression" or "a regression target has no accuracy by" in " ".join(result.notes)
 
 

@@ -13,6 +13,7 @@ from torch_geometric.nn import LINKX, GCNConv, MessagePassing, SGConv
 
 from nodebench.errors import InputWarning
 from nodebench.models.acceleration import accelerated, graph_part
+from nodebench.models.checks import probe
 from nodebench.results import load
 
 NODES = 300
@@ -44,7 +45,7 @@ class RampedPenalty(Base):
             return logits
         (slope,) = torch.autograd.grad(logits.logsumexp(1).sum(), h, create_graph=True)
         weight, self.steps = min(1, self.steps / 10), self.steps + 1
-        return logits, weight * slope.square().sum(1).mean()
+        return {"logits": logits, "auxiliary_loss": weight * slope.square().sum(1).mean()}
 
 
 class Clipped(MessagePassing):
@@ -110,7 +111,7 @@ class PerNode(nn.Module):
 
     def forward(self, x, edge_index):
         if type(x) is torch.Tensor:
-            assert len(x) <= graph_part.SMALL, "the eager model ran on the whole graph"
+            assert len(x) <= max(graph_part.SMALL, probe.NODES), "the eager model ran on the whole graph"
         h = self.first(x, edge_index) + self.own(torch.arange(self.nodes)) + self.mask[:, None]
         h = self.third(self.second(h, edge_index), edge_index, self.gates.sigmoid())
         return self.links(self.matrix @ h, edge_index)

@@ -166,7 +166,7 @@ def test_only_a_model_that_reads_an_attribute_of_the_whole_graph_is_warned_of_it
     data.pe = torch.randn(NODES, 2, generator=torch.Generator().manual_seed(0))
     assert not [note for note in run_on(data, "gcn", "unread").notes if note.startswith("gcn")]
     notes = run_on(data, SeesEverything).notes
-    assert any("reads pe" in note and "held-out nodes reach training" in note for note in notes)
+    assert any("reads pe" in note and "not computed again under inductive" in note for note in notes)
 
 
 @pytest.mark.parametrize("when", ["train", "test"])

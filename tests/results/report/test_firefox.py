@@ -62,4 +62,4 @@ def test_reading_filtering_and_copying(firefox):
         "MLP",
     ]
     assert [note] == firefox.texts("#comparison .caption")
-    assert firefox.texts("[data-name=ranks] .ytick")[1:] == ["GPR-GNN", "GCN", "MLP"]
+    assert firefox.texts("[data-name=ranks] .ytick")[1:] == ["GPR-GNN", "MLP", "GCN"]  # on these two graphs

@@ -395,7 +395,7 @@ def test_a_cell_opens_its_runs(page, folder):
     expect(page.locator("dialog")).to_contain_text(
         f"{scores.mean():.2f} ± {stats.t.ppf(0.975, 2) * scores.sem():.2f}"
     )
-    expect(page.locator("dialog")).to_contain_text("Won on validation: lr=")
+    expect(page.locator("dialog")).to_contain_text("Won on validation, seed 0: lr=")
     expect(page.locator("dialog .scatterlayer .trace")).to_have_count(3)
     page.keyboard.press("Escape")
     press(page.locator("#comparison-dense td button").last)
