@@ -12,8 +12,7 @@ from nodebench.models import GraphModel, PreparedGraph
 from nodebench.models.base import Labelled
 from nodebench.models.user.method import Evaluation
 from nodebench.orchestrator.config.schema import Train
-from nodebench.orchestrator.training.batches import FullBatch, Validation
-from nodebench.orchestrator.training.loop import fit
+from nodebench.orchestrator.training.loop import FullBatch, Validation, fit
 from nodebench.orchestrator.training.optimizer import Optimizer
 from nodebench.orchestrator.training.selection import Selection
 

@@ -1,6 +1,6 @@
 """The registry and the built-in models. `GraphModel`, `PreparedGraph` and `ops` are provisional."""
 
-from . import ops, zoo  # noqa: F401 (importing the zoo registers its models)
+from . import ops, zoo  # importing the zoo registers its models
 from .base import GraphModel
 from .build import create
 from .ops import PreparedGraph

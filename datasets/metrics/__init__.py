@@ -5,5 +5,3 @@ from nodebench.registry import import_modules
 from .metric import METRICS, Metric, MetricStyle, Undefined
 
 import_modules(__name__)
-
-__all__ = ["METRICS", "Metric", "MetricStyle", "Undefined"]

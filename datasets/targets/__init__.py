@@ -9,5 +9,3 @@ from .target import Target
 
 TARGETS = Registry[type[Target]]("target")
 TARGETS.update({target.kind: target for target in (Classes, MultiLabel, Regression)})
-
-__all__ = ["TARGETS", "Classes", "MultiLabel", "Regression", "Target"]

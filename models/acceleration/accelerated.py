@@ -28,7 +28,7 @@ from .comparison import COMPARE_EVERY, Incomparable, Mismatch, NotFinite, Result
 from .content_cache import EXPORTING, mark_exported
 from .deferred import ACTIVE, ON_PLAIN_TENSORS, RULES, Deferred, Session, concrete, try_rules
 from .graph_part import Cut, Sizes, parts_of
-from .rules import dense_rules, feature_rules, message_rules, pair_rules  # noqa: F401 (importing them registers their rules)
+from .rules import dense_rules, feature_rules, message_rules  # noqa: F401 (importing them registers their rules)
 from .rules.feature_rules import deferred_features
 from .rules.first_rows import first_rows
 from .scratch_state import scratch_state

@@ -22,7 +22,7 @@ from nodebench.models.transforms.applying import transformed
 from nodebench.models.user.adapter import unwrapped
 from nodebench.models.user.arguments import bind_method, extra_inputs
 from nodebench.models.user.meaning import refuse_undeclared, takes_standardized
-from nodebench.models.user.predictor import NEEDS_A_FUNCTION
+from nodebench.models.user.method import NEEDS_A_FUNCTION
 
 from .probe import NODES, Probe, Unsuited, differ
 
@@ -78,21 +78,15 @@ def cached_graph(probe: Probe) -> None:
 def _keeps_first_graph(probe: Probe, change: Perturbation) -> bool:
     """Whether, on a changed graph, a module that has seen the original differs from a twin that has not."""
 
-    def changed(graph: PreparedGraph) -> PreparedGraph:
-        if probe.source is None:
-            return graph.perturbed(change, probe.graph, seed=0)
-        again = transformed(change.changed(probe.source, seed=0), probe.transforms)
-        return PreparedGraph.of(again.graph, probe.device)
-
+    changed = transformed(change.changed(probe.source or probe.graph, seed=0), probe.transforms).graph
     with probe.after_one_step() as module:
         module.output()
-        seen = module.output(changed(module.task.graph))
-    with probe.after_one_step(changed(probe.prepared())) as twin:
+        seen = module.output(PreparedGraph.of(changed, probe.device))
+    with replace(probe, graph=changed).after_one_step() as twin:
         state = module.model.state_dict()
         for name, value in twin.model.state_dict().items():
-            if isinstance(value, Tensor) and (
-                value.layout != torch.strided or value.shape != state[name].shape
-            ):
+            is_dense = getattr(value, "layout", None) == torch.strided
+            if isinstance(value, Tensor) and not (is_dense and value.shape == state[name].shape):
                 del state[name]  # a buffer that is derived from the edges is the very cache that we look for
         twin.model.load_state_dict(state, strict=False)
         return differ(seen, twin.output())

@@ -1,9 +1,11 @@
-"""A model that is built on a graph with made-up labels, so that it can be watched before any run."""
+"""A model on a graph with made-up labels, to be watched and compared with its eager self before any run."""
 
+import copy
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -17,6 +19,11 @@ from nodebench.datasets.inductive import subgraph
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.sampling import stream
 from nodebench.datasets.targets.target import OutputKind
+from nodebench.models import torch_internals
+from nodebench.models.acceleration.accelerated import AcceleratedModel
+from nodebench.models.acceleration.comparison import Incomparable, Mismatch, Results, compare, first_line
+from nodebench.models.acceleration.deferred import Session
+from nodebench.models.acceleration.graph_part import parts_of
 from nodebench.models.base import GraphModel, Labelled
 from nodebench.models.batching import Sampling, sample_graph
 from nodebench.models.build import build
@@ -27,8 +34,8 @@ from nodebench.models.settings import Settings
 from nodebench.models.task import Task
 from nodebench.models.transforms.applying import transformed
 from nodebench.models.transforms.step import Transforms
-from nodebench.models.user.method import first_evaluation
-from nodebench.models.user.predictor import Predictor
+from nodebench.models.user.adapter import unwrapped
+from nodebench.models.user.method import Predictor, first_evaluation
 
 T = TypeVar("T")
 NODES = 120
@@ -139,10 +146,10 @@ class Probe:
         )
 
     @contextmanager
-    def after_one_step(self, graph: PreparedGraph | None = None) -> Iterator[Built]:
-        """A new module with the gradients of its first loss, on the probe's graph or on a changed one."""
+    def after_one_step(self) -> Iterator[Built]:
+        """A new module with the gradients of its first loss."""
         with imported(self.code) as spec:
-            task = self.task(graph or self.prepared())
+            task = self.task(self.prepared())
             model = build(spec, task)
             if (loss := model.train().loss(task.graph, *task.train)).requires_grad:
                 loss.backward()
@@ -178,3 +185,42 @@ def without_warnings() -> Iterator[None]:
             yield
     finally:
         torch.set_warn_always(before)
+
+
+@dataclass(frozen=True)
+class Speedup:
+    """Whether a model is accelerated. `problem` says why the model is not accelerated, if a rule went wrong."""
+
+    sped_up: list[str] = field(default_factory=list)
+    not_sped_up: list[str] = field(default_factory=list)
+    problem: str | None = None
+
+    @property
+    def accelerate(self) -> bool:
+        return bool(self.sped_up)
+
+
+def check_acceleration(probe: Probe) -> Speedup:
+    """Compare the first training step and evaluation of a model that is built for a small part of the graph.
+
+    It depends on no run's seed or split, so every worker comes to the same answer.
+    """
+    try:
+        torch_internals.require_all()
+        whole = PreparedGraph.of(probe.graph)
+        session = compare(partial(_first_step, probe, whole, part) for part in parts_of(whole))
+    except Incomparable as error:  # if the model is at fault, its runs will say so
+        return Speedup(not_sped_up=[f"it cannot be compared: {error}"])
+    except Mismatch as error:
+        return Speedup(problem=f"with it, {error}")
+    except Exception as error:
+        return Speedup(problem=f"that raised {first_line(error)}")
+    return Speedup(sorted(session.sped_up), sorted(session.not_sped_up))
+
+
+def _first_step(probe: Probe, whole: PreparedGraph, part: PreparedGraph, session: Session | None) -> Results:
+    if session:
+        session.scale = whole.num_nodes / part.num_nodes
+    with imported(probe.code) as spec:
+        task = probe.task(copy.deepcopy(part))
+        return AcceleratedModel(unwrapped(build(spec, task)), task).probe(part, session)

@@ -13,22 +13,3 @@ from .lanczos import lanczos
 from .prepared_graph import PreparedGraph
 from .receptive_field import Hop, receptive_field, whole
 from .sparse import Features, SparseMatrix, polynomial
-
-__all__ = [
-    "Features",
-    "Hop",
-    "Linear",
-    "PreparedGraph",
-    "SparseMatrix",
-    "attend",
-    "closest_pairs",
-    "dropout",
-    "isomap",
-    "lanczos",
-    "linear",
-    "ncontrast",
-    "poincare",
-    "polynomial",
-    "receptive_field",
-    "whole",
-]

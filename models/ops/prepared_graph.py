@@ -16,7 +16,6 @@ from torch import Tensor
 from nodebench.datasets.cache.folders import private_copy
 from nodebench.datasets.edges import Edges, InNeighbours, simplify
 from nodebench.datasets.graph import Graph
-from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
 
 from .sparse import Features, SparseMatrix
 
@@ -75,12 +74,6 @@ class PreparedGraph:
 
     def with_edges(self, edges: Edges | np.ndarray) -> "PreparedGraph":
         return PreparedGraph(self.x, edges, self.device, self.attributes)
-
-    def perturbed(self, change: Perturbation, graph: Graph, seed: int) -> "PreparedGraph":
-        """This graph after a perturbation. `graph` is the one that it was prepared from."""
-        if change.kind == "mask-features":
-            return PreparedGraph.of(change.masked(graph, seed), self.device)
-        return self.with_edges(change.apply(graph, seed)) if change.kind in EDGE_KINDS else self
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep something computed from this graph alone. `compute` must draw from no shared generator."""

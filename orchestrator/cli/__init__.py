@@ -1,5 +1,3 @@
 """The command line."""
 
 from .commands import main
-
-__all__ = ["main"]

@@ -8,8 +8,7 @@ from pathlib import Path
 from nodebench.datasets import Graph
 from nodebench.datasets.splits import Shares
 from nodebench.errors import InputError, located
-from nodebench.models.checks.acceleration_check import Speedup
-from nodebench.models.checks.probe import small_graph
+from nodebench.models.checks.probe import Speedup, small_graph
 from nodebench.models.code.discovery import load_plugins
 from nodebench.models.code.shipping import Code, code_of
 from nodebench.models.registry import find

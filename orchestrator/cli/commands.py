@@ -148,7 +148,7 @@ def submit(
     from nodebench import results
     from nodebench.orchestrator import api
     from nodebench.orchestrator.cluster import submit as client
-    from nodebench.orchestrator.cluster.jobs_api import Cluster
+    from nodebench.orchestrator.cluster.submit import Cluster
     from nodebench.orchestrator.execution.options import ExecutionOptions
 
     from . import output

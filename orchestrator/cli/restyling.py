@@ -7,8 +7,8 @@ from nodebench.errors import InputError, StoreError, located, suggest
 from nodebench.orchestrator.config.cited_file import read_cited
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results import Results
+from nodebench.results.store.dataframes import all_scored_by, stored_names, those_scored_by
 from nodebench.results.store.manifest import CitedScore
-from nodebench.results.store.other_metrics import all_scored_by, stored_names, those_scored_by
 from nodebench.results.tables.cited import Column, in_columns, table_names
 from nodebench.results.tables.names import check_renamed, row_of
 

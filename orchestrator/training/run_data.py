@@ -26,7 +26,7 @@ from nodebench.models.transforms.reach import attribute_warnings
 from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.planning.runs import Run
 
-from .batches import Batches, FullBatch, Sampled, Validation
+from .loop import Batches, FullBatch, Sampled, Validation
 
 
 @dataclass(eq=False)
@@ -132,11 +132,8 @@ class RunData:
         """The graph with every node, after any change at test time. Transforms are applied again, to the result."""
         if not change:
             return task.graph
-        steps = self.run.recipe.transforms
-        if steps or self.graph.features_from:
-            graph = transformed(change.changed(self.graph, self.run.seed, self.graph), steps).graph
-            return PreparedGraph.of(graph, self.loaded.device)
-        return task.graph.perturbed(change, self.graph, self.run.seed)
+        changed = change.changed(self.graph, self.run.seed, self.graph)
+        return PreparedGraph.of(transformed(changed, self.run.recipe.transforms).graph, self.loaded.device)
 
     def unchanged(self) -> PreparedGraph:
         """The graph of `task`, as no user's model can have changed it."""

@@ -12,9 +12,8 @@ import torch
 
 from nodebench.datasets import Graph
 from nodebench.datasets.cleaning.label_leaks import why_withheld
-from nodebench.models.checks.acceleration_check import Speedup, check_acceleration
 from nodebench.models.checks.behaviour import ignored_by, standardizes
-from nodebench.models.checks.probe import Probe, Unsuited, without_warnings
+from nodebench.models.checks.probe import Probe, Speedup, Unsuited, check_acceleration, without_warnings
 from nodebench.models.checks.table import run_checks
 from nodebench.models.code.files import Digests, Files, files_in_use
 from nodebench.models.code.noting import noting_files

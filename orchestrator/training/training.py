@@ -21,9 +21,8 @@ from nodebench.models.process_state import own_randomness
 from nodebench.models.registry import ModelSpec
 from nodebench.models.task import Task
 from nodebench.models.user.arguments import unread
-from nodebench.models.user.method import Evaluation, call_method
+from nodebench.models.user.method import Evaluation, MethodOutput, Predictor, call_method
 from nodebench.models.user.outputs import means
-from nodebench.models.user.predictor import MethodOutput, Predictor
 from nodebench.orchestrator.config.schema import SELECTION_KEYS, Train
 from nodebench.results.store.records import RunRecord
 

@@ -11,8 +11,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from nodebench.results.store.current import qualify_datasets
+from nodebench.results.store.dataframes import those_scored_by
 from nodebench.results.store.manifest import SuiteKeys
-from nodebench.results.store.other_metrics import those_scored_by
 from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables.names import PaperNames
 
@@ -20,8 +20,7 @@ from .canvas import FigureRequest, Unsupported
 from .cost import cost
 from .description import Drawing
 from .embeddings import embeddings
-from .filters import frequency_response, gpr_weights, weights_in_training
-from .learning_curves import curves
+from .learning_curves import curves, frequency_response, gpr_weights, weights_in_training
 from .paper import draw
 from .ranks import rank_diagram
 from .sliced_accuracy import slices

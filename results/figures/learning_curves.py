@@ -1,13 +1,23 @@
-"""The validation score during training."""
+"""What runs have learnt: the validation score during training, GPR-GNN's weights γ, and the filter that they make."""
+
+from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
+import seaborn as sns
 
 from nodebench.results.store.stored_cells import StoredCell
 
-from .canvas import FigureRequest, Unsupported, curve, lines, panel_name, score_axes
-from .description import Drawing
+from .canvas import FigureRequest, Unsupported, check_panels, curve, lines, panel_name, score_axes
+from .description import Axis, Drawing, Panel, Point, Series
+from .style import Look
 
 MAX_BANDS = 4  # more would hide the lines
+EIGENVALUES = np.linspace(-1, 1, 81).round(3)
+SIGNS = (
+    " Negating γ and the MLP's output gives the same model, so each run's sign is aligned before averaging."
+)
+Curves = tuple[list[float], np.ndarray]  # the xs, and (runs, len(xs)) ys
 
 
 def saved_curves(cell: StoredCell, name: str) -> np.ndarray:
@@ -44,3 +54,72 @@ def _without_bands(drawing: Drawing) -> None:
     for panel in drawing.panels:
         for series in panel.series:
             series.points = [point._replace(interval=None) for point in series.points]
+
+
+def gpr_weights(request: FigureRequest) -> Drawing:
+    def weights(gamma: np.ndarray) -> Curves:
+        return list(range(gamma.shape[1])), gamma
+
+    return _filter(request, weights, "Step k", "Learnt weight γₖ", markers=True)
+
+
+def frequency_response(request: FigureRequest) -> Drawing:
+    def response(gamma: np.ndarray) -> Curves:
+        return EIGENVALUES.tolist(), np.polynomial.polynomial.polyval(EIGENVALUES, gamma.T)
+
+    xlabel = "Eigenvalue λ of Â (1 is smoothest)"
+    return _filter(request, response, xlabel, "Response g(λ) = Σ γₖ λᵏ", markers=False)
+
+
+def weights_in_training(request: FigureRequest) -> Drawing:
+    found = {
+        cell: np.mean(curves, axis=0) for cell in request.cells if len(curves := saved_curves(cell, "gamma"))
+    }
+    if not found:
+        raise Unsupported("no run has γ in its saved curves. It needs gprgnn and save: [curves]")
+    check_panels(len(found))
+    steps = max(gamma.shape[1] for gamma in found.values())
+    colours = sns.color_palette("viridis_r", steps).as_hex()
+    looks = {f"k = {k}": Look(colour) for k, colour in enumerate(colours)}
+    panels, rows = [], []
+    for cell, gamma in found.items():
+        title = f"{panel_name(cell)}: {cell.row}"
+        rows += [(title, *index, value) for index, value in np.ndenumerate(gamma)]
+        series = [
+            Series(name, looks[name], [Point(epoch, value, [cell]) for epoch, value in enumerate(weights)])
+            for name, weights in zip(looks, gamma.T.tolist(), strict=False)
+        ]
+        panels.append(Panel(title, "lines", Axis("Epoch", whole=True), Axis("Weight γₖ"), series))
+    data = pd.DataFrame(rows, columns=["panel", "epoch", "k", "mean"])
+    caption = "Means over the seeds, up to the epoch at which the first of them stopped."
+    return Drawing(panels, data, caption, dict(list(looks.items())[:: 1 + steps // 17]))
+
+
+def aligned(gamma: np.ndarray) -> np.ndarray:
+    """Flip rows to agree with their main direction, which is taken with its strongest response positive."""
+    direction = np.linalg.svd(gamma, full_matrices=False)[2][0]
+    response = np.polynomial.polynomial.polyval(EIGENVALUES, direction)
+    direction = direction * np.sign(response[np.abs(response).argmax()])
+    return gamma * np.where(gamma @ direction < 0, -1, 1)[:, None]
+
+
+def _filter(
+    request: FigureRequest, curves: Callable[[np.ndarray], Curves], xlabel: str, ylabel: str, markers: bool
+) -> Drawing:
+    points = []
+    for cell in request.cells:
+        if len(gamma := _gamma(cell)):
+            points += curve(cell, panel_name(cell), *curves(aligned(gamma)))
+    if not points:
+        raise Unsupported("no finished run has learnt weights γ. It needs gprgnn among the models")
+    drawing = lines(request, points, request.xlabel or xlabel, markers=markers)
+    for panel in drawing.panels:
+        panel.y = Axis(ylabel)
+        panel.zero_line = True
+    drawing.caption += SIGNS
+    return drawing
+
+
+def _gamma(cell: StoredCell) -> np.ndarray:
+    found = [run.diagnostics["gamma"] for run in cell.ok if run.diagnostics and "gamma" in run.diagnostics]
+    return np.array(found if not cell.perturbation and len(set(map(len, found))) == 1 else [])

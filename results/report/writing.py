@@ -12,10 +12,9 @@ import pandas as pd
 from nodebench.datasets.perturb import EDGE_KINDS
 from nodebench.errors import StoreError, some
 from nodebench.results.store import status
-from nodebench.results.store.dataframes import Results, load
+from nodebench.results.store.dataframes import Results, load, stored_names
 from nodebench.results.store.files import write_file, writing
 from nodebench.results.store.manifest import SuiteKeys
-from nodebench.results.store.other_metrics import stored_names
 from nodebench.results.store.records import Status
 from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables import formats, summaries

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nodebench.results.statistics.inference import half_width
 from nodebench.results.statistics.leaderboard import Leaderboard
-from nodebench.results.store.other_metrics import those_scored_by
+from nodebench.results.store.dataframes import those_scored_by
 from nodebench.results.store.records import Status
 from nodebench.results.store.stored_cells import Row, StoredCell, grouped
 

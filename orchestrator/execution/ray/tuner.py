@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import re
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 
+from nodebench.errors import warn
 from nodebench.orchestrator.execution.capacity import Allocation, Capacity
 from nodebench.orchestrator.execution.dispatcher import Dispatcher
 from nodebench.orchestrator.execution.run_queue import RunQueue
@@ -25,7 +27,6 @@ from nodebench.orchestrator.execution.version import fingerprint
 from nodebench.orchestrator.study.study import Study
 
 from . import internals
-from .no_workers import WorkerWatch
 from .worker import SharedGraph, TrialWork, Worker
 
 Tick = Callable[[int, Callable[[], list[InFlight]]], bool]
@@ -40,6 +41,8 @@ TUNE_SETTINGS = {
     "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
 }
+SECONDS_BEFORE_WARNING = 180.0
+WHERE_TO_LOOK = "See ray status on the head node, or ray monitor with the cluster's YAML file."
 
 
 class TuneSession(tune.Callback, tune.Stopper):
@@ -200,3 +203,35 @@ def _allocation(resources: dict[str, float]) -> Allocation:
     return Allocation(
         int(resources.get("CPU", 0)), resources.get("GPU", 0), resources.get("memory", 1e15) / 1e9
     )
+
+
+class WorkerWatch:
+    """Warns when no worker has been at work for some minutes, and again each time that the wait has doubled."""
+
+    def __init__(self, status: Callable[[], str], clock: Callable[[], float] = time.monotonic) -> None:
+        """Start the watch. `status` returns the autoscaler's own report."""
+        self._status, self._clock = status, clock
+        self._busy_at, self._patience = clock(), SECONDS_BEFORE_WARNING
+
+    def note(self, busy_workers: int) -> None:
+        if busy_workers:
+            self._busy_at, self._patience = self._clock(), SECONDS_BEFORE_WARNING
+        elif (waited := self._clock() - self._busy_at) > self._patience:
+            self._patience *= 2
+            warn(f"no worker has come in {waited / 60:.0f} minutes. {reason(self._status())} {WHERE_TO_LOOK}")
+
+
+def reason(status: str) -> str:
+    """The newest failure in an autoscaler's report, or else the nodes that it is waiting for."""
+
+    def section(title: str) -> list[str]:
+        found = re.search(rf"^{title}:\n((?: .*\n?)*)", status, re.MULTILINE)
+        return [line.strip() for line in (found[1] if found else "").splitlines() if "(no " not in line]
+
+    if failures := section("Recent failures"):
+        # Ray's newer autoscaler leaves the cloud's own words out of its status, and only logs them.
+        logged = re.findall(r"-- (Failed to launch \d+ nodes of type .*)", status)
+        return f"The autoscaler says: {(logged[-1] if logged else failures[0])[:600].rstrip('.')}."
+    if pending := section("Pending"):
+        return f"The autoscaler is still starting {'; '.join(pending[:3])}."
+    return "No node is being started: other jobs may hold them all, or max_workers may be reached."

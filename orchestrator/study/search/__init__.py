@@ -5,5 +5,3 @@ from nodebench.registry import import_modules
 from .method import SearchMethod, combine, method_of
 
 import_modules(__name__)
-
-__all__ = ["SearchMethod", "combine", "method_of"]

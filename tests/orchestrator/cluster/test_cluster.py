@@ -212,13 +212,13 @@ def test_a_wrong_address_or_token_is_a_clear_error(cluster):
 @pytest.mark.parametrize(
     ("patch", "message"),
     [
-        ("jobs_api.fingerprint = lambda: 'nodebench 9'", "has nodebench 9, and the cluster has nodebench 0"),
+        ("submit.fingerprint = lambda: 'nodebench 9'", "has nodebench 9, and the cluster has nodebench 0"),
         ("ray.__version__ = '9'", "has Ray 9"),
         ("import nodebench.orchestrator.cluster.submit as s; s.MAX_STUDY_BYTES = 9", "that submit sends"),
     ],
 )
 def test_a_version_mismatch_or_a_study_past_the_limit_is_named(cluster, patch, message):
-    code = f"import ray; from nodebench.orchestrator import cli; from nodebench.orchestrator.cluster import jobs_api; {patch}; cli.main()"
+    code = f"import ray; from nodebench.orchestrator import cli; from nodebench.orchestrator.cluster import submit; {patch}; cli.main()"
     command = [sys.executable, "-c", code, "submit", write_suite(name="other"), "--address", cluster.url]
     result = subprocess.run(command, env=cluster.env, capture_output=True, text=True, timeout=200)
     assert result.returncode == 2 and message in result.stderr, result.stderr

@@ -7,8 +7,7 @@ from nodebench.datasets.splits import make_split
 from nodebench.models import PreparedGraph, create
 from nodebench.models.base import Labelled
 from nodebench.orchestrator.config.schema import Train
-from nodebench.orchestrator.training.batches import FullBatch, Validation
-from nodebench.orchestrator.training.loop import fit
+from nodebench.orchestrator.training.loop import FullBatch, Validation, fit
 from nodebench.orchestrator.training.optimizer import Optimizer
 from nodebench.orchestrator.training.selection import Predictions, Selection, should_stop
 

@@ -9,7 +9,7 @@ from user_models import Net
 
 from nodebench.datasets.perturb import Perturbation
 from nodebench.models import PreparedGraph, create
-from nodebench.models.checks.acceleration_check import Speedup
+from nodebench.models.checks.probe import Speedup
 from nodebench.models.registry import MODELS
 from nodebench.orchestrator import plan
 from nodebench.orchestrator.api import prepare
@@ -64,7 +64,7 @@ def test_masking_at_test_time_reaches_every_model_that_reads_features():
             name, 12, 3, **sizes, **({"hidden": 8, "pretrain_epochs": 1} if name in ("dgi", "grace") else {})
         )
         model.pretrain(graph)
-        masked = graph.perturbed(Perturbation("mask-features", 0.5), source, 0)
+        masked = PreparedGraph.of(Perturbation("mask-features", 0.5).changed(source, 0))
         assert not torch.allclose(model.eval()(graph), model(masked)), name
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from nodebench.results.figures.filters import aligned
+from nodebench.results.figures.learning_curves import aligned
 
 
 def test_a_high_pass_filter_is_drawn_upright_whatever_each_runs_sign():

@@ -1,7 +1,7 @@
 import pytest
 
 from nodebench.errors import InputWarning
-from nodebench.orchestrator.execution.ray.no_workers import WorkerWatch, reason
+from nodebench.orchestrator.execution.ray.tuner import WorkerWatch, reason
 
 
 def test_the_autoscalers_reason_comes_after_some_minutes_and_then_less_often():
