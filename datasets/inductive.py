@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from .edges import Edges
+from .features import normalized
 from .graph import FeatureArray, Graph, compact, dense
-from .normalization import normalized
 
 
 def subgraph(graph: Graph, nodes: np.ndarray) -> Graph:

@@ -15,9 +15,9 @@ from .cache.graphs import files_at, read_once
 from .cleaning.feature_checks import refuse_labels_among_features, warn_of_features
 from .cleaning.raw import Cleaning, RawGraph, build_graph, warn_at
 from .edges import simplify
+from .features import Normalize, is_bag_of_words, normalized, resolved
 from .graph import Graph
 from .inductive import largest_component_of
-from .normalization import Normalize, is_bag_of_words, normalized, resolved
 from .readers.reader import GRAPH_SUFFIXES, READERS, ColumnNames, ReadOptions, check_keys
 from .readers.table_folder import with_split
 from .readers.tables.file_roles import only_graph_file, split_beside

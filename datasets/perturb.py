@@ -7,8 +7,8 @@ import numpy as np
 
 from nodebench.errors import InputError
 
-from .edge_features import following_edges
 from .edges import Edges
+from .features import following_edges
 from .graph import Graph
 from .limits import MAX_ADDED_EDGES
 from .sampling import sample_pairs, stream

@@ -9,6 +9,8 @@ from .statistics import row_hashes
 
 MIN_NODES = 10  # smaller parts are alike by chance
 MIN_DEGREES = 4  # different ones; rings, stars and grids with fewer are alike without being one graph
+DRIFT = 0.25  # of the distance to the next nearest node
+DRIFT_SAMPLE = 300
 
 
 def twins_of(graph: Graph) -> np.ndarray | None:
@@ -32,6 +34,8 @@ def twins_of(graph: Graph) -> np.ndarray | None:
     twins = np.stack([small[in_small], large[in_large]])[:, sizes[shared] == 2]
     if not graph.features_from and 2 * twins.shape[1] > len(small):
         return twins
+    if not graph.features_from and (drifted := _drifted(graph, small, large)) is not None:
+        return drifted
     in_order = np.stack([small, large[: len(small)]])
     # Shifted by some places, labels that are sorted or take turns agree as well.
     agreeing = [
@@ -47,3 +51,14 @@ def twins_of(graph: Graph) -> np.ndarray | None:
     recurring = np.isin(few[0] * len(large) + few[1], many[0] * len(large) + many[1]).mean()
     by_chance = many.size / len(large) ** 2
     return in_order if recurring > (1 + by_chance) / 2 else None
+
+
+def _drifted(graph: Graph, small: np.ndarray, large: np.ndarray) -> np.ndarray | None:
+    """Some twins, if most nodes of one part have features far nearer to one node's in the other than to the next."""
+    from sklearn.neighbors import NearestNeighbors
+
+    some = small[:: 1 + len(small) // DRIFT_SAMPLE]
+    search = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(graph.features[large])
+    distances, nearest = search.kneighbors(graph.features[some])
+    is_twin = distances[:, 0] < DRIFT * distances[:, 1]
+    return np.stack([some, large[nearest[:, 0]]])[:, is_twin] if is_twin.mean() > 0.75 else None

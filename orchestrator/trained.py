@@ -195,6 +195,8 @@ class _Restorer:
 
 def check_place(out: Path, folder: Path) -> None:
     """Refuse a name that the study in `folder` reads, or would read once it is there."""
+    if out.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"--out {out}: predictions are written as .csv or .parquet. Choose another name.")
     for as_run in suites_as_run(folder):
         read = {(as_run.suite.folder / name).resolve() for name in as_run.manifest.files}
         if is_input(out, as_run.suite) or out.resolve() in read:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from nodebench.datasets.normalization import Normalize
+from nodebench.datasets.features import Normalize
 from nodebench.errors import InputError, suggest
 
 

@@ -29,7 +29,8 @@ def refuse_labels_among_features(
     """`names` has the table's column behind each feature, if there is one. `keep` has such names, numbers, or x."""
     if "x" in keep and "x" not in names:
         return
-    copies = copied_columns(graph.features, graph.labels, graph.labelled, held_out, CLOSE)
+    forms = (graph.features, graph.features != 0)  # such as a refund, which only one class has
+    copies = [at for x in forms for at in copied_columns(x, graph.labels, graph.labelled, held_out, CLOSE)]
     if columns := [at for at in copies if (names[at] or str(at)) not in keep]:
         shown, removal = _shown(columns, names)
         raise InputError(

@@ -66,6 +66,8 @@ def _edge_values_leak(graph: Graph, pairs: np.ndarray, values: np.ndarray, parts
     a, b = graph.labels[ends[:, known]]
     if a.ndim == 1:
         of_both = a * graph.num_classes + b
+        if _separates(values[edges[known]], a == b):
+            return True
     else:
         of_both = np.column_stack([np.abs(a - b), np.nansum((a - b) ** 2, axis=1), np.nansum(a * b, axis=1)])
         if (likeness := graph.target.likeness(graph.labels, ends[:, known])) is not None:
@@ -78,6 +80,16 @@ def _edge_values_leak(graph: Graph, pairs: np.ndarray, values: np.ndarray, parts
         if _node_values_leak(graph, values[edge_of], [part & (edge_of >= 0) for part in parts]):
             return True
     return False
+
+
+def _separates(values: np.ndarray, is_within: np.ndarray) -> bool:
+    """Whether a threshold on some column tells all the edges within a class from all those between classes."""
+    within, between = values[is_within], values[~is_within]
+    if min(len(within), len(between)) < 4 * MIN_GROUP:
+        return False
+    return bool(
+        ((within.min(axis=0) > between.max(axis=0)) | (within.max(axis=0) < between.min(axis=0))).any()
+    )
 
 
 def _node_values_leak(graph: Graph, values: np.ndarray, parts: list[np.ndarray]) -> bool:

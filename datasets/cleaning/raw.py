@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from nodebench.datasets.edge_features import degree_features, following_edges
 from nodebench.datasets.edges import Edges, simplify
+from nodebench.datasets.features import degree_features, following_edges
 from nodebench.datasets.graph import Graph, compact
 from nodebench.datasets.limits import check_size
 from nodebench.datasets.splits import SplitRule, held_out_parts

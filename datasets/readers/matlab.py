@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.named_arrays import from_adjacency
 from nodebench.datasets.cleaning.raw import Matrix, RawGraph
-from nodebench.datasets.edge_features import one_hot
+from nodebench.datasets.features import one_hot
 from nodebench.datasets.graph import dense
 from nodebench.datasets.targets.classes import UNLABELLED
 from nodebench.errors import InputError, some, suggest, warn

@@ -1,7 +1,7 @@
 """Signs, in a trained model, that it was not trained as its author meant. Each is a row of the table of checks."""
 
 import inspect
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +22,6 @@ from nodebench.models.registry import ModelSpec
 from nodebench.models.task import Task, input_matrix
 from nodebench.models.torch_internals import components
 from nodebench.models.user.adapter import PlainModel, unwrapped
-from nodebench.models.user.arguments import unread
 
 UNCALLED_HOOKS = ("configure_optimizers", "training_step", "pretrain")
 GRAVE_SHARE = 0.25  # of the parameters, if they are never trained
@@ -188,10 +187,14 @@ def reseeded(method: Trained) -> str | None:
     )
 
 
+def unread(spec: ModelSpec, task: Task, names: Iterable[str]) -> set[str]:
+    """Those of the names that only `args` carries, and that were never read. After a copy there is no telling."""
+    if not spec.signature.takes_namespace or {"__dict__", "__reduce_ex__"} & task.args._read:
+        return set()
+    return set(names) - task.args._read - set(spec.signature.names)
+
+
 def unread_settings(trained: Trained) -> str | None:
-    """The settings that only the `args` namespace carries, and that the model has not read."""
-    signature = trained.spec.signature
-    names = [name for name in trained.task.settings if name not in signature.names]
-    if signature.takes_namespace and (never_read := unread(trained.task.args, names)):
+    if never_read := sorted(unread(trained.spec, trained.task, trained.task.settings)):
         return f"it never reads {some(f'args.{name}' for name in never_read)}, so that has no effect"
     return None

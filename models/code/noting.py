@@ -1,14 +1,17 @@
 """Noting the files on which a user's code depends: those that it reads or looks for, and has not written itself."""
 
+import hashlib
 import os
 import sys
+import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 
 from nodebench.datasets.cache.folders import cache_root
+from nodebench.errors import InputError
 
 from .file_watch import Use, Watcher, absolute, watching
 from .files import FOLDER, PLUGIN, Digests, Files, files_in_use
@@ -20,6 +23,7 @@ OF_LIBRARIES = (".cache", ".config", ".local")  # in the home folder
 MACHINERY = ("nodebench.", "importlib.metadata.", "inspect.", "linecache.", "tempfile.")
 # These read a file again whenever they are asked. Any other library may keep what it has read, for a later run.
 KEEP_NOTHING = "numpy scipy pandas pyarrow polars torch torch_geometric safetensors h5py joblib yaml".split()
+OVERWRITTEN = "another run has written {} since this one did. Keep it in memory, or in tempfile.mkdtemp()"
 
 _collecting: dict[int, Digests] = {}
 _kept_by: dict[tuple[Path, str], Digests] = defaultdict(dict)  # by the suite's folder and the library
@@ -64,6 +68,8 @@ def as_users_code(sources: Sources, pickled: bytes = b"") -> Iterator["Reads"]:
         raise
     finally:
         files.discard(reads.written)
+        for claim in reads.claims.values():
+            claim.unlink(missing_ok=True)
         depend_on(reads.digests)
         texts = [pickled, *(source.text for source in sources.modules.values())]
         for (home, library), kept in _kept_by.items():
@@ -87,12 +93,15 @@ class Reads:
         self._code = {source.path for source in sources.modules.values()}
         self._opened: set[str] = set()
         self.written: set[Path] = set()
+        self.claims: dict[Path, Path] = {}
         own_places = [*map(Path, SYSTEM), cache_root(), *(Path.home() / name for name in OF_LIBRARIES)]
         self._not_inputs = [place for place in own_places if not files.home.is_relative_to(place)]
 
     def touched(self, path: str, use: Use) -> None:
         if use == "write":
             self._wrote(path)
+        elif use == "read" and (claim := self.claims.get(absolute(path))) and not claim.exists():
+            raise InputError(OVERWRITTEN.format(path))
         elif (libraries := self._asked_through()) is not None:
             for name in self.add(path, use):
                 for library in libraries:
@@ -123,8 +132,19 @@ class Reads:
         name = self._files.name(path, self._folder)
         if not Path(path).is_dir():  # `makedirs` also tries a folder that is there
             self.written.add(absolute(self._files.home / name))
+            self._claim(absolute(path))
         for output in {name, f"{name}/", f"{Path(name).parent}/"} - self._opened:
             self.digests.pop(output, None)
+
+    def _claim(self, path: Path) -> None:
+        """Leave a mark that this run is the last to have written a file, in place of any other run's."""
+        folder, name = cache_root() / "written", hashlib.sha256(bytes(path)).hexdigest()[:20]
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            for claim in folder.glob(f"{name}-*"):
+                claim.unlink(missing_ok=True)
+            (claim := folder / f"{name}-{uuid.uuid4()}").touch()
+            self.claims[path] = claim
 
     def _asked_through(self) -> set[str] | None:
         """The libraries that may keep what a user's code is reading now. None if that code has not asked for it."""

@@ -1,8 +1,10 @@
 """Warnings about what a model is given: doubtful features from a transform, and stale or unread attributes."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.feature_checks import warn_of_features
 from nodebench.datasets.graph import Graph, once_per_graph
@@ -22,7 +24,7 @@ def attribute_warnings(
         name for name, array in given.attributes.items() if _is_same(transformed.attributes.get(name), array)
     ]
     added = [name for name in transformed.attributes if name not in brought]
-    if code.built_in and "adj_t" in added:
+    if code.built_in and "adj_t" in added and _holds_the_edges(transformed.attributes["adj_t"], transformed):
         added.remove("adj_t")  # it gets those edges as it gets any
     if code.method:  # a module's use of these is probed
         added += _added_to_edges(given, transformed, task)
@@ -56,6 +58,11 @@ def _is_same(new: object, old: np.ndarray) -> bool:
     """Whether an attribute is as it came, but for a transform's cast to float32."""
     is_alike = isinstance(new, np.ndarray) and new.shape == old.shape
     return new is old or (is_alike and np.allclose(np.asarray(new), old, rtol=1e-6, atol=0, equal_nan=True))
+
+
+def _holds_the_edges(matrix: Any, graph: Graph) -> bool:
+    edges = graph.edge_set.matrix(graph.num_nodes)
+    return sp.issparse(matrix) and matrix.shape == edges.shape and abs(edges - matrix).max() < 1e-5
 
 
 def _added_to_edges(given: Graph, transformed: Graph, task: Task) -> list[str]:

@@ -210,6 +210,9 @@ class Args(argparse.Namespace):
             raise MissingSetting(name, list(object.__getattribute__(self, "__dict__")))
         return self._fallbacks[name]
 
+    def __repr__(self) -> str:
+        return f"Args({object.__getattribute__(self, '__dict__')})"  # printing them is no use of them
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Args, (vars(self), self._fallbacks)
 
@@ -224,10 +227,3 @@ class Args(argparse.Namespace):
 
     def keys(self) -> list[str]:
         return list(vars(self))
-
-
-def unread(args: Args, names: Iterable[str]) -> list[str]:
-    """Those of `names` that were never read. After a copy or `vars`, there is no telling."""
-    if {"__dict__", "__reduce_ex__"} & args._read:
-        return []
-    return [name for name in names if name not in args._read]

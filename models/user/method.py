@@ -188,8 +188,8 @@ def call_method(spec: ModelSpec, task: Task, judge: Judge) -> None:
         _RUNNING.reset(token)
     if not evaluations.kept:
         raise InputError("the method neither calls evaluate nor returns its predictions")
-    if evaluations.latest:  # only the last values are judged, since untrained logits can be anywhere
-        evaluations.latest.refuse_doubts(evaluations.ruled_out)
+    for predictor in dict.fromkeys(evaluations.judged.values()):  # untrained logits can be anywhere
+        predictor.refuse_doubts(evaluations.ruled_out)
 
 
 class _Stopped(BaseException):
@@ -205,7 +205,7 @@ class _Evaluations:
         self._judge = judge
         self._handed = [(data, _contents(data)) for data in arguments if hasattr(data, "to_dict")]
         self._stopped = False
-        self.latest: Predictor | None = None
+        self.judged: dict[str, Predictor] = {}  # the last, and the best
         self.ruled_out: set[OutputKind] = set()
 
     def __call__(self, predictions: Any, probabilities: bool, keep: bool) -> Evaluation:
@@ -222,7 +222,8 @@ class _Evaluations:
         predictor = Predictor(predictions, probabilities, self._task)
         evaluation = self._judge(predictor, keep)
         if keep:
-            self._stopped, self.latest = evaluation.stop, predictor
+            self._stopped = evaluation.stop
+            self.judged |= dict.fromkeys(["last", "best"] if evaluation.best else ["last"], predictor)
             # The logits of rare labels may all sink below 0, so there any evaluation is evidence.
             self.ruled_out |= set() if "log_probabilities" in predictor.doubts else {"log_probabilities"}
         return evaluation

@@ -17,6 +17,7 @@ from nodebench.errors import InputError
 KINDS: tuple[OutputKind, ...] = get_args(OutputKind)
 RANGES = {"logits": (-math.inf, math.inf), "probabilities": (0, 1), "log_probabilities": (-math.inf, 0)}
 ROUNDING = 1e-4  # by which a value may leave its range, as log(p + epsilon) does
+PROPAGATED = 30  # how far above 1 a probability may rise once it is summed over a node's neighbours
 AUXILIARY_LOSS = "auxiliary_loss"
 EMBEDDING = "embedding"
 
@@ -33,12 +34,13 @@ class Prediction(NamedTuple):
         return target.logits(self.values, self.kind or "logits")
 
     def fits(self, kinds: Iterable[OutputKind]) -> set[OutputKind]:
-        """Those of the kinds whose range no value leaves."""
+        """Those of the kinds whose range no value leaves. Undeclared values may have been propagated."""
+        ranges = RANGES if self.kind else RANGES | {"probabilities": (0, PROPAGATED)}
         values = self.values
         return {
             kind
             for kind in kinds
-            if not ((values < RANGES[kind][0] - ROUNDING) | (values > RANGES[kind][1] + ROUNDING)).any()
+            if not ((values < ranges[kind][0] - ROUNDING) | (values > ranges[kind][1] + ROUNDING)).any()
         }
 
 
@@ -55,7 +57,7 @@ def undeclared(giver: str, kinds: Collection[OutputKind]) -> InputError:
 def out_of_range(giver: str, kind: OutputKind) -> InputError:
     bounds = "between 0 and 1" if kind == "probabilities" else "0 or less"
     return InputError(
-        f"{giver} {kind}, as declared, but some values are not {bounds}. "
+        f"{giver} {kind}, as declared, but some values are not {bounds}. Clamp or normalise them. "
         'Where the kind differs between calls, name it in each, as in {"logits": values}'
     )
 

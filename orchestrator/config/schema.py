@@ -19,8 +19,8 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import to_jsonable_python
 
 from nodebench.datasets import splits
+from nodebench.datasets.features import Normalize
 from nodebench.datasets.metrics import METRICS
-from nodebench.datasets.normalization import Normalize
 from nodebench.datasets.perturb import Kind
 from nodebench.datasets.readers.networks import is_networkx
 from nodebench.datasets.readers.pyg import is_pyg

@@ -138,6 +138,7 @@ class CellRuns:
             seconds=0.0 if skip else estimates.seconds(graph, model.cost, train),
             skip=skip,
             unused_train=cell.unused_train,
+            axes=frozenset(key.removeprefix("train_") for key in cell.model_axes),
             wanted_metrics=cell.wanted_metrics,
             own_metrics=cell.own_metrics,
         )

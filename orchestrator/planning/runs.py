@@ -44,7 +44,7 @@ class Recipe(ModelOptions):
         revision: the model's, which changes when its code does.
         preprocessing: the settings that only its transforms or `normalize` use, which the model does not get.
         follows_edges: a perturbation of its runs changes features that are made from the edges.
-        unused_train: the keys of `train` that its model does not use.
+        unused_train, axes: the keys of `train` that its model does not use, and the keys that name its row.
         seconds: a first guess at one run's duration.
         skip: why the runs cannot be done, if they cannot.
         wanted_metrics: those that the tables need. Of `own_metrics`, the others are recorded if they can be.
@@ -64,6 +64,7 @@ class Recipe(ModelOptions):
     dataset: str = ""
     built_in: bool = True
     unused_train: frozenset[str] = frozenset()
+    axes: frozenset[str] = frozenset()
     needs: Needs = field(default_factory=Needs)
     seconds: float = 1.0
     skip: str | None = None

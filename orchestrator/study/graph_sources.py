@@ -12,8 +12,8 @@ from nodebench.datasets import Graph, InputError, load
 from nodebench.datasets.builtin.catalogue import catalogue, find_source
 from nodebench.datasets.builtin.csbm import CSBM
 from nodebench.datasets.cache.graphs import read_only
+from nodebench.datasets.features import resolved
 from nodebench.datasets.loading import is_path
-from nodebench.datasets.normalization import resolved
 from nodebench.datasets.readers.pyg import DatasetClass
 from nodebench.datasets.readers.reader import FORMAT_KEYS, GRAPH_SUFFIXES
 from nodebench.datasets.splits import Shares, SplitRule, is_random

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_type_hints
 
 from pydantic import TypeAdapter
 
-from nodebench.datasets.normalization import Normalize
+from nodebench.datasets.features import Normalize
 from nodebench.errors import InputError, suggest
 from nodebench.models.batching import Sampling
 from nodebench.models.registry import ModelSpec

@@ -72,6 +72,7 @@ def changed_files(package: Path, intact: dict[str, bool], compared: Collection[s
         yield f"the package has lost its list of files, {FILE_LIST}."
         return
     present = [path.relative_to(package) for folder in CLOSED_FOLDERS for path in files_in(package / folder)]
+    present = [path for path in present if path.parts[0] != "code" or path.suffix == ".py"]  # not its logs
     added = [path.as_posix() for path in present if path.as_posix() not in intact and path.name[0] != "."]
     changed = [name for name in (*intact, *added) if not intact.get(name) and name not in compared]
     if changed:

@@ -162,6 +162,7 @@ def _copy_input(key: str, path: Path, inputs: Path, anonymous: bool) -> str:
 
 def _check_package(suites: list[SuiteAsRun], package: Path, data_dir: Path | None) -> None:
     """Plan the cells once more from the package's own files, as a reviewer will."""
+    packed = files_in(package)
     for as_run in suites:
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # the originals have had them
             plan = Replanning(as_run, data_dir)
@@ -173,6 +174,8 @@ def _check_package(suites: list[SuiteAsRun], package: Path, data_dir: Path | Non
                 f"a plugin finds {some(outside)} by a path that another machine will lack. "
                 "Make that relative to the plugin's __file__, and run the suite again."
             )
+    for written in set(files_in(package)).difference(packed):  # by the plugins, such as a log
+        written.unlink()
 
 
 def _is_own(place: Path) -> bool:

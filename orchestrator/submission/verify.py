@@ -1,8 +1,15 @@
 """`verify`: a study's store against its suite, its report against its store, and a sample trained again."""
 
+import base64
+import gzip
+import json
 import math
 import random
+import re
+import tempfile
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -10,17 +17,19 @@ from statistics import fmean
 import numpy as np
 import torch
 
+from nodebench.errors import some
 from nodebench.models.code.files import Files
 from nodebench.models.process_state import library_patches
 from nodebench.orchestrator.execution.trainer import train_apart
 from nodebench.orchestrator.planning.cell_runs import CellRuns
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results import Results
+from nodebench.results.report.writing import WRITTEN, write_report
 from nodebench.results.store.records import Arrays, Outcome, RunRecord, Status
 from nodebench.results.store.stored_cells import StoredCell, StoredRun
 
-from . import checksums, report_check
 from .as_run import suites_as_run
+from .checksums import changed_files, differing_lines, files_in, intact_files
 from .installation import LIBRARIES
 from .replanning import Problem, Replanning, run_of
 
@@ -28,6 +37,9 @@ from .replanning import Problem, Replanning, run_of
 MOST_FOR_A_RUN = 10.0
 MOST_ON_AVERAGE = 1.0
 ROUNDING = 1e-6
+PAGE_DATA = re.compile(r'(?<=<script id="data" type="application/octet-stream">)[^<]*')
+DRAWING = re.compile(r'<script id="plotly".*?</script>|data:application/pdf;base64,[^"]*', re.DOTALL)
+T_SNE = b"node,class,x,y,panel\n"  # how the data of a figure begin whose points depend on the processor
 
 
 @dataclass(frozen=True)
@@ -118,14 +130,11 @@ class Verification:
             self.cells |= dict.fromkeys(replanning.cells, replanning)
             self.problems += replanning.problems
         self.stored = len({run.key for as_run in suites for cell in as_run.cells for run in cell.ok})
-        expected = report_check.made_again(shown, folder)
-        intact = checksums.intact_files(folder)
-        if not intact and not all(as_run.manifest.resolved for as_run in suites):
-            self.problems += report_check.earlier_report_problems(folder, expected)
-            return
-        self.problems += report_check.report_problems(folder, expected, intact)
+        expected = made_again(shown, folder)
+        intact = intact_files(folder)
+        self.problems += report_problems(folder, expected, intact)
         if any(as_run.manifest.suite_file for as_run in suites):
-            changed = checksums.changed_files(folder, intact, compared=expected)
+            changed = changed_files(folder, intact, compared=expected)
             self.problems += [Problem("fault", text) for text in changed]
 
     def reruns(self, count: int, seed: int) -> Iterator[Rerun]:
@@ -157,3 +166,50 @@ def _train(planned: CellRuns, record: RunRecord, files: Files) -> Outcome:
     if library_patches():
         return train_apart(run, graph, code, files, device)
     return Runner(device, lambda _: graph, lambda _: code, files=lambda: files).run(run)
+
+
+def made_again(results: Results, folder: Path) -> dict[str, bytes]:
+    """The files of the report by their names. Nothing is written to `folder`."""
+    with tempfile.TemporaryDirectory() as temporary:
+        write_report(results, [folder], temporary)
+        names = json.loads(Path(temporary, WRITTEN).read_bytes())
+        return {name: Path(temporary, name).read_bytes() for name in names}
+
+
+def report_problems(folder: Path, expected: dict[str, bytes], intact: dict[str, bool]) -> Iterator[Problem]:
+    """Each file must be the expected one. One that is as it was packed may differ as another machine's does."""
+    redrawn: list[str] = []
+    for name, content in expected.items():
+        if not (folder / name).is_file():
+            yield Problem("fault", f"{name} is missing. To write it anew: nodebench report {folder}")
+        elif (found := (folder / name).read_bytes()) != content:
+            is_picture = name.endswith((".png", ".pdf")) or content.startswith(T_SNE)
+            lines = () if is_picture else differing_lines(_text(found, redrawn), _text(content, redrawn))
+            where = some(lines, 3)
+            if not where and (is_picture or name == "report.html") and not intact.get(name):
+                where = "its bytes differ"
+            if where:
+                yield _differs(folder, name, where)
+            elif is_picture:
+                redrawn.append(name)
+    if redrawn:
+        yield Problem("note", f"this machine draws {some(redrawn)} otherwise. They are as they were packed.")
+    present = [path.relative_to(folder) for part in ("tables", "figures") for path in files_in(folder / part)]
+    if others := [path for path in present if path.as_posix() not in expected and path.name[0] != "."]:
+        yield Problem("fault" if intact else "note", f"the store does not give {some(others)}.")
+
+
+def _differs(folder: Path, name: str, where: str) -> Problem:
+    advice = f"After report --set, give verify the same --set. To write it anew: nodebench report {folder}"
+    return Problem("fault", f"{name} is not what the store gives: {where}. {advice}")
+
+
+def _text(content: bytes, redrawn: list[str]) -> str:
+    """A file's text. Of the page, that is without plotly and the PDFs, and with its data but for `redrawn` points."""
+    text = DRAWING.sub("", content.decode(errors="replace"))
+    with suppress(OSError, ValueError, EOFError, LookupError, zlib.error):  # no page, or a damaged one
+        data = json.loads(gzip.decompress(base64.b64decode(PAGE_DATA.findall(text)[0])))
+        for name in (name for name in redrawn if name.endswith(".csv")):
+            del data["figures"][Path(name).stem]
+        return PAGE_DATA.sub("", text, count=1) + json.dumps(data)
+    return text

@@ -22,6 +22,7 @@ class Optimizer:
     Attributes:
         trained: the parameters that have had a gradient.
         setup_seconds: spent in making torch's optimiser.
+        overruled: the keys of `train` that each of the model's groups of parameters sets for itself.
     """
 
     def __init__(self, model: GraphModel, options: Train, target: Target, train_labels: Tensor) -> None:
@@ -29,6 +30,7 @@ class Optimizer:
         self._options = options
         self._torch: torch.optim.Optimizer | None = None
         self.setup_seconds = 0.0
+        self.overruled: set[str] = set()
         self._parameters: list[Tensor] = []
         self._idle: list[Tensor] = []
         self._best: tuple[list[Tensor], dict[str, Any]] | None = None
@@ -83,6 +85,7 @@ class Optimizer:
         start = time.perf_counter()
         groups = model.parameter_groups()
         shared: dict[str, Any] = {"lr": options.lr, "weight_decay": options.weight_decay}
+        self.overruled = {key for key in shared if all(isinstance(g, dict) and key in g for g in groups)}
         if options.optimizer == "sgd":
             self._torch = _bare(torch.optim.SGD)(groups, momentum=options.momentum, **shared)
         else:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nodebench.datasets import Graph
-from nodebench.datasets.edge_features import following_edges
+from nodebench.datasets.features import following_edges
 from nodebench.datasets.inductive import fitted, subgraph
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation

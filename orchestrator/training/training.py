@@ -13,14 +13,14 @@ import numpy as np
 import torch
 
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
+from nodebench.errors import InputError, some
 from nodebench.models.base import NoEmbedding
 from nodebench.models.build import build, plain_attributes, weights_of
-from nodebench.models.checks.findings import Trained, TrainedModule
+from nodebench.models.checks.findings import Trained, TrainedModule, unread
 from nodebench.models.checks.table import run_checks
 from nodebench.models.process_state import own_randomness
 from nodebench.models.registry import ModelSpec
 from nodebench.models.task import Task
-from nodebench.models.user.arguments import unread
 from nodebench.models.user.method import Evaluation, MethodOutput, Predictor, call_method
 from nodebench.models.user.outputs import means
 from nodebench.orchestrator.config.schema import SELECTION_KEYS, Train
@@ -84,6 +84,14 @@ class Training(ABC):
     def weights(self) -> dict[str, np.ndarray]:
         return {}
 
+    def _drop_unused(self, record: RunRecord, train: set[str]) -> None:
+        """Take these keys of `train` and the unread settings out of a record. None of them may name its row."""
+        settings = unread(self._spec, self._task, self._task.settings)
+        record.settings = {key: value for key, value in record.settings.items() if key not in settings}
+        record.train = {key: value for key, value in record.train.items() if key not in train}
+        if idle := (settings | train) & self._data.run.recipe.axes:
+            raise InputError(f"{some(sorted(idle))} cannot be an axis, since the model does not use it")
+
 
 def milliseconds(work: Callable[[], object], device: torch.device) -> float:
     """The median of some passes, after as many to warm up."""
@@ -126,6 +134,7 @@ class ModuleTraining(Training):
 
     def describe(self, record: RunRecord) -> None:
         task, run = self._task, self._data.run
+        self._drop_unused(record, set() if self._spec.built_in else self._optimizer.overruled)
         record.accelerated = task.accelerate or None
         record.sampled_evaluation = bool(task.sampling and not task.sampling.all_neighbours) or None
         record.parameters = sum(parameter.numel() for parameter in self.model.parameters())
@@ -206,9 +215,7 @@ class MethodTraining(Training):
     def describe(self, record: RunRecord) -> None:
         record.evaluations = len(self.selection.losses) + len(self._not_kept.losses)
         record.sampled_evaluation = bool(self._latest and self._latest.samples) or None
-        if self._spec.signature.takes_namespace:
-            for key in unread(self._task.args, record.train.keys() - SELECTION_KEYS):
-                del record.train[key]
+        self._drop_unused(record, unread(self._spec, self._task, record.train.keys() - SELECTION_KEYS))
 
     def timing(self) -> dict[str, float]:
         """The milliseconds of predicting the whole graph, or NaN if the method passed an array."""

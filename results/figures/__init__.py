@@ -16,14 +16,12 @@ from nodebench.results.store.manifest import SuiteKeys
 from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables.names import PaperNames
 
-from .canvas import FigureRequest, Unsupported
 from .cost import cost
-from .description import Drawing
-from .embeddings import embeddings
+from .description import Drawing, FigureRequest, Unsupported
 from .learning_curves import curves, frequency_response, gpr_weights, weights_in_training
 from .paper import draw
 from .ranks import rank_diagram
-from .sliced_accuracy import slices
+from .saved_outputs import embeddings, slices
 from .style import RC, model_styles
 from .sweeps import axis, heatmap, homophily_sweep, missing_edges, noise
 

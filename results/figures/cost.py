@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from . import canvas
-from .canvas import FigureRequest
-from .description import Axis, Drawing, Panel
+from . import description
+from .description import Axis, Drawing, FigureRequest, Panel
 
 COSTS = {
     "train_seconds": "Training time (s)",
@@ -22,21 +21,21 @@ def cost(request: FigureRequest) -> Drawing:
     for cell in cells:
         for name, title in COSTS.items():
             if found := [value for run in cell.ok if (value := getattr(run, name)) is not None]:
-                panel = f"{canvas.panel_name(cell)}: {title.partition(' (')[0].lower()}"
-                point = canvas.point(cell, panel, cell.row, np.median(found), cell.shown())
+                panel = f"{description.panel_name(cell)}: {title.partition(' (')[0].lower()}"
+                point = description.point(cell, panel, cell.row, np.median(found), cell.shown())
                 points.append(point | {"cost": name})
-    data = canvas.frame(points)
-    if data["panel"].nunique() > canvas.MAX_PANELS and "total_seconds" in data["cost"].values:
+    data = description.frame(points)
+    if data["panel"].nunique() > description.MAX_PANELS and "total_seconds" in data["cost"].values:
         data = data[data["cost"] != "train_seconds"]  # there is room for only one of the two times
-    looks = canvas.looks_of(request, data, lines=False)
+    looks = description.looks_of(request, data, lines=False)
     panels = []
-    for title, rows in canvas.by_panel(data):
+    for title, rows in description.by_panel(data):
         costs = rows["x"].tolist()
         x = Axis(COSTS[rows["cost"].iloc[0]], log=max(costs) > 10 * min(costs) > 0)
         if x.log:
             x.ticks = _log_ticks(min(costs), max(costs))
-        panels.append(Panel(title, "points", x, Axis(), canvas.series_of(rows, costs, looks)))
-    caption = canvas.seeds_caption(data, "Mean scores; error bars are 95% intervals.")
+        panels.append(Panel(title, "points", x, Axis(), description.series_of(rows, costs, looks)))
+    caption = description.seeds_caption(data, "Mean scores; error bars are 95% intervals.")
     caption += " Costs are medians. Memory is what a run added to its process."
     if "total_seconds" in data["cost"].values:
         caption += " The total time adds transforms, building and pre-training."
@@ -45,7 +44,7 @@ def cost(request: FigureRequest) -> Drawing:
     if len({run.hardware for cell in cells for run in cell.ok}) > 1:
         caption += " They come from several kinds of hardware, so their times do not compare."
     drawing = Drawing(panels, data.drop(columns="cell"), caption, looks, data["cost"].nunique())
-    canvas.score_axes(drawing, cells)
+    description.score_axes(drawing, cells)
     return drawing
 
 

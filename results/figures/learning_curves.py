@@ -8,8 +8,20 @@ import seaborn as sns
 
 from nodebench.results.store.stored_cells import StoredCell
 
-from .canvas import FigureRequest, Unsupported, check_panels, curve, lines, panel_name, score_axes
-from .description import Axis, Drawing, Panel, Point, Series
+from .description import (
+    Axis,
+    Drawing,
+    FigureRequest,
+    Panel,
+    Point,
+    Series,
+    Unsupported,
+    check_panels,
+    curve,
+    lines,
+    panel_name,
+    score_axes,
+)
 from .style import Look
 
 MAX_BANDS = 4  # more would hide the lines

@@ -6,8 +6,7 @@ from nodebench.results.statistics.inference import critical_difference
 from nodebench.results.store.stored_cells import grouped
 from nodebench.results.tables.summaries import UNRANKED, ranks
 
-from .canvas import MAX_LINES, FigureRequest, Unsupported
-from .description import Axis, Bar, Drawing, Panel, Point, Series
+from .description import MAX_LINES, Axis, Bar, Drawing, FigureRequest, Panel, Point, Series, Unsupported
 from .style import made_distinct
 
 CAPTION = "A bar at the left joins models that Nemenyi's test, at 5%, does not tell apart."

@@ -8,8 +8,13 @@ from nodebench.results.store.dataframes import perturbation_curves, perturbed_sc
 from nodebench.results.store.stored_cells import Row, StoredCell, show, with_axes
 from nodebench.results.tables.score_style import most_decimals
 
-from .canvas import (
+from .description import (
+    Axis,
+    Drawing,
     FigureRequest,
+    Panel,
+    Point,
+    Series,
     Unsupported,
     add_top_axes,
     by_panel,
@@ -20,7 +25,6 @@ from .canvas import (
     score_label,
     seeds_caption,
 )
-from .description import Axis, Drawing, Panel, Point, Series
 from .style import Look
 
 AXIS_NAMES = {

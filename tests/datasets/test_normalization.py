@@ -2,8 +2,8 @@ import numpy as np
 import scipy.sparse as sp
 from helpers import small_graph
 
+from nodebench.datasets.features import normalized
 from nodebench.datasets.graph import make_graph
-from nodebench.datasets.normalization import normalized
 
 
 def test_only_bags_of_words_are_normalised_unasked():

@@ -65,7 +65,15 @@ def shuffled():
     ]
 
 
+def churning():
+    """Nodes come and go, and their features drift."""
+    generator = torch.Generator().manual_seed(0)
+    parts = [growing()[2].subgraph(torch.randperm(80, generator=generator)[:76]) for _ in range(3)]
+    return [part.update({"x": part.x + 0.02 * torch.randn(76, 12, generator=generator)}) for part in parts]
+
+
 SOURCES = {
+    "churning": churning,
     "growing": growing,
     "without features": lambda: growing(features=False),
     "numbered anew": shuffled,

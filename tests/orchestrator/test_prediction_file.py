@@ -60,7 +60,7 @@ def test_a_node_that_lacks_only_some_labels_is_predicted(command, target):
 
 
 @pytest.mark.parametrize(
-    "name", ["graph/node_labels.csv", "graph/labels.csv", "link.csv", "notes.csv", "out/runs.csv", "graph"]
+    "name", ["graph/node_labels.csv", "graph/labels.csv", "link.csv", "notes.csv", "out/runs.csv", "p.tsv"]
 )
 def test_predictions_replace_no_other_file_and_never_become_the_labels(command, name):
     study(two_classes(), unlabelled=[])

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.raw import Matrix
-from nodebench.datasets.edge_features import one_hot
+from nodebench.datasets.features import one_hot
 from nodebench.datasets.graph import dense
 from nodebench.datasets.limits import check_size
 from nodebench.datasets.text import as_integers

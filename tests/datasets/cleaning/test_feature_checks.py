@@ -57,3 +57,8 @@ def test_a_column_that_is_the_label_is_refused_with_two_ways_out():
     assert read("g", keep=["topic"])[0].num_features == 5
     with pytest.raises(InputError, match='keep has no key "topik". Did you mean "topic"'):
         read("g", keep=["topik"])
+
+
+def test_an_amount_that_only_one_class_has_is_refused():
+    with pytest.raises(InputError, match='"refund" only restates the label'):
+        read(table("refund", (np.arange(NODES) % 3 == 1) * (1 + RANDOM)))

@@ -156,3 +156,10 @@ def test_what_was_withheld_is_named_and_can_be_kept():
     )
     graph = load("g.npz", directed=False, keep=["copy", "edge_weight"])
     assert (list(graph.attributes), graph.edge_weights is None, graph.withheld) == (["copy"], False, ())
+
+
+def test_weights_that_a_threshold_turns_into_that_are_withheld_too():
+    g = GRAPHS["usual"]
+    noise, is_within = g.rng.random(len(g.u)), g.y[g.u] == g.y[g.v]
+    assert g.load(edge_weight=noise + 1.1 * is_within)[0].withheld == ("edge_weight",)
+    assert not g.load(edge_weight=noise + 0.5 * is_within)[0].withheld

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 
+from nodebench.errors import InputError
 from nodebench.models.code.discovery import code_in_plugin, load_plugins
 from nodebench.models.code.file_watch import files_read
 from nodebench.models.code.files import Files
@@ -193,3 +194,14 @@ def test_a_cache_that_code_writes_on_another_machine_is_no_input_there():
     shutil.rmtree("project")
     with packed.in_use():
         assert [called(packed, code)[1] for _ in range(2)] == [{}, {}]
+
+
+def test_a_run_never_loads_the_checkpoint_of_a_run_beside_it():
+    files, code = loaded("torch.save(1, 'best.pt'); yield; yield torch.load('best.pt')")
+    with files.in_use(), imported(code) as spec:
+        assert list(spec.factory()) == [None, 1]
+        next(first := spec.factory())
+        with imported(code) as other:
+            assert list(other.factory()) == [None, 1]
+        with pytest.raises(InputError, match="another run has written best.pt"):
+            next(first)

@@ -10,6 +10,7 @@ from helpers import run_here, small_graph
 from torch_geometric import transforms as T
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_dense_adj
+from user_models import run_model
 
 from nodebench.datasets.cache.folders import no_cache
 from nodebench.errors import InputError, InputWarning
@@ -199,3 +200,13 @@ def test_a_feature_that_restates_the_label_is_refused():
     leak = setting(x=lambda data: torch.cat([data.x, torch.tensor(np.load("labels.npy"))[:, None]], dim=1))
     with pytest.raises(InputError, match="only restates the label"):
         transformed(graph, find_transforms(leak, []))
+
+
+def test_a_built_in_model_is_told_of_an_adj_t_that_is_not_its_edges():
+    def notes(transform):
+        return str(run_model({"name": "gcn", "transform": transform}).notes)
+
+    assert "never reads" not in notes("ToSparseTensor")
+    assert "adds adj_t, which it never reads" in notes(
+        setting(adj_t=lambda data: torch.eye(len(data.x)).to_sparse())
+    )

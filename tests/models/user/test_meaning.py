@@ -169,3 +169,20 @@ def test_certain_answers_have_finite_logits(kind):
     certain = torch.tensor([[0.0, 1.0]])
     logits = MultiLabel(("a", "b")).logits(certain if kind == "probabilities" else certain.log(), kind)
     np.testing.assert_allclose(logits, [[-27.63, 27.63]], atol=0.01)
+
+
+def test_probabilities_that_were_propagated_past_one_must_be_declared():
+    model = net(
+        forward=lambda self, x, edge_index: APPNP(5, 0.1)(self.conv(x, edge_index).softmax(1), edge_index)
+    )
+    with pytest.raises(InputError, match="could be probabilities"):
+        run_model(model)
+
+
+def test_a_methods_best_evaluation_is_judged_as_well_as_its_last():
+    def method(x, y, evaluate):
+        evaluate(torch.full((len(x), 3), 0.5))
+        evaluate(1e3 * torch.randn(len(x), 3))
+
+    run_model(method)
+    assert "could be probabilities" in records("out")[0]["reason"]

@@ -1,6 +1,8 @@
 import copy
 
 import paper_models
+import torch
+from helpers import records
 from user_models import Net, net, run_model
 
 
@@ -19,3 +21,21 @@ def test_a_namespace_is_also_a_dictionary_and_can_be_copied():
         )
 
     assert run_model({"model": net(__init__=build), "a": 1}).failed == 0
+
+
+def prints_its_args(args, x, evaluate):
+    print(args)
+    evaluate(torch.randn(len(x), 3))
+
+
+def test_a_record_lacks_what_was_only_printed():
+    run_model({"model": prints_its_args, "depth": 3})
+    (record,) = records("out")
+    assert record["status"] == "ok" and not record["settings"] and "lr" not in record["train"]
+
+
+def test_an_axis_that_is_never_used_gives_no_rows():
+    own_rate = net(parameter_groups=lambda self: [{"params": list(self.parameters()), "lr": 0.01}])
+    for model in (prints_its_args, own_rate):
+        run_model({"model": model, "train": {"lr": [0.1, 0.2]}})
+    assert ["lr cannot be an axis" in record["reason"] for record in records("out")] == [True] * 4

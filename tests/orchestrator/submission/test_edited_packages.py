@@ -14,7 +14,7 @@ from helpers import run_here
 from nodebench.models.code.discovery import load_plugins
 from nodebench.orchestrator.submission.checksums import write_file_list
 from nodebench.orchestrator.submission.export import export
-from nodebench.orchestrator.submission.report_check import PAGE_DATA
+from nodebench.orchestrator.submission.verify import PAGE_DATA
 from nodebench.results import report
 
 PLUGIN = """

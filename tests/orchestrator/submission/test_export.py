@@ -249,3 +249,13 @@ def test_the_scan_looks_inside_arrays_and_gzip():
     torch.save({"trained_in": "/home/quillon/a"}, "c.pt")
     for name in ("a.npz", "b.gz", "c.pt"):
         assert giveaways.found_in(Path(name), own=False) == {"path": {"/home/quillon"}}
+
+
+def test_a_log_that_a_plugin_opens_is_not_packed_and_spoils_no_verification(command):
+    write("reader.py", READER + "\nopen('train.log', 'a').close()\n")
+    write("scale.json", "2")
+    write("shift.json", "1")
+    command("run", write_suite(models=["reader"], plugins=["reader.py"]), "--out", "out", "--debug")
+    command("export", "out", "--out", "x.zip")
+    assert not list(unpack().rglob("train.log"))
+    assert "agree exactly" in command("verify", "elsewhere")

@@ -15,7 +15,7 @@ from written_reports import PROMISES
 from nodebench.datasets import register_metric
 from nodebench.results import load, report
 from nodebench.results.figures import KINDS
-from nodebench.results.figures.canvas import FigureRequest
+from nodebench.results.figures.description import FigureRequest
 from nodebench.results.figures.ranks import rank_diagram
 from nodebench.results.figures.style import model_styles
 from nodebench.results.tables.comparison import comparison_tables

@@ -1,4 +1,4 @@
-"""Scaling a graph's features."""
+"""Scaling a graph's features, and making them from the edges of a graph that has none."""
 
 import math
 from dataclasses import replace
@@ -9,12 +9,14 @@ import scipy.sparse as sp
 
 from nodebench.errors import InputError, suggest
 
-from .graph import SPARSE_BELOW, FeatureArray, Graph, dense
+from .edges import Edges
+from .graph import SPARSE_BELOW, FeatureArray, Graph, compact, dense
 from .limits import check_size
 
 Normalize = Literal["auto", "rows", "standard", "none"]
 
 NOISE = 1e-3  # a value this near to 0 or 1 counts as that
+DEGREE_CAP = 63
 
 
 def normalized(graph: Graph, how: str, known: FeatureArray | None = None) -> Graph:
@@ -54,3 +56,36 @@ def is_bag_of_words(x: FeatureArray) -> bool:
         return False
     ones = np.count_nonzero(values > 1 - NOISE)
     return bool(ones == np.count_nonzero(values > NOISE) and 0 < ones < SPARSE_BELOW * math.prod(x.shape))
+
+
+def following_edges(graph: Graph, trained_on: Graph | None = None) -> Graph:
+    """The graph with any such features made anew. Their scaling is fitted on `trained_on`, or on itself."""
+    if not graph.features_from:
+        return graph
+    known = None if trained_on is None or graph.scaling == "none" else _features(trained_on)
+    return normalized(replace(graph, features=_features(graph)), graph.scaling, known)
+
+
+def _features(graph: Graph) -> FeatureArray:
+    make = degree_features if graph.features_from == "degrees" else _edge_means
+    return compact(make(graph.edge_set, graph.num_nodes))
+
+
+def degree_features(edges: Edges, nodes: int) -> sp.csr_array:
+    """A one-hot code of the degree, capped; if directed, of both degrees."""
+    codes = []
+    for ends in edges.pairs[::-1] if edges.directed else [edges.pairs.ravel()]:
+        codes.append(one_hot(np.minimum(np.bincount(ends, minlength=nodes), DEGREE_CAP), DEGREE_CAP + 1))
+    return sp.hstack(codes, format="csr")
+
+
+def _edge_means(edges: Edges, nodes: int) -> np.ndarray:
+    """Each node's mean of its edges' features, which OGB's baselines use on ogbn-proteins."""
+    columns = edges.attributes["edge_attr"].T
+    sums = [sum(np.bincount(ends, column, nodes) for ends in edges.pairs) for column in columns]
+    return np.stack(sums, axis=1) / np.bincount(edges.pairs.ravel(), minlength=nodes).clip(min=1)[:, None]
+
+
+def one_hot(codes: np.ndarray, width: int) -> sp.csr_array:
+    rows = len(codes)
+    return sp.csr_array((np.ones(rows, np.float32), codes, np.arange(rows + 1)), shape=(rows, width))

@@ -1,4 +1,4 @@
-"""The Planetoid files of Cora, CiteSeer and PubMed (Yang et al. 2016). They are pickles, so built-in graphs only."""
+"""The formats in which built-in graphs were published. Some hold pickles, so no user's file is read as one."""
 
 import pickle
 from pathlib import Path
@@ -12,7 +12,7 @@ from .reader import READERS, Reader, ReadOptions
 
 
 def read_planetoid(files: dict[str, Path], options: ReadOptions) -> RawGraph:
-    """Read the graph. Its test nodes are stored apart, under an index that skips CiteSeer's isolated ones."""
+    """Cora, CiteSeer and PubMed (Yang et al. 2016). The index of the test nodes skips CiteSeer's isolated ones."""
     name = next(iter(files)).split(".")[1]
     part = {
         key: pickle.loads(files[f"ind.{name}.{key}"].read_bytes(), encoding="latin1")
@@ -32,4 +32,22 @@ def read_planetoid(files: dict[str, Path], options: ReadOptions) -> RawGraph:
     return RawGraph(features, labels, edges, list(masks))
 
 
+def read_geom_gcn_text(files: dict[str, Path], options: ReadOptions) -> RawGraph:
+    """The two text files in which Geom-GCN's authors published the WebKB graphs (Pei et al. 2020)."""
+    lines = files["out1_node_feature_label.txt"].read_text().replace("\t", ",").splitlines()
+    table = np.loadtxt(lines, delimiter=",", skiprows=1, dtype=np.int64)
+    table = table[table[:, 0].argsort()]
+    edges = np.loadtxt(files["out1_graph_edges.txt"], skiprows=1, dtype=np.int64).T
+    return RawGraph(table[:, 1:-1], table[:, -1], edges)
+
+
+def read_graphdata(path: Path, options: ReadOptions) -> RawGraph:
+    """GraphData's copies of the Amazon and Coauthor graphs."""
+    with np.load(path, allow_pickle=True) as arrays:
+        edges = np.stack(arrays["adj_matrix"].item().nonzero())
+        return RawGraph(arrays["node_attr"].item(), arrays["node_label"], edges)
+
+
 READERS.add("planetoid", Reader(read_planetoid))
+READERS.add("geom-gcn", Reader(read_geom_gcn_text))
+READERS.add("graphdata", Reader(read_graphdata))
