@@ -49,7 +49,7 @@ test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),install)
 	$(GPU_PYTHON) benchmarks/gpu.py
 	$(GPU_PYTHON) -m pytest -k cuda tests/models/test_base.py tests/models/batching tests/models/ops tests/models/zoo tests/orchestrator/training/test_process.py
 
-# Each part writes its file in benchmarks/timings, and the last line builds docs/performance.md from those.
+# Each part writes its file in benchmarks/timings, and the last line builds the tables of speed from those.
 benchmarks: install
 	$(BIN)/python benchmarks/acceleration.py
 	$(BIN)/python benchmarks/epochs.py

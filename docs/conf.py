@@ -21,7 +21,7 @@ PUBLIC = ["orchestrator", "models", "datasets", "results"]
 project = "nodebench"
 release = importlib.metadata.version("nodebench")
 root_doc = "README"
-include_patterns = ["README.md", "docs/*.md", "results/reference/*.md"]
+include_patterns = ["README.md", "docs/*.md", "results/reference/*.md", "benchmarks/timings/*.md"]
 exclude_patterns = [".*", "build", "runs", "tests"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 

@@ -20,8 +20,7 @@ from pydantic import BaseModel
 from nodebench.models.registry import MODELS
 from nodebench.orchestrator.cli.commands import app
 from nodebench.orchestrator.config import schema
-from nodebench.orchestrator.config.suite import Suite, built_in
-from nodebench.orchestrator.config.yaml_file import read_yaml
+from nodebench.orchestrator.config.suite import Suite
 
 DOCS = Path(__file__).resolve().parent
 ATTRIBUTE = re.compile(
@@ -185,14 +184,6 @@ def commands_and_options() -> dict[str, str]:
     }
 
 
-def suites() -> str:
-    rows = [
-        [f"[`{name}`](../orchestrator/suites/{path.name})", read_yaml(path).values["description"]]
-        for name, path in built_in().items()
-    ]
-    return markdown(["suite", "what it shows"], rows)
-
-
 def public_names() -> str:
     rows = []
     for folder in PUBLIC:
@@ -207,7 +198,7 @@ def public_names() -> str:
 def tables() -> dict[str, str]:
     found = {f"{name}-keys": keys(section) for name, section in SECTIONS.items()}
     found |= commands_and_options()
-    return found | {"models": models(), "batches": batches(), "suites": suites(), "api": public_names()}
+    return found | {"models": models(), "batches": batches(), "api": public_names()}
 
 
 def with_tables(page: str, tables: dict[str, str]) -> str:

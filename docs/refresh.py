@@ -24,7 +24,13 @@ from nodebench.results.tables.score_style import ScoreStyle
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "results/reference"
-PAGES = [ROOT / "README.md", ROOT / "docs/reproduction.md", ROOT / "docs/performance.md"]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "docs/reproduction.md",
+    ROOT / "results/reference/README.md",
+    ROOT / "docs/performance.md",
+    ROOT / "benchmarks/timings/README.md",
+]
 PICTURES = {  # each suite's figure
     "homophily-sweep": "homophily-sweep",
     "homophily-sweep-tuned": "homophily-sweep",

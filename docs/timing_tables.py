@@ -127,13 +127,6 @@ def built_in(timings: Timings) -> str:
     return f"{six}\n\nWith denser features:\n\n{markdown(grid(denser).reset_index())}"
 
 
-def earlier(timings: Timings) -> str:
-    rows = rows_of(timings)
-    ratios = rows["other"] / rows["ours"]
-    table = grid(rows.assign(cell=ratios.map("{:.2f}".format))).assign(ratio=f"{geometric_mean(ratios):.2f}×")
-    return markdown(table.rename_axis(f"against commit {rows['commit'][0]}").reset_index())
-
-
 def sampling(timings: Timings) -> str:
     """Each side's median, and how many times as fast ours are as DGL and as the same module in PyG."""
 
@@ -170,7 +163,6 @@ TABLES: dict[str, Callable[[Timings], str]] = {
     "memory": memory,
     "profile": profile,
     "built-in": built_in,
-    "earlier": earlier,
     "sampling": sampling,
     "studies": studies,
 }

@@ -116,7 +116,7 @@ def test_the_reference_tables_are_those_of_the_code():
 
 def test_the_manuals_tables_are_those_of_the_reference_stores(tmp_path):
     refresh = runpy.run_path(str(ROOT / "docs/refresh.py"))
-    names = re.findall(r"<!-- table: (\S+) -->", (ROOT / "docs/reproduction.md").read_text())
+    names = re.findall(r"<!-- table: (\S+) -->", "".join(page.read_text() for page in refresh["PAGES"]))
     suites = [name for name in names if (refresh["REFERENCE"] / name).is_dir()]
     tables = refresh["rebuild"](suites, tmp_path)
     for page in refresh["PAGES"]:

@@ -21,6 +21,6 @@ def test_a_table_has_the_saved_times_with_their_geometric_means(tmp_path):
     assert tables["timing-dense"] == NOT_MEASURED
 
 
-def test_the_page_on_performance_is_that_of_the_saved_timings():
-    shown, tables = tables_in((ROOT / "docs/performance.md").read_text()), timing_tables()
-    assert shown == {name: tables[name] for name in tables.keys() - {"timing-summary"}}, "run make figures"
+def test_the_pages_show_the_saved_timings():
+    pages = [ROOT / "docs/performance.md", ROOT / "benchmarks/timings/README.md"]
+    assert tables_in("".join(page.read_text() for page in pages)) == timing_tables(), "run make figures"

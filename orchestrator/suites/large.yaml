@@ -1,5 +1,5 @@
 name: large
-description: Three OGB graphs at the settings of their leaderboards' entries. It has never been run on the real data.
+description: Three OGB graphs. Its SIGN is far smaller than the leaderboards', and the suite has never been run on the real data.
 # It downloads the graphs, and wants a GPU. The full-batch rows of ogbn-products need tens of GB.
 # What an entry's published settings leave open is our choice, such as no weight decay and SIGN's epochs.
 datasets:
