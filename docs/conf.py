@@ -56,7 +56,13 @@ def api_section(module_name: str) -> str:
             lines += [f".. autoclass:: {module_name}.{name}", "   :members:", ""]
         else:
             shown_already = f"   :exclude-members: {', '.join(module.__all__)}"
-            lines += [f".. automodule:: {module_name}.{name}", "   :members:", shown_already, ""]
+            lines += [
+                f".. automodule:: {module_name}.{name}",
+                "   :members:",
+                "   :imported-members:",
+                shown_already,
+                "",
+            ]
     return f"\n## {module_name}\n" + directive("eval-rst", *lines)
 
 

@@ -102,7 +102,8 @@ def test_a_run_that_goes_on_from_anothers_file_fails():
 
 
 def test_a_study_that_was_sent_away_never_does_without_a_file_in_silence():
-    suite = project({"method": "os.path.exists('k.txt') and print(k())"}, {"models": ["method"], "seeds": 1})
+    too_late_for_planning = "evaluate(data.x[:, :out_channels]); os.path.exists('k.txt') and print(k())"
+    suite = project({"method": too_late_for_planning}, {"models": ["method"], "seeds": 1})
     for _ in range(2):
         planner = prepare(suite, "out")
         sent = pickle.dumps(replace(planner.study, files=planner.study.files.packed()))

@@ -25,5 +25,7 @@ class Cell(SimpleNamespace):
     ],
 )
 def test_a_fact_is_told_by_graph_or_by_model_with_its_exceptions(graphs, seeds, expected):
-    cells = [Cell(dataset=g, graph_name=g, label=m, row=m) for g in graphs for m in "abcd"]
+    cells = [
+        Cell(dataset=g, graph_name=g, label=m, row=m, title=f"{m} on {g}") for g in graphs for m in "abcd"
+    ]
     assert str(varying("Seeds", cells, lambda cell: str(seeds(cell)))) == f"Seeds: {expected}."
