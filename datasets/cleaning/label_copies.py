@@ -1,6 +1,7 @@
 """Finding the columns that are a label in another form, on all the nodes or only on some."""
 
 from collections.abc import Iterator, Sequence
+from statistics import mode
 
 import numpy as np
 
@@ -41,14 +42,12 @@ def copied_columns(
 
 def _blocks(values: FeatureArray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Some columns' numbers and values: as they are, and then with NaN for each one's commonest value."""
-    from scipy.stats import mode
-
     filled = np.flatnonzero((values != 0).sum(axis=0) >= MIN_GROUP)
     for start in range(0, len(filled), COLUMNS_AT_ONCE):
         columns = filled[start : start + COLUMNS_AT_ONCE]
         x = dense(values[:, columns]).astype(float)
         yield columns, x
-        yield columns, np.where(x == mode(x[:: 1 + len(x) // 200]).mode, np.nan, x)
+        yield columns, np.where(x == list(map(mode, x[:: 1 + len(x) // 200].T.tolist())), np.nan, x)
 
 
 def _following(x: np.ndarray, y: np.ndarray, is_class: bool, close: float) -> np.ndarray:
