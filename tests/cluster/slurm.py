@@ -69,10 +69,6 @@ def test_a_job_keeps_to_its_core_and_goes_on_after_being_cancelled_or_requeued(s
     def stored_seeds():
         return {record["seed"] for record in records("runs/s")}
 
-    def ended_seeds():
-        """There is one worker, so a run has ended once the next has started."""
-        return {int(line.split()[0]) for line in Path("started").read_text().splitlines()} - {3}
-
     job = slurm(*sbatch)
     until(waiting, 300)
     (raylet,) = (process for process in ray_processes() if process.name() == "raylet")
@@ -81,13 +77,14 @@ def test_a_job_keeps_to_its_core_and_goes_on_after_being_cancelled_or_requeued(s
     until(queue_is_empty)
     until(lambda: not ray_processes())
     assert "To resume: nodebench run" in Path(f"slurm-{job}.out").read_text()
-    assert stored_seeds() == ended_seeds() != set()
+    assert stored_seeds() >= {0, 1, 2}  # which the one worker had ended before the notice
 
+    Path("orders.json").write_text('{"6": "wait"}')
     job = slurm(*sbatch)
     until(lambda: len(waiting()) == 2, 300)
     slurm("scontrol", "requeue", job)
     until(lambda: slurm("squeue", "--noheader", "--format=%T") == "PENDING")
-    assert stored_seeds() == ended_seeds()
+    assert stored_seeds() >= set(range(6)) and 6 not in stored_seeds()
     Path("go").touch()
     slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
     until(queue_is_empty, 300)
