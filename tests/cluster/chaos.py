@@ -25,7 +25,7 @@ def test_the_scores_are_those_of_an_undisturbed_study(cluster):
         datasets=[TINY | {"nodes": 400, "features": 50}],
         models=["gprgnn", "gcn", "gat"],
         train={"epochs": 60},
-        search={"budget": 6, "seeds": 3},
+        search={"budget": 6, "seeds": 3, "within_split": False},  # or 300 splits would each be tuned
         figures=[],
     )
     rng, kills, seeds = random.Random(0), Counter(), 300
