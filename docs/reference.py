@@ -29,10 +29,11 @@ ATTRIBUTE = re.compile(
 PUBLIC = ["orchestrator", "models", "datasets", "results"]
 FAMILIES = {
     "Features alone or labels alone": "mlp resnet graph-mlp label-propagation correct-and-smooth",
-    "Message passing": "gcn sage gat jknet gcnii gcn-res sage-res gat-res gcn-tuned sage-tuned gat-tuned",
+    "Message passing": "gcn sage gat jknet gcnii gcn-res sage-res gat-res gt-res gcn-tuned sage-tuned gat-tuned",
     "Propagation apart from learning": "sgc sign appnp gprgnn",
     "Spectral filters": "chebnet chebnetii bernnet jacobiconv lanczosnet adalanczosnet",
     "Made for heterophily": "geom-gcn h2gcn acm-gcn fsgnn linkx dir-gnn",
+    "Trees": "boosted-trees",
     "Transformers": "sgformer polynormer",
     "Self-supervised": "deepwalk dgi grace",
 }

@@ -1,7 +1,7 @@
 """`GraphModel`: the interface that the training loop uses. Built-in models implement it, and plugins may."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -20,6 +20,9 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Decay = Annotated[float, Field(ge=0)]
+
+Norm = Literal["none", "layer", "batch"]
+NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
 
 ParameterGroup = dict[str, Any]  # as `torch.optim` takes it
 Space = dict[str, list[Any]]

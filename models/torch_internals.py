@@ -11,6 +11,11 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+GLOBAL_HOOKS = [
+    f"nn.modules.module._global_{step}_hooks"
+    for step in ("forward", "forward_pre", "backward", "backward_pre")
+]
+_global_hooks = attrgetter(*GLOBAL_HOOKS)
 NEEDED_TO_ACCELERATE = [
     "_C.DisableTorchFunction",
     "_C.DisableTorchFunctionSubclass",
@@ -23,13 +28,13 @@ NEEDED_TO_ACCELERATE = [
     "_C._set_throw_on_mutable_data_ptr",
     "_functorch.utils.unwrap_dead_wrappers",
     "autograd.forward_ad._current_level",
-    "nn.modules.module._has_any_global_hook",
     "utils._pytree.tree_map_only",
     "Tensor._indices",
     "Tensor._lazy_clone",
     "Tensor._make_wrapper_subclass",
     "Tensor._values",
     "Tensor._version",
+    *GLOBAL_HOOKS,
 ]
 
 
@@ -61,7 +66,7 @@ def shared_address(tensor: Tensor) -> int | None:
 
 
 def has_global_module_hooks() -> bool:
-    return bool(torch.nn.modules.module._has_any_global_hook())
+    return any(_global_hooks(torch))
 
 
 class TensorShell(Tensor):

@@ -73,9 +73,10 @@ class BatchGraph(PreparedGraph):
             dict.fromkeys([self.num_nodes, *reversed(list(accumulate(self._sample.hops))), self.batch_size])
         )
 
-    def powers(self, exponents: tuple[int, ...]) -> list[Tensor]:
+    def powers(self, exponents: tuple[int, ...], matrix: str = "adjacency") -> list[Tensor]:
         """The batch's rows of those of the whole graph."""
-        of_all = self.whole.cached(("powers in blocks", exponents), lambda: smoothed(self.whole, exponents))
+        key = ("powers in blocks", exponents, matrix)
+        of_all = self.whole.cached(key, lambda: smoothed(self.whole, exponents, matrix))
         return [x.index_select(0, self.n_id) for x in of_all]
 
 

@@ -177,13 +177,13 @@ def layer_by_layer(model: Layered, graph: PreparedGraph, nodes: np.ndarray, laye
     return (model.layer(last, block, h) for block in _blocks(graph, nodes))
 
 
-def smoothed(graph: PreparedGraph, exponents: tuple[int, ...]) -> list[Tensor]:
-    """ÂᵏX for each of some ascending exponents, without ever holding Â."""
+def smoothed(graph: PreparedGraph, exponents: tuple[int, ...], matrix: str) -> list[Tensor]:
+    """`graph.powers`, without ever holding the whole matrix."""
     found = []
     x = graph.dense_x
     for exponent in range(exponents[-1] + 1):
         if exponent:
-            x = stacked((block.adjacency @ x for block in _blocks(graph)), graph.num_nodes)
+            x = stacked((getattr(block, matrix) @ x for block in _blocks(graph)), graph.num_nodes)
         if exponent in exponents:
             found.append(x)
     return found

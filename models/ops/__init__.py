@@ -4,7 +4,7 @@ Each has a CPU path on the quickest kernel that torch offers or on a compiled lo
 and a portable path for any other device.
 """
 
-from .attention import attend
+from .attention import attend, attend_by_products
 from .contrast import ncontrast
 from .dense import Linear, linear
 from .dropout import dropout

@@ -26,13 +26,31 @@ def attend(hop: Hop, h: Tensor, own: Tensor, other: Tensor, p: float, training: 
 
     Shapes: h (nodes, heads, channels); own and other (nodes, heads); the result as h, for a hop's outputs.
     """
-    _, heads, channels = h.shape
+    edges = _edges_of(hop, heads=h.shape[1])
+    scores = leaky_relu_(edges.target.gather(hop.own(own)).add_(edges.source.gather(other)), SLOPE)
+    return _average(edges, scores, h, p, training)
+
+
+def attend_by_products(hop: Hop, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """For each head, Σⱼ softmaxⱼ(qᵢ · kⱼ / √channels) vⱼ over node i and its neighbours.
+
+    Shapes: (nodes, heads, channels). The queries and the result are those of a hop's outputs.
+    """
+    _, heads, channels = queries.shape
+    edges = _edges_of(hop, heads)
+    scores = edges.matrix.products(queries.reshape(-1, channels) * channels**-0.5, keys.reshape(-1, channels))
+    return _average(edges, scores.view(-1, heads), values, 0.0, False)
+
+
+def _average(edges: _Edges, scores: Tensor, h: Tensor, p: float, training: bool) -> Tensor:
+    weights = dropout(edges.target.softmax(scores).flatten(), p, training, edges.draws)
+    return (edges.matrix.weighted(weights) @ h.reshape(-1, h.shape[2])).view(-1, *h.shape[1:])
+
+
+def _edges_of(hop: Hop, heads: int) -> _Edges:
     if heads not in hop.attention:
         hop.attention[heads] = _edges(hop, heads)
-    target, source, matrix, draws = hop.attention[heads]
-    scores = leaky_relu_(target.gather(hop.own(own)).add_(source.gather(other)), SLOPE)
-    weights = dropout(target.softmax(scores).flatten(), p, training, draws)
-    return (matrix.weighted(weights) @ h.reshape(-1, channels)).view(-1, heads, channels)
+    return hop.attention[heads]
 
 
 def _edges(hop: Hop, heads: int) -> _Edges:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from . import kernels
-from .sparse import Pattern, SparseMatrix
+from .sparse import Pattern, SparseMatrix, sampled_product
 
 SAFE_RANGE = 60.0  # of scores; within it, one shift for all of them keeps every exponential a normal number
 
@@ -84,6 +84,10 @@ class EdgeMatrix:
         if weights is None:
             return SparseMatrix(self.pattern, torch.ones_like(self._order, dtype=torch.float32))
         return SparseMatrix(self.pattern, _Linear.apply(weights.flatten(), self._sort, self._unsort))
+
+    def products(self, at_targets: Tensor, at_sources: Tensor) -> Tensor:
+        """For each edge and head, the dot product of the rows at its ends, which are as the matrix numbers them."""
+        return _Linear.apply(sampled_product(self.pattern, at_targets, at_sources), self._unsort, self._sort)
 
     def _sort(self, values: Tensor) -> Tensor:
         return values.index_select(0, self._order)

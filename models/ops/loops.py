@@ -112,3 +112,21 @@ def pair_gradients(
                 at_a[i, head, channel] += passed
                 at_b[j, head, channel] += passed
     return at_a, at_b
+
+
+@compiled
+def forest_sums(forest: np.ndarray, x: np.ndarray, width: int) -> np.ndarray:
+    """For each row of `x` and each of `width` outputs, the sum of the leaves that it reaches in that output's trees.
+
+    `forest` has a row for each node of each tree: for a root its output, and else -1; the feature and the threshold;
+    the left and the right child, counted from the root, or 0 for a leaf; and the value.
+    """
+    sums = np.zeros((len(x), width))
+    for root in np.flatnonzero(forest[:, 0] >= 0):
+        for row in range(len(x)):
+            at = root
+            while forest[at, 3]:
+                goes_left = x[row, int(forest[at, 1])] <= forest[at, 2]
+                at = root + int(forest[at, 3 if goes_left else 4])
+            sums[row, int(forest[root, 0])] += forest[at, 5]
+    return sums

@@ -107,14 +107,15 @@ class PreparedGraph:
     def dense_x(self) -> Tensor:
         return self.x.to_dense()
 
-    def powers(self, exponents: tuple[int, ...]) -> list[Tensor]:
-        """ÂᵏX for each of some ascending exponents."""
+    def powers(self, exponents: tuple[int, ...], matrix: str = "adjacency") -> list[Tensor]:
+        """ÂᵏX for each of some ascending exponents, or the same of another of the graph's matrices."""
 
         def compute() -> list[Tensor]:
-            steps = accumulate(range(exponents[-1]), lambda x, _: self.adjacency @ x, initial=self.dense_x)
+            operator = getattr(self, matrix)
+            steps = accumulate(range(exponents[-1]), lambda x, _: operator @ x, initial=self.dense_x)
             return [x for exponent, x in enumerate(steps) if exponent in exponents]
 
-        return self.cached(("powers", exponents), compute)
+        return self.cached(("powers", exponents, matrix), compute)
 
     @cached_property
     def in_neighbours(self) -> InNeighbours:

@@ -147,7 +147,7 @@ class _Product(torch.autograd.Function):
         grad = grad.contiguous()
         of_values = None
         if ctx.needs_input_grad[1]:
-            of_values = _sampled_product(matrix, grad, ctx.saved_tensors[0])
+            of_values = sampled_product(matrix.pattern, grad, ctx.saved_tensors[0])
         return None, of_values, matrix.T @ grad if ctx.needs_input_grad[2] else None
 
 
@@ -163,13 +163,26 @@ class _Transposed(torch.autograd.Function):
         return _Transposed.apply(grad.contiguous())
 
 
-def _sampled_product(matrix: SparseMatrix, a: Tensor, b: Tensor) -> Tensor:
-    """The entries of a @ b.T where the matrix has its own."""
-    pattern = matrix.pattern
-    if torch.is_grad_enabled():  # for second derivatives
-        return (a.index_select(0, pattern.rows) * b.index_select(0, pattern.indices)).sum(dim=1)
-    where = kernels.csr(pattern.indptr, pattern.indices, matrix.values, matrix.shape)
-    return torch.sparse.sampled_addmm(where, a, b.T, beta=0).values()
+def sampled_product(pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
+    """The entries of a @ b.T where the pattern has its own."""
+    return _SampledProduct.apply(pattern, a, b)
+
+
+class _SampledProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(a, b)
+        if b.dtype == torch.bfloat16:  # for which torch has no such product
+            return (a.index_select(0, pattern.rows) * b.index_select(0, pattern.indices)).sum(dim=1)
+        where = kernels.csr(pattern.indptr, pattern.indices, a.new_zeros(len(pattern.indices)), pattern.shape)
+        return torch.sparse.sampled_addmm(where, a, b.T, beta=0).values()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor]:  # type: ignore[override]
+        a, b = ctx.saved_tensors
+        matrix = SparseMatrix(ctx.pattern, grad.contiguous())
+        return None, matrix @ b, matrix.T @ a
 
 
 def polynomial(matrix: SparseMatrix, weights: Tensor, h: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from nodebench.models.base import Count, Layered, Rate, Settings
+from nodebench.models.base import NORMS, Count, Layered, Norm, Rate, Settings
 from nodebench.models.ops import Features, Hop, Linear
 from nodebench.models.registry import register
 
@@ -34,19 +34,27 @@ class GCN(Layered):
         layers: Count = 2,
         dropout: Rate = 0.5,
         input_dropout: Rate = 0.0,
+        *,
+        norm: Norm = "none",
     ) -> None:
         super().__init__(layers)
         widths = [in_channels, *[hidden] * (layers - 1), out_channels]
         self.layers = nn.ModuleList(GCNLayer(*sizes) for sizes in pairwise(widths))
+        self.norms = nn.ModuleList(NORMS[norm](hidden) for _ in range(layers - 1))
+        self.needs_all_rows = norm == "batch"
         self.dropout, self.input_dropout = dropout, input_dropout
         self.only_spreads_x = not input_dropout
 
     @staticmethod
     def unused_settings(settings: Settings) -> dict[str, str]:
-        return dict.fromkeys(["hidden", "dropout"], "with one layer") if settings["layers"] == 1 else {}
+        return (
+            dict.fromkeys(["hidden", "dropout", "norm"], "with one layer") if settings["layers"] == 1 else {}
+        )
 
     def layer(self, number: int, hop: Hop, h: Features) -> Tensor:
         if number == 0:
             h = hop.dropout_x(h, self.input_dropout, self.training)
         z = self.layers[number](hop, h)
-        return z if number == len(self.layers) - 1 else hop.relu_dropout_(z, self.dropout, self.training)
+        if number == len(self.layers) - 1:
+            return z
+        return hop.relu_dropout_(self.norms[number](z), self.dropout, self.training)

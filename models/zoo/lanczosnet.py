@@ -140,11 +140,13 @@ def ritz_pairs(matrix: SparseMatrix, steps: int) -> tuple[Tensor, Tensor]:
 
 @register("adalanczosnet")
 class AdaLanczosNet(MultiScale):
-    """LanczosNet on learnt edge weights exp(−‖f(xᵢ) − f(xⱼ)‖²), trained through the Lanczos algorithm.
+    """LanczosNet on learnt edge weights exp(−‖f(xᵢ) − f(xⱼ)‖² / σ²), trained through the Lanczos algorithm.
 
+    σ² is the mean of that squared distance over all pairs of nodes.
     Its long filters act on powers of the tridiagonal T, which spares it a gradient through eigenvectors.
     """
 
+    revision = 2
     cost = 25.0
     ignores = ("direction", "weights")
 
@@ -176,7 +178,8 @@ class AdaLanczosNet(MultiScale):
         a = graph.undirected.adjacency
         f = self.kernel(graph.x)
         rows, columns = a.pattern.rows, a.pattern.indices
-        weights = (-(f.index_select(0, rows) - f.index_select(0, columns)).square().sum(dim=1)).exp()
+        distances = (f.index_select(0, rows) - f.index_select(0, columns)).square().sum(dim=1)
+        weights = (-distances / (2 * f.var(dim=0, correction=0).sum()).clamp(min=1e-20)).exp()
         scale = (a.with_values(weights) @ f.new_ones(len(f), 1))[:, 0].rsqrt()
         return a.with_values(weights * scale.index_select(0, rows) * scale.index_select(0, columns))
 

@@ -56,6 +56,20 @@ class Attention(Aggregation):
         return h.view(len(h), self.heads, -1), self.own(h), self.other(h)
 
 
+class ProductAttention(Aggregation):
+    """A transformer's attention, over each node and its neighbours, and then a linear map and dropout."""
+
+    def __init__(self, hidden: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, dropout
+        self.query, self.key, self.value, self.output = (Linear(hidden, hidden) for _ in range(4))
+
+    def forward(self, hop: Hop, h: Tensor) -> Tensor:
+        parts = self.query(hop.own(h)), hop.at_inputs(self.key, h), hop.at_inputs(self.value, h)
+        heads = ops.attend_by_products(hop, *(part.unflatten(1, (self.heads, -1)) for part in parts))
+        return ops.dropout(self.output(heads.flatten(1)), self.dropout, self.training)
+
+
 class Block(nn.Module):
     """h + FFN(aggregate(LayerNorm(h)))."""
 
@@ -147,10 +161,23 @@ class GATRes(Residual):
         heads: Count = 8,
         dropout: Rate = 0.2,
     ) -> None:
-        self.aggregation = partial(Attention, hidden, heads)
+        self.aggregation = partial(self.attention, hidden, heads, dropout)
         super().__init__(in_channels, out_channels, hidden, layers, dropout)
+
+    def attention(self, hidden: int, heads: int, dropout: float) -> Aggregation:
+        return Attention(hidden, heads)
 
     @staticmethod
     def check_settings(settings: Settings) -> None:
         if settings["hidden"] % settings["heads"]:
             raise ValueError("hidden must be a multiple of heads")
+
+
+@register("gt-res")
+class GTRes(GATRes):
+    """The residual backbone, where each block aggregates by a transformer's attention over the neighbours."""
+
+    cost = 20.0
+
+    def attention(self, hidden: int, heads: int, dropout: float) -> Aggregation:
+        return ProductAttention(hidden, heads, dropout)

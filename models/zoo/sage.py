@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from nodebench.models.base import Count, Layered, Rate, Settings
+from nodebench.models.base import NORMS, Count, Layered, Norm, Rate, Settings
 from nodebench.models.ops import Features, Hop, Linear, SparseMatrix
 from nodebench.models.registry import register
 
@@ -39,6 +39,7 @@ class SAGE(Layered):
         dropout: Rate = 0.5,
         *,
         layers: Count = 2,
+        norm: Norm = "none",
     ) -> None:
         super().__init__(layers)
         widths = [in_channels, *[hidden] * (layers - 1), out_channels]
@@ -46,12 +47,20 @@ class SAGE(Layered):
         names = ["first", "second", *(f"layer{number}" for number in range(3, layers + 1))]
         for name, layer in zip(names, self.layers, strict=False):  # the names of saved weights
             self.add_module(name, layer)
+        self.norms = nn.ModuleList(NORMS[norm](hidden) for _ in range(layers - 1))
+        self.needs_all_rows = norm == "batch"
         self.dropout = dropout
 
     @staticmethod
     def unused_settings(settings: Settings) -> dict[str, str]:
-        return dict.fromkeys(["hidden", "dropout"], "with one layer") if settings.get("layers") == 1 else {}
+        return (
+            dict.fromkeys(["hidden", "dropout", "norm"], "with one layer")
+            if settings.get("layers") == 1
+            else {}
+        )
 
     def layer(self, number: int, hop: Hop, h: Features) -> Tensor:
         z = self.layers[number](hop, h)
-        return z if number == len(self.layers) - 1 else hop.relu_dropout_(z, self.dropout, self.training)
+        if number == len(self.layers) - 1:
+            return z
+        return hop.relu_dropout_(self.norms[number](z), self.dropout, self.training)

@@ -1,5 +1,8 @@
 """SIGN: Frasca et al. 2020, arXiv 2004.11198, with powers of Â as its operators."""
 
+from itertools import chain
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +18,11 @@ class SIGN(GraphModel):
     """Z = ReLU([X Θ₀ ‖ Â X Θ₁ ‖ … ‖ Âᴷ X Θ_K]), under a classifier with `layers` layers.
 
     The hops ÂᵏX are computed once for a graph, so the logits of some nodes need only those nodes' rows.
+
+    Args:
+        operator: `mean` puts the mean over the neighbours in place of Â.
+        hop_layers: how many layers each Θ has.
+        activation: `prelu` has a learnt slope in each place.
     """
 
     batch_kinds = KINDS
@@ -30,12 +38,27 @@ class SIGN(GraphModel):
         layers: Count = 1,
         dropout: Rate = 0.5,
         input_dropout: Rate = 0.0,
+        *,
+        operator: Literal["gcn", "mean"] = "gcn",
+        hop_layers: Count = 1,
+        activation: Literal["relu", "prelu"] = "relu",
     ) -> None:
         super().__init__()
         self.thetas = nn.ModuleList(Linear(in_channels, hidden) for _ in range(hops + 1))
         widths = [(hops + 1) * hidden, *[hidden] * (layers - 1), out_channels]
         self.classifier = nn.ModuleList(map(Linear, widths[:-1], widths[1:]))
+        new_activation = nn.PReLU if activation == "prelu" else nn.ReLU
+        self.activations = nn.ModuleList(new_activation() for _ in range(layers))
+
+        def further_layers() -> nn.Module:
+            parts = (
+                (new_activation(), nn.Dropout(dropout), Linear(hidden, hidden)) for _ in range(hop_layers - 1)
+            )
+            return nn.Sequential(*chain.from_iterable(parts))
+
+        self.further = nn.ModuleList(further_layers() for _ in self.thetas)
         self.hops = hops
+        self.matrix = "adjacency" if operator == "gcn" else "neighbour_mean"
         self.dropout = dropout
         self.input_dropout = input_dropout
 
@@ -46,18 +69,22 @@ class SIGN(GraphModel):
         return self.classify(self.diffused(graph))
 
     def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
-        rows = graph.cached_for(nodes, ("sign", self.hops), lambda: [x[nodes] for x in self.diffused(graph)])
-        return self.classify(rows)
+        key = ("sign", self.hops, self.matrix)
+        return self.classify(graph.cached_for(nodes, key, lambda: [x[nodes] for x in self.diffused(graph)]))
 
     def diffused(self, graph: PreparedGraph) -> list[Tensor]:
         """X, ÂX, ..., ÂᴷX. They are kept with the graph, so a perturbed one has its own."""
-        return graph.powers(tuple(range(self.hops + 1)))
+        return graph.powers(tuple(range(self.hops + 1)), self.matrix)
 
     def hidden(self, hops: list[Tensor]) -> Tensor:
         inputs = (ops.dropout(x, self.input_dropout, self.training) for x in hops)
-        h = torch.cat([theta(x) for theta, x in zip(self.thetas, inputs, strict=True)], dim=1).relu()
-        for layer in list(self.classifier)[:-1]:
-            h = layer(ops.dropout(h, self.dropout, self.training)).relu()
+        parts = [
+            further(theta(x)) for theta, further, x in zip(self.thetas, self.further, inputs, strict=True)
+        ]
+        first, *later = self.activations
+        h = first(torch.cat(parts, dim=1))
+        for layer, activation in zip(self.classifier, later, strict=False):
+            h = activation(layer(ops.dropout(h, self.dropout, self.training)))
         return h
 
     def classify(self, hops: list[Tensor]) -> Tensor:

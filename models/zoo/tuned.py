@@ -3,19 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import Literal
 
 from torch import Tensor, nn
 
-from nodebench.models.base import Count, Layered, Rate
+from nodebench.models.base import NORMS, Count, Layered, Norm, Rate
 from nodebench.models.ops import Features, Hop, Linear, SparseMatrix
 from nodebench.models.registry import register
 
 from .gat import GATLayer
 from .gcn import GCNLayer
 from .sage import SAGELayer
-
-NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
 
 
 class TunedGNN(Layered):
@@ -41,9 +38,11 @@ class TunedGNN(Layered):
         out_channels: int,
         hidden: Count = 64,
         layers: Count = 3,
-        norm: Literal["none", "layer", "batch"] = "batch",
+        norm: Norm = "batch",
         residual: bool = True,
         dropout: Rate = 0.5,
+        *,
+        input_dropout: Rate = 0.0,
     ) -> None:
         super().__init__(layers)
         sizes = list(pairwise([in_channels, *[hidden] * layers]))
@@ -51,9 +50,11 @@ class TunedGNN(Layered):
         self.residuals = nn.ModuleList(Linear(*pair) for pair in sizes if residual)
         self.norms = nn.ModuleList(NORMS[norm](hidden) for _ in sizes)
         self.classifier = Linear(hidden, out_channels)
-        self.dropout = dropout
+        self.dropout, self.input_dropout = dropout, input_dropout
 
     def layer(self, number: int, hop: Hop, h: Features) -> Tensor:
+        if number == 0:
+            h = hop.dropout_x(h, self.input_dropout, self.training)
         z = self.convolutions[number](hop, h).flatten(1)
         z = z + self.residuals[number](hop.own(h)) if self.residuals else z
         return hop.dropout(self.norms[number](z).relu(), self.dropout, self.training)

@@ -13,6 +13,9 @@ from nodebench.models.registry import MODELS
 SAMPLED = [(name, {}) for name in BUILT_IN_MODELS if "neighbor" in MODELS[name].batch_kinds] + [
     ("sage", {"layers": 4}),
     ("sage", {"layers": 1}),
+    ("sage", {"norm": "batch"}),
+    ("gcn", {"norm": "layer"}),
+    ("sign", {"operator": "mean", "hop_layers": 2, "activation": "prelu"}),
     ("gcn", {"layers": 3, "hidden": 12}),
     ("sage-tuned", {"residual": False, "hidden": 5}),
 ]

@@ -10,7 +10,7 @@ from nodebench.models.registry import MODELS
 
 QUICK = {name: {"hidden": 16, "pretrain_epochs": 1} for name in ("dgi", "grace")}
 QUICK["deepwalk"] = {"walks": 1, "length": 4}
-WITHOUT = [("sgc", {}), ("label-propagation", {}), ("jacobiconv", {})]
+WITHOUT = [("sgc", {}), ("label-propagation", {}), ("jacobiconv", {}), ("boosted-trees", {})]
 WITHOUT += [("gcn", {"layers": 1}), ("sage", {"layers": 1})]
 WITH = [(name, QUICK.get(name, {})) for name in BUILT_IN_MODELS if (name, {}) not in WITHOUT]
 WITH += [(name, {"layers": 3}) for name in ("gcn", "sage", "sign", "linkx")]

@@ -35,7 +35,8 @@ def test_adalanczosnet(case):
     model = case.model("adalanczosnet", short=[1, 2], long=[3], steps=4)
     f = affine(model.kernel[2], affine(model.kernel[0], 0.2 * case.x).relu())
     case.graph = PreparedGraph(0.2 * case.x, case.source.edges, torch.device("cpu"))
-    w = (-(f[:, None] - f).square().sum(dim=2)).exp() * (case.a > 0)
+    distances = (f[:, None] - f).square().sum(dim=2)
+    w = (-distances / distances.mean()).exp() * (case.a > 0)
     s = w / (w.sum(dim=0) * w.sum(dim=1, keepdim=True)).sqrt()
     krylov = [torch.randn(30, generator=torch.Generator().manual_seed(0))]
     for _ in range(3):
