@@ -121,6 +121,8 @@ def test_a_study_of_version_0_2_verifies_from_its_suites_folder(command, monkeyp
     out = str(Path(shutil.move("old/out", "moved")).resolve())
     assert "give this command in the suite's folder" in command("verify", out, status=1)
     monkeypatch.chdir("old")
+    assert "To write it anew: nodebench report" in command("verify", out, "--runs", "1", status=1)
+    command("report", out)  # the step of docs/upgrading.md
     assert "Verified" in command("verify", out, "--runs", "3")
     command("export", out, "--out", "x.zip", "--anonymous", "--graphs")
     shutil.unpack_archive("x.zip", "../package")
@@ -133,8 +135,8 @@ def test_a_study_of_version_0_3_exports_and_verifies(command):
     shutil.unpack_archive("x.zip", "package")
     printed = command("verify", "package", "--runs", "4")
     assert "4 of the 8 stored runs" in printed and "only training shows a change to its code" in printed
-    Path("old/out/tables").mkdir(exist_ok=True)
+    command("report", "old/out")
     Path("old/out/tables/comparison.tex").write_text("GCN & 99.99")
-    assert "comparison.tex is not what the store gives: it has 99.99" in command(
+    assert 'comparison.tex is not what the store gives: line 1 has "GCN & "' in command(
         "verify", "old/out", "--runs", "1", status=1
     )
