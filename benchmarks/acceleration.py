@@ -28,7 +28,7 @@ from timing import Side, elsewhere, in_turns
 from user_models import MODELS
 
 from nodebench.models.build import build
-from nodebench.models.code.shipping import code_of
+from nodebench.models.code.shipping import Code, code_of
 from nodebench.models.ops.prepared_graph import PreparedGraph
 from nodebench.models.registry import ModelSpec
 from nodebench.models.task import Task
@@ -92,14 +92,15 @@ def peers() -> Iterator[Row]:
                 yield {"model": name, "graph": dataset, **in_turns(sides)}
 
 
-def runner_of(spec: ModelSpec, dataset: str) -> Runner:
-    code = code_of(spec)
-    return Runner("cpu", lambda _: problem(dataset).graph, lambda _: code)
+def runner_of(dataset: str) -> Runner:
+    return Runner("cpu", lambda _: problem(dataset).graph)
 
 
-def run_seconds(runner: Runner, settings: dict[str, Any], train: Train, accelerate: bool) -> float:
+def run_seconds(
+    runner: Runner, code: Code, settings: dict[str, Any], train: Train, accelerate: bool
+) -> float:
     """Of a whole run, with the probes before it and the checks after it."""
-    recipe = Recipe("graph", "dense", None, "model", "", settings, train, "accuracy", accelerate=accelerate)
+    recipe = Recipe("graph", "dense", None, "model", code, settings, train, "accuracy", accelerate=accelerate)
     start = time.perf_counter()
     record = runner.run(recipe.run(0, 0)).record
     assert record.status is Status.OK and bool(record.accelerated) == accelerate, record
@@ -109,14 +110,14 @@ def run_seconds(runner: Runner, settings: dict[str, Any], train: Train, accelera
 def search_seconds(dataset: str) -> Row:
     """The candidates take turns with eager ones, and with bare epochs as `speed` times them."""
     keep_freed_memory()
-    runner = runner_of(ModelSpec("GCN", user_models.SearchedGCN), dataset)
+    runner, code = runner_of(dataset), code_of(ModelSpec("GCN", user_models.SearchedGCN))
     seconds: dict[bool, list[float]] = {True: [], False: []}
     bare: Side | None = None
     bare_seconds = 0.0
     for number, (dropout, lr, weight_decay) in enumerate(itertools.product(*GRID.values())):
         train = Train(epochs=SEARCH_EPOCHS, stop="never", lr=lr, weight_decay=weight_decay)
         for accelerate in [True, False] if number % EAGER_EVERY == EAGER_EVERY // 2 else [True]:
-            seconds[accelerate].append(run_seconds(runner, {"dropout": dropout}, train, accelerate))
+            seconds[accelerate].append(run_seconds(runner, code, {"dropout": dropout}, train, accelerate))
         with torch_settings(threads=1):
             if bare is None:  # only now, so that the first candidate pays for the imports
                 bare = through_nodebench("GCN", dataset, accelerate=True)
@@ -148,7 +149,7 @@ def search() -> Iterator[Row]:
 
 def peak_megabytes(name: str, dataset: str, accelerate: bool) -> int:
     keep_freed_memory()
-    run_seconds(runner_of(spec_of(name), dataset), {}, Train(epochs=3), accelerate)
+    run_seconds(runner_of(dataset), code_of(spec_of(name)), {}, Train(epochs=3), accelerate)
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) // 1024
 
 

@@ -124,7 +124,7 @@ class _Restorer:
             raise InputError(f"the suite no longer has {cell.title}.")
         self.graph = planned.source.graph
         self._spec = study.specs[planned.model]
-        self._runs = plan_runs(cell, as_its_invocation_asked(planned, cell), study.models[planned.model])
+        self._runs = plan_runs(cell, as_its_invocation_asked(planned, cell))
 
     def restore(self, key: str) -> tuple[nn.Module, np.ndarray]:
         """The model, and its outputs in the target's own units."""
@@ -144,7 +144,6 @@ class _Restorer:
         recipe = run.recipe
         loaded = LoadedGraph(recipe.graph, sources[recipe.graph].graph, torch.device("cpu"))
         data = data_of(run, loaded, standardize=record.standardized is not False)
-        code = self._runs.model.code
         try:
             with (
                 time_limit(recipe.needs.time_limit),
@@ -154,7 +153,7 @@ class _Restorer:
                 CapturedOutput(echo=False).capture(),
             ):
                 restored = ModuleTraining(
-                    spec, task := data.task(code, accelerate=False), data, recipe.train, None
+                    spec, task := data.task(recipe.code, accelerate=False), data, recipe.train, None
                 )
                 restored.model.current_epoch = record.best_epoch or 1
                 load_weights(restored.model, task, weights, record.attributes or {})

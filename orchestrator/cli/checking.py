@@ -38,8 +38,10 @@ def check_models(
     for spec in list(map(find, names)) if names else specs:
         with located("check"):
             asked = spec.signature.resolve({}), Train(**defaults(spec).train), graph.metric
-        recipe = Recipe(graph.name, Shares(0.5, 0.25), None, spec.name, "", *asked, inputs=spec.inputs)
-        passed.append(_check(spec.name, recipe, graph, code_of(spec), device))
+        recipe = Recipe(
+            graph.name, Shares(0.5, 0.25), None, spec.name, code_of(spec), *asked, inputs=spec.inputs
+        )
+        passed.append(_check(spec.name, recipe, graph, device))
     if not all(passed):
         print("To check a model with a suite's settings and graph: nodebench check SUITE")
     return all(passed)
@@ -49,17 +51,17 @@ def check_suite(suite: str, plugins: list[Path], names: list[str] | None, device
     """Check the suite's own models, or those named, each with its first settings on the first graph."""
     passed: dict[str, bool] = {}
     for runs in prepare(suite, None, models=names, plugins=plugins).cell_runs:
-        cell, code = runs.cell, runs.model.code
-        is_wanted = names or cell.transforms or not code.built_in
+        cell = runs.cell
+        is_wanted = names or cell.transforms or not cell.facts.code.built_in
         if is_wanted and cell.label not in passed and not runs.typical.skip:
             graph = cell.sources[runs.typical.graph].graph
-            passed[cell.label] = _check(cell.label, runs.typical, graph, code, device)
+            passed[cell.label] = _check(cell.label, runs.typical, graph, device)
     if not passed:
         raise InputError(f"check: {suite} runs only built-in models. Name one with --models to check it.")
     return all(passed.values())
 
 
-def _check(label: str, recipe: Recipe, graph: Graph, code: Code, device: str) -> bool:
+def _check(label: str, recipe: Recipe, graph: Graph, device: str) -> bool:
     """Do a short run on each kind of device that --device allows. Returns whether none failed."""
     refuse_windows()
     usable = usable_device(ExecutionOptions(device=device).device, in_this_process=True)
@@ -68,13 +70,13 @@ def _check(label: str, recipe: Recipe, graph: Graph, code: Code, device: str) ->
     passed = True
     for kind, name in [("cpu", label), ("cuda", f"{label} on the GPU")]:
         if usable in (kind, "auto"):
-            runner = Runner(kind, lambda _: graph, lambda _: code)
+            runner = Runner(kind, lambda _: graph)
             record = runner.run(run).record
             ok = record.status is Status.OK
             again = runner.run(run).record if ok else record
             if not math.isclose(record.val_loss or 0, again.val_loss or 0, rel_tol=1e-4):
                 record.warn(UNREPEATABLE)
-            for line in _findings(record, runner.probe(run).speedup) if ok else _failure(record, code):
+            for line in _findings(record, runner.probe(run).speedup) if ok else _failure(record, recipe.code):
                 print(printable(f"{name}: {line}"))
             passed &= ok
     return passed

@@ -104,7 +104,6 @@ def _in_this_process(planner: Planner, queue: RunQueue, progress: Progress, devi
     runner = Runner(
         "cpu" if device == "cpu" else "cuda",
         graph=lambda identity: sources[identity].graph,
-        code=lambda name: planner.study.models[name].code,
         files=lambda: planner.study.files,
         echo=True,
     )

@@ -12,7 +12,6 @@ from joblib.externals.loky import get_reusable_executor
 
 from nodebench.datasets import Graph
 from nodebench.models.code.files import Files
-from nodebench.models.code.shipping import Code
 from nodebench.models.isolation import Crashed, Fork, Send, keep_clean_process
 from nodebench.models.process_state import library_patches, noting_patches
 from nodebench.models.time_limit import GRACE_SECONDS, over_time
@@ -33,7 +32,6 @@ class Job(NamedTuple):
     """A run for the forked process, or `only_checks` for it. `graph` is None if that process has it."""
 
     run: Run
-    code: Code
     graph: Graph | None
     only_checks: bool
 
@@ -78,7 +76,7 @@ class Trainer:
         """How long that has gone on."""
         return time.monotonic() - self._started
 
-    def start(self, run: Run, code: Code, files: Files, open_graph: Callable[[], Graph]) -> None:
+    def start(self, run: Run, files: Files, open_graph: Callable[[], Graph]) -> None:
         recipe = run.recipe
         if files is not self._files:  # the checks may have lacked one
             self.close()
@@ -86,10 +84,10 @@ class Trainer:
         is_new = self._graph is None or self._graph[0] != recipe.graph
         graph = open_graph() if is_new or self._graph is None else self._graph[1]
         is_large = graph.num_edges + graph.features.size > SMALL_GRAPH
-        if (purpose := (_own_code(recipe, code), is_large and recipe.graph)) != self._fork_is_for:
+        if (purpose := (_own_code(recipe), is_large and recipe.graph)) != self._fork_is_for:
             self.close()
         self._graph, self._fork_is_for = (recipe.graph, graph), purpose
-        self._send(Job(run, code, graph if is_new and self._fork else None, bool(recipe.own_code)))
+        self._send(Job(run, graph if is_new and self._fork else None, bool(recipe.own_code)))
 
     def wait(self, seconds: float) -> Outcome | None:
         """The outcome of the run in flight, if it ends in that time. Raises Crashed if its process has."""
@@ -131,11 +129,11 @@ class Trainer:
         self._fork.send(job)
 
 
-def _own_code(recipe: Recipe, code: Code) -> object:
+def _own_code(recipe: Recipe) -> object:
     """All that decides what users' code does to a run's process. Runs may share one only if this is equal."""
     if not recipe.own_code:
         return None
-    model = None if code.built_in else (recipe.model, recipe.settings)
+    model = None if recipe.code.built_in else (recipe.model, recipe.settings)
     return recipe.own_code, model, [step.key for step in recipe.transforms]
 
 
@@ -144,14 +142,12 @@ class _InFork:
 
     def __init__(self, device: str, graph: Graph, files: Files, findings: dict[Any, Any]) -> None:
         self._graph = self._inherited = graph  # to let go of that one would be to speak for the parent to Ray
-        self._runner = Runner(
-            device, graph=lambda _: self._graph, code=lambda _: self._job.code, files=lambda: files
-        )
+        self._runner = Runner(device, graph=lambda _: self._graph, files=lambda: files)
         self._runner.findings |= findings
         self._is_new = True
 
     def answer(self, job: Job, send: Send) -> None:
-        self._job, self._graph = job, job.graph or self._graph
+        self._graph = job.graph or self._graph
         runner, recipe = self._runner, job.run.recipe
         if self._is_new:
             self._is_new = False
@@ -168,14 +164,14 @@ class _InFork:
         send(Reply(outcome, runner.findings if is_spoilt else None))
 
 
-def train_apart(run: Run, graph: Graph, code: Code, files: Files, device: str) -> Outcome:
+def train_apart(run: Run, graph: Graph, files: Files, device: str) -> Outcome:
     """Do a run as a worker would, from a process that has imported users' code."""
-    return get_reusable_executor(max_workers=1).submit(_train, run, graph, code, files, device).result()
+    return get_reusable_executor(max_workers=1).submit(_train, run, graph, files, device).result()
 
 
-def _train(run: Run, graph: Graph, code: Code, files: Files, device: str) -> Outcome:
+def _train(run: Run, graph: Graph, files: Files, device: str) -> Outcome:
     with closing(Trainer(device)) as trainer:
-        trainer.start(run, code, files, lambda: graph)
+        trainer.start(run, files, lambda: graph)
         try:
             while (outcome := trainer.wait(1.0)) is None:
                 pass

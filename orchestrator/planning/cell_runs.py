@@ -7,7 +7,6 @@ from nodebench.datasets.splits import keys_of
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
-from nodebench.orchestrator.study.study import ModelFacts
 from nodebench.results.store.files import PER_NODE
 from nodebench.results.store.manifest import ManifestCell, OwnMetricFacts, SearchRecord, Winner
 from nodebench.results.store.stored_cells import with_axes
@@ -27,9 +26,8 @@ class CellRuns:
         shares_search: another cell counts and lists the tuning runs, which are the same.
     """
 
-    def __init__(self, cell: Cell, model: ModelFacts, shares_search: bool = False) -> None:
+    def __init__(self, cell: Cell, shares_search: bool = False) -> None:
         self.cell = cell
-        self.model = model
         self.shares_search = shares_search
         self.tuning: list[Run] = []
         self.final: list[Run] = []
@@ -106,7 +104,7 @@ class CellRuns:
         values = cell.values(candidate, seed)
         if (name := (repr(values), cell)) in self._recipes:
             return self._recipes[name]
-        model = self.model
+        model = cell.facts
         preprocessing = {key: value for key, value in values.settings.items() if key in cell.preprocessing}
         source = cell.normalized.get(preprocessing.get("normalize", ""), cell.source)
         graph = source.graph
@@ -125,19 +123,18 @@ class CellRuns:
             split=cell.split,
             perturbation=cell.perturbation,
             model=cell.model,
-            revision=cell.revision,
+            code=model.code,
             settings=settings,
             preprocessing=preprocessing,
             train=train,
             metric=cell.metric_name,
             follows_edges=any(change.changes_derived(graph) for change in changes),
-            built_in=model.built_in,
             **options,
             dataset=cell.source.label,
             needs=estimates.needs(graph, run_bytes, cell.resources),
             seconds=0.0 if skip else estimates.seconds(graph, model.cost, train),
             skip=skip,
-            unused_train=cell.unused_train,
+            unused_train=model.unused_train,
             axes=frozenset(key.removeprefix("train_") for key in cell.model_axes),
             wanted_metrics=cell.wanted_metrics,
             own_metrics=cell.own_metrics,
@@ -146,7 +143,7 @@ class CellRuns:
 
     def _skip(self, cell: Cell, train: Train) -> str | None:
         """Why the cell's runs cannot be done, if they cannot."""
-        graph, model = cell.source.graph, self.model
+        graph, model = cell.source.graph, cell.facts
         if model.max_nodes is not None and graph.num_nodes > model.max_nodes:
             return f"{cell.model} is limited to {model.max_nodes:,} nodes"
         if graph.target_kind not in model.targets:
@@ -184,7 +181,7 @@ class CellRuns:
             split_axes=cell.split_axes,
             model=cell.model,
             label=cell.label,
-            built_in=self.model.built_in and cell.source.built_in and not cell.transforms,
+            built_in=bool(cell.facts.code.built_in) and cell.source.built_in and not cell.transforms,
             model_axes=cell.model_axes,
             perturbation=cell.perturbation,
             tests=sorted(cell.tests),

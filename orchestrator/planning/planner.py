@@ -37,8 +37,7 @@ class Planner:
         self._graphs = {source.identity: describe(source.graph) for source in sources}
         searchers: dict[str, Cell] = {}
         self.cell_runs = [
-            CellRuns(cell, study.models[cell.model], searchers.setdefault(cell.searched.id, cell) is not cell)
-            for cell in study.cells
+            CellRuns(cell, searchers.setdefault(cell.searched.id, cell) is not cell) for cell in study.cells
         ]
         self.runs = [run for runs in self.cell_runs for run in self._advance(runs)]
         for run in self._known().values():

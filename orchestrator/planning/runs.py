@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nodebench.datasets.metrics import METRICS, MetricStyle
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import SplitRule
-from nodebench.models.code.shipping import OwnMetric
+from nodebench.models.code.shipping import Code, OwnMetric
 from nodebench.orchestrator.config.schema import Settings, Train
 from nodebench.orchestrator.study import keys
 from nodebench.orchestrator.study.keys import digest, hashed_fields, newer_options
@@ -41,7 +41,7 @@ class Recipe(ModelOptions):
 
     Attributes:
         graph: the graph's hash.
-        revision: the model's, which changes when its code does.
+        code: the model's. Its revision stands for it in the key.
         preprocessing: the settings that only its transforms or `normalize` use, which the model does not get.
         follows_edges: a perturbation of its runs changes features that are made from the edges.
         unused_train, axes: the keys of `train` that its model does not use, and the keys that name its row.
@@ -54,7 +54,7 @@ class Recipe(ModelOptions):
     split: SplitRule
     perturbation: Perturbation | None
     model: str
-    revision: str
+    code: Code
     settings: Settings
     train: Train
     metric: str
@@ -62,7 +62,6 @@ class Recipe(ModelOptions):
     follows_edges: bool = False
 
     dataset: str = ""
-    built_in: bool = True
     unused_train: frozenset[str] = frozenset()
     axes: frozenset[str] = frozenset()
     needs: Needs = field(default_factory=Needs)
@@ -91,7 +90,11 @@ class Recipe(ModelOptions):
     def own_code(self) -> tuple[str, ...]:
         """The revisions of all users' code that its runs use."""
         transforms = [step.code.revision for step in self.transforms if step.code]
-        return (*([] if self.built_in else [self.revision]), *transforms, *self.metric_revisions.values())
+        return (
+            *([] if self.code.built_in else [self.code.revision]),
+            *transforms,
+            *self.metric_revisions.values(),
+        )
 
     @cached_property
     def digest(self) -> str:
@@ -100,7 +103,7 @@ class Recipe(ModelOptions):
         if selected_by and (own := self.own_metrics.get(selected_by)):
             selected_by = f"{own.revision} {own.style.higher_is_better}"
         return digest(
-            [keys.ENGINE_REVISION, self.graph, self.split, self.perturbation, self.model, self.revision]
+            [keys.ENGINE_REVISION, self.graph, self.split, self.perturbation, self.model, self.code.revision]
             + [self.settings, hashed_fields(self.train), selected_by]
             + newer_options(
                 **self.hashed_options, preprocessing=self.preprocessing, follows_edges=self.follows_edges
@@ -147,7 +150,7 @@ class Run(NamedTuple):
             split=str(recipe.split),
             perturbation=str(recipe.perturbation) if recipe.perturbation else None,
             model=recipe.model,
-            revision=f"{keys.ENGINE_REVISION}/{recipe.revision}",
+            revision=f"{keys.ENGINE_REVISION}/{recipe.code.revision}",
             settings=recipe.settings | recipe.preprocessing,
             train=recipe.used_train,
             sampling=recipe.sampling.key if recipe.sampling else None,

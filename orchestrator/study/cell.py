@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
-from nodebench.datasets.splits import ByColumn, ByValues, SplitRule, keys_of, make_split
-from nodebench.models.code.shipping import OwnMetric
+from nodebench.datasets.splits import SplitRule, is_random, keys_of, make_split
+from nodebench.models.code.shipping import Code, OwnMetric
 from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import Resources, SearchOptions, Settings, Train
 from nodebench.results.store.stored_cells import with_axes
@@ -23,6 +23,17 @@ from .search.space import Grids
 Chosen = Literal["within_split", "across_splits"]  # how another study chose its winners
 
 
+class ModelFacts(NamedTuple):
+    """What planning needs to know of a model, without its class. `unused_train` are keys that do nothing for it."""
+
+    code: Code
+    cost: float
+    max_nodes: int | None
+    targets: tuple[str, ...]
+    batch_kinds: tuple[str, ...]
+    unused_train: frozenset[str]
+
+
 @dataclass(frozen=True, eq=False)
 class Cell(ModelOptions):
     """One model on one graph and split, with all that the planner needs to make its runs.
@@ -33,7 +44,6 @@ class Cell(ModelOptions):
         by_seed: each seed's `fixed`, where a preset or overrides tell seeds apart. `fixed` is then the first's.
         search: as the suite asks for it. `tuning` has the defaults that depend on the splits.
         lacked: the keys of a shared space that its model does not have.
-        unused_train: the keys of `train` that do nothing for its model.
         preprocessing: the settings that are not for its model. Its `transforms` may have a `$NAME` for any setting.
         normalized: its graph under each other value of `normalize` that those settings may have.
         candidates: the searched values of each tuning candidate. Without a search there is one, and it is empty.
@@ -48,7 +58,7 @@ class Cell(ModelOptions):
     split: SplitRule
     split_axes: dict[str, float]
     model: str
-    revision: str
+    facts: ModelFacts
     label: str
     model_axes: Settings
     fixed: Hyperparameters
@@ -65,7 +75,6 @@ class Cell(ModelOptions):
     preprocessing: set[str] = field(default_factory=set)
     normalized: dict[str, GraphSource] = field(default_factory=dict)
     lacked: tuple[str, ...] = ()
-    unused_train: frozenset[str] = frozenset()
     by_seed: dict[int, Hyperparameters] = field(default_factory=dict)
     preset_winners: Chosen | None = None
     like: "Cell | None" = None
@@ -128,7 +137,7 @@ class Cell(ModelOptions):
         options = self.search if needs_graph else self.tuning
         search = options and hashed_fields(options)
         graph = [self.source.name, self.source.options]
-        model = [self.model, self.revision]
+        model = [self.model, self.facts.code.revision]
         newer = newer_options(
             **self.hashed_options,
             like=self.like and self.like.fingerprint,
@@ -142,7 +151,7 @@ class Cell(ModelOptions):
         """How many splits its seeds go round. None if each seed draws its own."""
         if self.split == "fixed" and (masks := self.source.graph.masks) is not None:
             return len(masks)
-        return 1 if self.split == "public" or isinstance(self.split, ByColumn | ByValues) else None
+        return None if is_random(self.split) else 1
 
     @cached_property
     def tuning(self) -> SearchOptions | None:

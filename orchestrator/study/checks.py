@@ -157,16 +157,14 @@ def check_graphs(cells: Iterable[Cell]) -> None:
                 check_split(graph, cell.split, seed, metrics)
 
 
-def check_own_models(
-    suite: Suite, cells: Collection[Cell], specs: dict[str, ModelSpec], codes: dict[str, Code]
-) -> set[str] | None:
+def check_own_models(cells: Collection[Cell], specs: dict[str, ModelSpec]) -> set[str] | None:
     """Raises InputError for a mistake. Returns the names that the models log, or None if those are not all known."""
     distinct = {}
     for cell in cells:
         _check_settings(cell, specs[cell.model])
         if cell.transforms or not specs[cell.model].built_in:
             distinct[_as_probed(cell)] = cell
-    logged = [_check(cell, codes[cell.model]) for cell in distinct.values()]
+    logged = [_check(cell, cell.facts.code) for cell in distinct.values()]
     return None if None in logged else set().union(*filter(None, logged))
 
 

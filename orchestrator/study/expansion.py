@@ -10,13 +10,13 @@ from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import ClassQuotas, PerClass, Shares, SplitRule
 from nodebench.errors import InputError, located, suggest, warn
-from nodebench.models.code.shipping import Code, OwnMetric, code_of, shipped_metric
+from nodebench.models.code.shipping import OwnMetric, code_of, shipped_metric
 from nodebench.models.registry import MODELS, ModelSpec
 from nodebench.orchestrator.config.schema import Resources, Settings
 from nodebench.orchestrator.config.suite import Suite
 
 from . import hyperparameters
-from .cell import Cell
+from .cell import Cell, ModelFacts
 from .graph_sources import GraphSource, graph_sources
 from .hyperparameters import Hyperparameters, IdleSettings, ModelVariant, idle_keys
 from .model_options import filled_in, sampling_of
@@ -25,6 +25,7 @@ from .search import combine
 from .search import space as spaces
 
 MAX_RUNS = 1_000_000
+PLAIN_COST = 15.0  # an epoch on PyG's layers, relative to the built-in GCN's
 
 
 class Located(NamedTuple):
@@ -50,7 +51,7 @@ class SuiteExpander:
         self.suite, self.data_dir = suite, data_dir
         self.plugins = plugins
         self.specs: dict[str, ModelSpec] = {}
-        self.codes: dict[str, Code] = {}
+        self._facts: dict[str, ModelFacts] = {}
         self.own_metrics = _own_metrics(suite)
         self._table_metrics = tuple(name for name in shown_metrics(suite).values() if name in METRICS)
         self._normalized: dict[tuple[GraphSource, str], GraphSource] = {}
@@ -180,7 +181,15 @@ class SuiteExpander:
             if other.name.lower() == spec.name.lower() and other.factory is not spec.factory:
                 raise InputError(f'two different models are named "{spec.name}". Give one another name.')
         if spec.name not in self.specs:
-            self.specs[spec.name], self.codes[spec.name] = spec, code_of(spec)
+            self.specs[spec.name] = spec
+            self._facts[spec.name] = ModelFacts(
+                code=code_of(spec),
+                cost=PLAIN_COST if spec.plain else spec.declared.cost,
+                max_nodes=spec.declared.max_nodes,
+                targets=spec.declared.targets,
+                batch_kinds=spec.batch_kinds,
+                unused_train=frozenset(hyperparameters.unused_train_keys(spec)),
+            )
         return self.specs[spec.name]
 
     def _check_space(self, specs: list[ModelSpec]) -> None:
@@ -233,13 +242,12 @@ class SuiteExpander:
             split=split,
             split_axes=split_axes,
             model=spec.name,
-            revision=self.codes[spec.name].revision,
+            facts=self._facts[spec.name],
             label=variant.label,
             model_axes=variant.axes_after(overrides),
             fixed=merged(layers + override_layers, min(seeds, default=0)),
             by_seed={seed: merged(layers + override_layers, seed) for seed in seeds},
             preset_winners=preset_winners,
-            unused_train=frozenset(hyperparameters.unused_train_keys(spec)),
             candidates=spaces.candidates(search, spec, grids) if search else [Hyperparameters()],
             search=search,
             metric=dataset.metric or suite.metric,

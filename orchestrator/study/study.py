@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from nodebench.errors import InputError
 from nodebench.models.code.discovery import load_plugins
 from nodebench.models.code.files import Files, files_in_use
-from nodebench.models.code.shipping import Code
 from nodebench.models.registry import ModelSpec
 from nodebench.models.transforms.step import modules_named
 from nodebench.orchestrator.config.cited_file import read_cited
@@ -23,27 +22,7 @@ from .entry_list import EntryList
 from .expansion import SuiteExpander
 from .keys import digest, newer_options
 
-PLAIN_COST = 15.0  # an epoch on PyG's layers, relative to the built-in GCN's
 SHARED_KEYS = ("splits", "metric", "preset", "train", "overrides", "search")  # all that shapes an added cell
-
-
-@dataclass(frozen=True)
-class ModelFacts:
-    """What planning needs to know of a model, without its class."""
-
-    code: Code
-    built_in: bool
-    cost: float
-    max_nodes: int | None
-    targets: tuple[str, ...]
-    batch_kinds: tuple[str, ...]
-
-    @classmethod
-    def of(cls, spec: ModelSpec, code: Code) -> "ModelFacts":
-        cost = PLAIN_COST if spec.plain else spec.declared.cost
-        return cls(
-            code, spec.built_in, cost, spec.declared.max_nodes, spec.declared.targets, spec.batch_kinds
-        )
 
 
 @dataclass(frozen=True)
@@ -57,10 +36,9 @@ class Study:
     """
 
     cells: list[Cell]
-    models: dict[str, ModelFacts]
     manifest: Manifest
     files: Files
-    specs: dict[str, ModelSpec] = field(default_factory=dict)
+    specs: dict[str, ModelSpec]
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"specs": {}}
@@ -114,7 +92,7 @@ def _make_study(
     checks.check_shown(suite, cited, expanded, cells)
     checks.check_own_splits(cells)
     expander.refuse_beyond_limit(sum(cell.seeds * cell.repeats + cell.tuning_runs for cell in cells))
-    logged = checks.check_own_models(suite, cells, expander.specs, expander.codes)
+    logged = checks.check_own_models(cells, expander.specs)
     checks.check_shown_metrics(suite, cells, None if models else logged, datasets is None)
 
     definition = suite.written()
@@ -134,9 +112,7 @@ def _make_study(
         not_chosen=sorted({cell.id for cell in expanded} - {cell.id for cell in cells}),
         resolved=_with_flags(suite, [dataset_list, model_list], plugins, seeds),
     )
-    used = {cell.model: expander.specs[cell.model] for cell in cells}
-    facts = {name: ModelFacts.of(spec, expander.codes[name]) for name, spec in used.items()}
-    return Study(cells, facts, manifest, files_in_use(), used)
+    return Study(cells, manifest, files_in_use(), expander.specs)
 
 
 def _with_flags(

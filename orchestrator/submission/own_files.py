@@ -40,7 +40,7 @@ def copy_modules(replanning: Replanning, package: Path) -> None:
     """Copy the user's modules that a suite names by an import path, and that no plugin brings along."""
     in_plugins = {path for found in replanning.plugins.values() for path in found}
     plans = replanning.cells.values()
-    codes = [planned.model.code for planned in plans]
+    codes = [planned.cell.facts.code for planned in plans]
     codes += [step.code for planned in plans for step in planned.cell.transforms if step.code]
     codes += [own.code for planned in plans for own in planned.cell.own_metrics.values()]
     for code in codes:

@@ -21,7 +21,6 @@ from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.study.entry_list import EntryList
 from nodebench.orchestrator.study.expansion import SuiteExpander
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
-from nodebench.orchestrator.study.study import ModelFacts
 from nodebench.results.store import status
 from nodebench.results.store.manifest import ManifestCell
 from nodebench.results.store.records import RunRecord, Settings, Status
@@ -114,7 +113,7 @@ class Replanning:
                 continue
             try:
                 for cell in {cell.id: cell for cell in expander.cells([dataset], models.all)}.values():
-                    self._compare(cell, ModelFacts.of(expander.specs[cell.model], expander.codes[cell.model]))
+                    self._compare(cell)
             except InputError as error:
                 if not str(error).startswith(dataset.place):
                     raise
@@ -132,7 +131,7 @@ class Replanning:
         for cell in lost:
             self._unplanned.pop(cell.id, None)
 
-    def _compare(self, cell: Cell, model: ModelFacts) -> None:
+    def _compare(self, cell: Cell) -> None:
         chosen = cell.id not in self._as_run.not_chosen
         if (stored := self._unplanned.pop(cell.id, None)) is None:
             self._cells_with[DELETED if chosen else NOT_RUN].append(cell.title)
@@ -146,7 +145,7 @@ class Replanning:
             if stored.expected != (asked := cell.seeds * cell.repeats):
                 self._cells_with[OTHER_SEEDS].append(f"{cell.title} has {stored.expected} of {asked}")
             cell = as_its_invocation_asked(cell, stored)
-        planned = plan_runs(stored, cell, model)
+        planned = plan_runs(stored, cell)
         if earlier := has_earlier_keys(stored, planned):
             self._cells_with[EARLIER].append(cell.label)
         changed = [] if earlier else _changed_code(stored, cell, self.files)
@@ -176,11 +175,9 @@ def as_its_invocation_asked(cell: Cell, stored: StoredCell) -> Cell:
     return replace(cell, seeds=stored.seeds, repeats=stored.repeats, tests=tests, save=frozenset(stored.save))
 
 
-def plan_runs(stored: StoredCell, cell: Cell, model: ModelFacts) -> CellRuns:
+def plan_runs(stored: StoredCell, cell: Cell) -> CellRuns:
     """The cell's runs, with its search done again on the stored validation scores."""
-    planned = CellRuns(
-        cell, model, shares_search=bool(cell.like and stored.search and not stored.search.total)
-    )
+    planned = CellRuns(cell, shares_search=bool(cell.like and stored.search and not stored.search.total))
     if not has_earlier_keys(stored, planned):
         planned.advance(lambda run: _val_signed_score(stored, run))
         return planned
@@ -208,7 +205,10 @@ def _val_signed_score(cell: StoredCell, run: Run) -> float | None:
 def _changed_code(stored: StoredCell, cell: Cell, files: Files) -> list[str]:
     metrics = cell.own_metrics.items()
     changed = [f"the metric {name}" for name, own in metrics if stored.revisions.get(name) != own.revision]
-    if any(run.model == cell.model and not run.revision.endswith(f"/{cell.revision}") for run in stored.ok):
+    if any(
+        run.model == cell.model and not run.revision.endswith(f"/{cell.facts.code.revision}")
+        for run in stored.ok
+    ):
         changed.append(f"the code of {cell.model}")
     changed += [
         f"the file {name}" for run in (*stored.runs, *stored.tuning) for name in files.changed(run.files)

@@ -161,11 +161,11 @@ def _train(planned: CellRuns, record: RunRecord, files: Files) -> Outcome:
     run = run_of(planned, record)
     assert run is not None
     run = run._replace(save=run.save & {"curves", "predictions"})
-    graph, code = planned.cell.sources[run.recipe.graph].graph, planned.model.code
+    graph = planned.cell.sources[run.recipe.graph].graph
     device = "cuda" if record.device == "cuda" and torch.cuda.is_available() else "cpu"
     if library_patches():
-        return train_apart(run, graph, code, files, device)
-    return Runner(device, lambda _: graph, lambda _: code, files=lambda: files).run(run)
+        return train_apart(run, graph, files, device)
+    return Runner(device, lambda _: graph, files=lambda: files).run(run)
 
 
 def made_again(results: Results, folder: Path) -> dict[str, bytes]:

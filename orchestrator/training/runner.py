@@ -17,7 +17,7 @@ from nodebench.models.checks.probe import Probe, Speedup, Unsuited, check_accele
 from nodebench.models.checks.table import run_checks
 from nodebench.models.code.files import Digests, Files, files_in_use
 from nodebench.models.code.noting import noting_files
-from nodebench.models.code.shipping import Code, imported, imported_metrics
+from nodebench.models.code.shipping import imported, imported_metrics
 from nodebench.models.devices import MIXED_DEVICES, MIXED_DEVICES_ADVICE, confined_to
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
 from nodebench.orchestrator.config.schema import Train
@@ -48,7 +48,7 @@ class Runner:
     """Does runs one after another, in this process.
 
     Args:
-        graph, code: give a graph by its hash, and a model's code by its name.
+        graph: gives a graph by its hash.
         files: gives those of the study, which its users' code reads.
         echo: show what a model prints, as well as keeping it.
 
@@ -61,7 +61,6 @@ class Runner:
         self,
         device: str,
         graph: Callable[[str], Graph],
-        code: Callable[[str], Code],
         echo: bool = False,
         files: Callable[[], Files] = files_in_use,
     ) -> None:
@@ -69,7 +68,6 @@ class Runner:
         self.cuda_broken = False
         self.findings: dict[Hashable, Any] = {}
         self._graph = graph
-        self._code = code
         self._files = files
         self._loaded: LoadedGraph | None = None
         self._output = CapturedOutput(echo)
@@ -133,7 +131,7 @@ class Runner:
         """The checks before training, which runs with the same settings share. They raise to refuse the model."""
         recipe = run.recipe
         if (key := (self._as_the_model_sees(recipe).digest, run.tests)) not in self.findings:
-            code, graph = self._code(recipe.model), self._load(recipe.graph).graph
+            code, graph = recipe.code, self._load(recipe.graph).graph
             asked = (recipe.settings, recipe.inputs, dict(recipe.train), run.tests, recipe.output)
             probe = Probe(code, graph, *asked, device=self.device).after(recipe.transforms, recipe.sampling)
             may_accelerate = code.plain and recipe.accelerate
@@ -146,8 +144,8 @@ class Runner:
 
     def _as_the_model_sees(self, recipe: Recipe) -> Recipe:
         """Without the training keys, unless they reach the model through `args`. So a search shares its probes."""
-        if (reads_train := (recipe.model, recipe.revision)) not in self.findings:
-            with imported(self._code(recipe.model)) as spec:
+        if (reads_train := (recipe.model, recipe.code.revision)) not in self.findings:
+            with imported(recipe.code) as spec:
                 self.findings[reads_train] = spec.method or spec.signature.takes_namespace
         return recipe if self.findings[reads_train] else replace(recipe, train=Train())
 
@@ -170,7 +168,7 @@ class Runner:
 
     def _attempt(self, data: RunData, reporter: ProgressReporter | None, accelerate: bool) -> Outcome:
         run, recipe = data.run, data.run.recipe
-        code = self._code(recipe.model)
+        code = recipe.code
 
         def train(options: Train) -> Outcome:
             self._output.clear()

@@ -1,5 +1,6 @@
 """Nodes and runs for scheduling with no Ray."""
 
+from nodebench.models.code.shipping import Code
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.execution.capacity import Allocation, Capacity
 from nodebench.orchestrator.execution.dispatcher import Dispatcher
@@ -19,7 +20,7 @@ def runs_of(seconds, count, save=(), **needs):
         "dense",
         None,
         "m",
-        f"{seconds}{save}",
+        Code("m", f"{seconds}{save}"),
         {},
         Train(),
         "accuracy",

@@ -59,7 +59,7 @@ class TuneSession(tune.Callback, tune.Stopper):
         self._graph = cache(lambda identity: SharedGraph.of(sources[identity].graph, same_disk=bool(machine)))
         put = lru_cache(maxsize=1)(ray.put)
         self._files = lambda: put(study.files if machine else study.files.packed())
-        self._study, self._tick = study, tick
+        self._tick = tick
         self._stopped_at: float | None = None
         self._error: Exception | None = None
         self._watch = WorkerWatch(internals.autoscaler_report)
@@ -111,10 +111,8 @@ class TuneSession(tune.Callback, tune.Stopper):
         self._attempt(self._check_in)
         if self.stop_all() or self._stopped_at or (assignment := self.dispatcher.assign(trial)) is None:
             return None
-        recipes = {run.recipe for run in assignment.workload.runs.values()}
-        graphs = {recipe.graph: self._graph(recipe.graph) for recipe in recipes}
-        codes = {recipe.model: self._study.models[recipe.model].code for recipe in recipes}
-        work = TrialWork(assignment.workload, graphs, codes, self._files())
+        identities = {run.recipe.graph for run in assignment.workload.runs.values()}
+        work = TrialWork(assignment.workload, {each: self._graph(each) for each in identities}, self._files())
         return {"allocation": assignment.allocation._asdict(), "version": fingerprint(), "work": work}
 
     def _check_in(self) -> None:

@@ -12,7 +12,6 @@ from ray import tune
 
 from nodebench.datasets import Graph, InputError
 from nodebench.datasets.cache.graphs import open_graph
-from nodebench.models.code.shipping import Code
 from nodebench.models.devices import gpu_problem
 from nodebench.models.isolation import Fork
 from nodebench.orchestrator.execution.capacity import Allocation
@@ -52,11 +51,10 @@ class SharedGraph:
 
 @dataclass(repr=False)
 class TrialWork:
-    """The part of a trial's config that says what to do: its runs, their graphs and models by name, and the `Files`."""
+    """The part of a trial's config that says what to do: its runs, their graphs by hash, and the `Files`."""
 
     workload: Workload
     graphs: dict[str, SharedGraph]
-    codes: dict[str, Code]
     files: ray.ObjectRef | None
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -64,8 +62,8 @@ class TrialWork:
         return self
 
     def release(self) -> None:
-        """Let go of the graphs and code: Tune keeps a finished trial's config, and writes it out at the end."""
-        self.graphs, self.codes, self.files = {}, {}, None
+        """Let go of the graphs and files: Tune keeps a finished trial's config, and writes it out at the end."""
+        self.graphs, self.files = {}, None
 
 
 class Worker(tune.Trainable):
@@ -113,4 +111,4 @@ class Worker(tune.Trainable):
     def _start(self, run: Run) -> None:
         work, recipe = self.work, run.recipe
         open_graph = partial(work.graphs[recipe.graph].open, recipe.graph)
-        self.trainer.start(run, work.codes[recipe.model], self.fetch(work.files), open_graph)
+        self.trainer.start(run, self.fetch(work.files), open_graph)

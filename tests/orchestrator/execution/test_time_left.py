@@ -6,6 +6,7 @@ from helpers import TINY, records, run_here, suite
 from queued_runs import success
 from searches import SEARCH
 
+from nodebench.models.code.shipping import Code
 from nodebench.orchestrator import plan
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.config.schema import Train
@@ -17,7 +18,7 @@ from nodebench.orchestrator.training.selection import EpochProgress
 
 
 def recipe(model, **train):
-    return Recipe("g", "dense", None, model, "1", {}, Train(**train), "accuracy", seconds=1.0)
+    return Recipe("g", "dense", None, model, Code(model, "1"), {}, Train(**train), "accuracy", seconds=1.0)
 
 
 def test_on_a_slow_machine_the_time_left_grows_for_runs_not_yet_tried():

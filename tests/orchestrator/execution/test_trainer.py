@@ -106,7 +106,6 @@ def on_a_worker(unpatch):
                 (cell,) = planner.cells_of(run.key)
                 trainer.start(
                     run,
-                    planner.study.models[cell.model].code,
                     planner.study.files,
                     lambda cell=cell: cell.source.graph,
                 )
@@ -189,7 +188,5 @@ def test_a_process_that_has_been_patched_can_still_have_a_run_done_cleanly(unpat
     files = [plugin("odd", **PATCHES["at import"]), "plain.py"]
     planner = prepare(suite(plugins=files, models=["plain"], seeds=1), "planned")
     (run,), (cell,) = planner.runs, planner.study.cells
-    outcome = train_apart(
-        run, cell.source.graph, planner.study.models["plain"].code, planner.study.files, "cpu"
-    )
+    outcome = train_apart(run, cell.source.graph, planner.study.files, "cpu")
     assert {run.key: outcome.record.val_loss} == losses("alone", "plain")

@@ -3,6 +3,7 @@ from helpers import run_here, suite
 
 from nodebench.errors import InputWarning
 from nodebench.models import register
+from nodebench.models.code.shipping import Code
 from nodebench.orchestrator import plan
 from nodebench.orchestrator.cli.output import show_report
 from nodebench.orchestrator.execution.dispatcher import _cause
@@ -62,5 +63,7 @@ def test_an_allocators_error_gets_the_line_and_no_call_to_try_again(capsys):
     ],
 )
 def test_which_failures_get_advice(reason, reserved, advised):
-    recipe = Recipe("g", "fixed", None, "gcn", "1", {}, None, "accuracy", needs=Needs(memory=reserved))
+    recipe = Recipe(
+        "g", "fixed", None, "gcn", Code("gcn", "1"), {}, None, "accuracy", needs=Needs(memory=reserved)
+    )
     assert has_advice(with_advice(reason, recipe)) == advised

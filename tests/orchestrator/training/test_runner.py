@@ -130,9 +130,7 @@ def test_runs_share_a_probe_unless_the_model_can_tell_them_apart(monkeypatch):
 def test_another_runner_needs_only_the_findings_of_a_check(monkeypatch):
     planner = prepare(suite(models=[Net]), None)
     (cell,), run = planner.study.cells, planner.runs[0]
-    first, second = (
-        Runner("cpu", lambda _: cell.source.graph, lambda name: planner.study.models[name].code) for _ in "ab"
-    )
+    first, second = (Runner("cpu", lambda _: cell.source.graph) for _ in "ab")
     first.check(run)
     second.findings |= pickle.loads(pickle.dumps(first.findings))
     monkeypatch.setattr("nodebench.orchestrator.training.runner.Probe", None)
