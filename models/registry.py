@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -88,6 +88,8 @@ class ModelSpec:
 
 
 MODELS = Registry[ModelSpec]("model")
+# What a plugin can add to, by kind. Models aside, an item has the user's function as `own`, or else None.
+REGISTRIES: dict[str, Registry[Any]] = {registry.kind: registry for registry in (MODELS, METRICS)}
 
 
 def register(name: str, inputs: Mapping[str, str] | None = None) -> Callable[[Factory], Factory]:
@@ -140,20 +142,22 @@ def find(name: str) -> ModelSpec:
         return MODELS[name.lower()]
     if "." not in name:
         raise InputError(f'there is no model "{name}". {suggest(name, MODELS)} {OWN_MODEL}')
+    spec = spec_at(name, " A file goes under plugins: or --plugin." if name.endswith(".py") else "")
+    if not isinstance(spec.factory, type) or not hasattr(spec.factory, "forward"):
+        raise InputError(f'"{name}" is not a torch.nn.Module class.')
+    return spec
+
+
+def spec_at(path: str, advice: str) -> ModelSpec:
+    """The class or function at an import path. `advice` ends the error if it cannot be imported."""
     try:
         with importing() as import_settings:
-            factory = resolve(name)
+            return ModelSpec(path, _resolve(path), import_settings=import_settings)
     except Exception as error:
-        advice = " A file goes under plugins: or --plugin." if name.endswith(".py") else ""
-        raise InputError(
-            f'the model "{name}" cannot be imported ({type(error).__name__}: {error}).{advice}'
-        ) from error
-    if not isinstance(factory, type) or not hasattr(factory, "forward"):
-        raise InputError(f'"{name}" is not a torch.nn.Module class.')
-    return ModelSpec(name, factory, import_settings=import_settings)
+        raise InputError(f'"{path}" cannot be imported ({type(error).__name__}: {error}).{advice}') from error
 
 
-def resolve(path: str) -> Any:
+def _resolve(path: str) -> Any:
     """The object at an import path. Unlike `pkgutil.resolve_name` alone, it names a missing dependency."""
     module = path.rpartition(".")[0]
     try:
@@ -167,8 +171,10 @@ def resolve(path: str) -> Any:
 
 @contextmanager
 def preserved_registry() -> Iterator[None]:
-    """Around a second import of a user's code, which registers its models and metrics again."""
-    with mock.patch.dict(MODELS), mock.patch.dict(METRICS):
+    """Around a second import of a user's code, which registers everything again."""
+    with ExitStack() as stack:
+        for registry in REGISTRIES.values():
+            stack.enter_context(mock.patch.dict(registry))
         yield
 
 

@@ -1,4 +1,4 @@
-"""Loading users' models from files and from installed packages."""
+"""Finding users' models and functions: in plugin files, at import paths and in installed packages."""
 
 import importlib
 import importlib.metadata
@@ -8,11 +8,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from nodebench.datasets.metrics import METRICS
 from nodebench.errors import InputError, located, suggest, warn
-from nodebench.models.registry import MODELS, ModelSpec, add, importing, resolve
+from nodebench.models.registry import MODELS, REGISTRIES, ModelSpec, add, importing, spec_at
 
 from .files import files_in_use
 from .noting import as_users_code, plugin_name
@@ -22,8 +21,10 @@ from .sources import PLUGIN_PACKAGE, Sources
 
 ENTRY_POINT_GROUP = "nodebench.models"
 
-_from_files: dict[str, ModelSpec | None] = {}  # by name, each with the built-in model that it hides
-_metrics_from_files: dict[str, Path] = {}
+Key = tuple[str, str]  # a kind, such as "metric", and a name
+_taken: dict[
+    Key, tuple[Path, Any]
+] = {}  # each with the plugin that registered it first, and the item that it hides
 _plugins: dict[Path, "_Plugin"] = {}
 
 
@@ -41,20 +42,13 @@ def load_plugins(paths: Sequence[Path], with_transforms: Collection[str] = ()) -
         with_transforms: the names of the files that a suite takes a transform from. These need no model.
     """
     load_entry_points()
-    while _from_files:
-        name, hidden = _from_files.popitem()
-        MODELS.pop(name, None)
+    while _taken:
+        (kind, name), (_, hidden) = _taken.popitem()
+        REGISTRIES[kind].pop(name, None)
         if hidden:
-            MODELS[name] = hidden
-    while _metrics_from_files:
-        METRICS.pop(_metrics_from_files.popitem()[0], None)
+            REGISTRIES[kind][name] = hidden
     _plugins.clear()
-    added = []
-    for path in paths:
-        known = len(_from_files)
-        _load_file(path.expanduser().resolve(), needs_model=path.stem not in with_transforms)
-        added.append([MODELS[name] for name in list(_from_files)[known:]])
-    return added
+    return [_load_file(path.expanduser().resolve(), path.stem not in with_transforms) for path in paths]
 
 
 def files_of_plugin(path: Path) -> list[Path]:
@@ -62,60 +56,48 @@ def files_of_plugin(path: Path) -> list[Path]:
     return list(_plugins[path.expanduser().resolve()].code.sources.own_files().values())
 
 
-def code_in_plugin(path: Path, name: str) -> Code:
-    """The code of a function or class in a plugin, which is loaded if it has not been."""
-    if (path := path.expanduser().resolve()) not in _plugins:
-        _load_file(path, needs_model=False)
-    code, callables = _plugins[path]
-    if name not in callables:
-        functions = [key for key, value in callables.items() if inspect.isfunction(value)]
-        raise InputError(f'{path.name} has no function "{name}". {suggest(name, functions)}')
-    return replace(code, name=name, path=f"{code.name}:{name}")
-
-
-def code_at(name: str, plugins: Sequence[Path]) -> Code:
-    """The code of a plugin's function, or of one at an import path."""
+def code_at(name: str) -> Code:
+    """The code of a function or class, given as `my_model.rewire` of a loaded plugin or by its import path."""
     module, _, attribute = name.partition(".")
-    files = {path.stem: path for path in plugins}
-    if module in files:
-        return code_in_plugin(files[module], attribute)
-    try:
-        with importing() as import_settings:
-            found = resolve(name)
-    except Exception as error:
-        hint = f" {suggest(module, files)}" if files else ""
-        raise InputError(
-            f'"{name}" cannot be imported ({type(error).__name__}: {error}). '
-            f"A file of your own goes under plugins: or --plugin.{hint}"
-        ) from error
-    if not callable(found):
-        raise InputError(f'"{name}" is not a function or a class.')
-    return code_of(ModelSpec(name, found, import_settings=import_settings))
+    plugins = {path.stem: plugin for path, plugin in _plugins.items()}
+    if module not in plugins:
+        hint = f" {suggest(module, plugins)}" if plugins else ""
+        spec = spec_at(name, f" A file of your own goes under plugins: or --plugin.{hint}")
+        if not callable(spec.factory):
+            raise InputError(f'"{name}" is not a function or a class.')
+        return code_of(spec)
+    code, callables = plugins[module]
+    if attribute not in callables:
+        functions = [key for key, value in callables.items() if inspect.isfunction(value)]
+        raise InputError(f'{module}.py has no function "{attribute}". {suggest(attribute, functions)}')
+    return replace(code, name=attribute, path=f"{code.name}:{attribute}")
 
 
-def _load_file(path: Path, needs_model: bool) -> None:
+def _registered() -> dict[Key, Any]:
+    return {(kind, name): item for kind, registry in REGISTRIES.items() for name, item in registry.items()}
+
+
+def _load_file(path: Path, must_register: bool) -> list[ModelSpec]:
     if not path.is_file() or path.suffix != ".py" or "." in path.stem:
         problem = "a plugin is a Python file named like my_model.py" if path.exists() else "no such file"
         raise InputError(f"{path}: {problem}.")
-    before = dict(MODELS)
-    metrics_before = dict(METRICS)
+    before, added = _registered(), []
     try:
         _plugins[path] = _imported_plugin(path)
     except (Exception, SystemExit) as error:
         raise InputError(_describe(error, path)) from error
     finally:
-        added = {key: before.get(key) for key, spec in MODELS.items() if before.get(key) is not spec}
-        _from_files.update({key: old for key, old in added.items() if old is None or old.built_in})
-        metrics = {key for key, metric in METRICS.items() if metrics_before.get(key) is not metric}
-        earlier = {name: metrics_before[name] for name in metrics & _metrics_from_files.keys()}
-        _metrics_from_files.update(dict.fromkeys(metrics - earlier.keys(), path))
-    for name, other in earlier.items():
-        if _place_of(other.own) != _place_of(METRICS[name].own):
-            raise InputError(
-                f'{path}: the metric name "{name}" is already taken by {_metrics_from_files[name]}. Choose another.'
-            )
-    if needs_model and not added and not metrics:
+        new = {key: item for key, item in _registered().items() if item is not before.get(key)}
+        _taken.update({key: (path, before.get(key)) for key in new if key not in _taken})
+    if must_register and not new:
         raise InputError(f'{path}: it registers no model. Put @register("a-name") above the class.')
+    for (kind, name), item in new.items():
+        first, _ = _taken[kind, name]
+        if kind == "model":  # `add` has refused any clash
+            added += [item] if first == path else []
+        elif first != path and _place_of(item.own) != _place_of(before[kind, name].own):
+            raise InputError(f'{path}: the {kind} name "{name}" is already taken by {first}. Choose another.')
+    return added
 
 
 def _place_of(function: object) -> object:

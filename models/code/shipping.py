@@ -1,15 +1,16 @@
-"""A user's model or metric in a form that can travel to a worker, with the revision that tells when it changed."""
+"""A user's model or function in a form that can travel to a worker, with the revision that tells when it changed."""
 
 import importlib
 import importlib.metadata
+import inspect
 import io
 import pickle
 import pkgutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, fields
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -80,6 +81,16 @@ def code_of(spec: ModelSpec, finder: Finder | None = None) -> Code:
     revision = version + revision_of(sources, main=spec.module)
     _registered[spec] = _code(spec, revision, sources, module=spec.module)
     return _registered[spec]
+
+
+def code_of_function(name: str, function: Callable[..., Any]) -> Code:
+    """The code of a user's function of any kind, such as a metric. `imported` gives it back as the `factory`.
+
+    Its revision is a hash of the function and all that it uses, but not of the rest of its plugin.
+    """
+    whole = partial(function) if inspect.ismethod(function) else function  # so that its object is hashed too
+    with Sources().imported_anew(also=[PLUGIN_PACKAGE]):  # a plugin that cannot be imported is sent by value
+        return code_of(ModelSpec(name, whole))
 
 
 @contextmanager
@@ -239,7 +250,6 @@ class OwnMetric:
 
     @property
     def revision(self) -> str:
-        """A hash of the function and all that it uses, but not of the rest of its plugin."""
         return self.code.revision
 
 
@@ -248,8 +258,7 @@ def shipped_metric(name: str) -> OwnMetric:
     metric = METRICS[name]
     assert metric.own is not None
     style = MetricStyle(**{field.name: getattr(metric, field.name) for field in fields(MetricStyle)})
-    with Sources().imported_anew(also=[PLUGIN_PACKAGE]):  # a plugin that cannot be imported is sent by value
-        return OwnMetric(style, metric.reads, code_of(ModelSpec(name, metric.own)))
+    return OwnMetric(style, metric.reads, code_of_function(name, metric.own))
 
 
 @contextmanager

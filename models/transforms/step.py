@@ -4,17 +4,14 @@ import copy
 import difflib
 import inspect
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 from nodebench.errors import InputError, located, suggest
 from nodebench.models.code.discovery import code_at
-from nodebench.models.code.shipping import Code, code_of, imported
-from nodebench.models.registry import ModelSpec
+from nodebench.models.code.shipping import Code, code_of_function, imported
 
 FORMS = "as in AddSelfLoops, {name: SIGN, K: 3} or my_model.rewire"
 
@@ -59,12 +56,12 @@ def pyg_transforms() -> dict[str, type]:
     return {name: getattr(transforms, name) for name in names}
 
 
-def find_transforms(given: Any, plugins: Sequence[Path]) -> Transforms:
-    """The steps of `transform:`, which may name the functions of `plugins`."""
+def find_transforms(given: Any) -> Transforms:
+    """The steps of `transform:`, which may name the functions of the loaded plugins."""
     steps = []
     for index, item in enumerate(_items(given)):
         with located(f"transform[{index}]"):
-            steps.append(_step(item, plugins))
+            steps.append(_step(item))
     return tuple(steps)
 
 
@@ -83,7 +80,7 @@ def _name_of(item: Any) -> Any:
     return item.get("name") if isinstance(item, dict) else item
 
 
-def _step(item: Any, plugins: Sequence[Path]) -> Transform:
+def _step(item: Any) -> Transform:
     name = _name_of(item)
     arguments = {key: value for key, value in item.items() if key != "name"} if isinstance(item, dict) else {}
     try:
@@ -94,12 +91,11 @@ def _step(item: Any, plugins: Sequence[Path]) -> Transform:
         ) from None
     if callable(name):
         label = getattr(name, "__name__", type(name).__name__)
-        whole = partial(name) if inspect.ismethod(name) else name  # so that its object is hashed too
-        step = Transform(label, arguments, code_of(ModelSpec(label, whole)))
+        step = Transform(label, arguments, code_of_function(label, name))
     elif not isinstance(name, str):
         raise InputError(f"a transform is a name, or a mapping of its name and arguments, {FORMS}.")
     elif "." in name:
-        step = Transform(name, arguments, code_at(name, plugins))
+        step = Transform(name, arguments, code_at(name))
     elif name in pyg_transforms():
         step = Transform(name, arguments)
     else:

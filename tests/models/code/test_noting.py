@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from nodebench.errors import InputError
-from nodebench.models.code.discovery import code_in_plugin, load_plugins
+from nodebench.models.code.discovery import code_at, load_plugins
 from nodebench.models.code.file_watch import files_read
 from nodebench.models.code.files import Files
 from nodebench.models.code.noting import noting_files
@@ -45,7 +45,7 @@ def loaded(body, top="", plugin="project/mine.py"):
     files = Files(Path("project"))
     with files.in_use():
         load_plugins([Path(plugin)], ["mine"])
-    return files, code_in_plugin(Path(plugin), "read")
+    return files, code_at("mine.read")
 
 
 def called(files, code):

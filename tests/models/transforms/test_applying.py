@@ -27,7 +27,7 @@ def setting(**values):
 
 
 def applied(given, graph=None):
-    return apply_transforms(graph or small_graph(), find_transforms(given, [])).graph
+    return apply_transforms(graph or small_graph(), find_transforms(given)).graph
 
 
 CHAINS = {
@@ -50,7 +50,7 @@ CHAINS = {
 def test_a_model_gets_what_pyg_gives_whether_computed_or_cached(chain):
     graph = small_graph()
     expected = T.Compose(chain)(graph.to_pyg())
-    steps = find_transforms(chain, [])
+    steps = find_transforms(chain)
     for _ in ("computed", "cached"):
         ours = PreparedGraph.of(transformed(graph, steps).graph)
         torch.testing.assert_close(ours.dense_x, expected.x)
@@ -130,7 +130,7 @@ def test_the_cache_goes_by_content_and_mends_itself(tmp_path, monkeypatch):
     def files():
         return list((tmp_path / "cache" / "transforms").glob("*/outline.pickle"))
 
-    graph, steps = small_graph(), find_transforms({"name": "SIGN", "K": 1}, [])
+    graph, steps = small_graph(), find_transforms({"name": "SIGN", "K": 1})
     first = transformed(graph, steps)
     relabelled = transformed(replace(graph, labels=graph.labels[::-1]), steps)
     assert relabelled.seconds == first.seconds > 0 and relabelled.graph.labels[0] == graph.labels[-1]
@@ -138,7 +138,7 @@ def test_the_cache_goes_by_content_and_mends_itself(tmp_path, monkeypatch):
     path.write_bytes(path.read_bytes()[:200])
     np.testing.assert_equal(transformed(graph, steps).graph.attributes, first.graph.attributes)
     transformed(small_graph(seed=1), steps)
-    transformed(graph, find_transforms({"name": "SIGN", "K": 2}, []))
+    transformed(graph, find_transforms({"name": "SIGN", "K": 2}))
     assert len(files()) == 3
     monkeypatch.setattr(applying, "MAX_BYTES", 1)
     transformed(small_graph(seed=2), steps)
@@ -148,7 +148,7 @@ def test_the_cache_goes_by_content_and_mends_itself(tmp_path, monkeypatch):
 def test_a_cache_that_cannot_be_written_costs_only_a_warning(tmp_path):
     (tmp_path / "cache").write_text("a file where the folder should be")
     with pytest.warns(InputWarning, match="cannot be cached there.*XDG_CACHE_HOME"):
-        result = transformed(small_graph(), find_transforms({"name": "SIGN", "K": 1}, []))
+        result = transformed(small_graph(), find_transforms({"name": "SIGN", "K": 1}))
     assert "x1" in result.graph.attributes
 
 
@@ -162,12 +162,12 @@ def test_of_two_that_ask_at_once_one_computes(monkeypatch):
 
     monkeypatch.setattr(applying, "apply_transforms", slowly)
     with ThreadPoolExecutor(2) as pool:
-        results = list(pool.map(transformed, [small_graph()] * 2, [find_transforms("TwoHop", [])] * 2))
+        results = list(pool.map(transformed, [small_graph()] * 2, [find_transforms("TwoHop")] * 2))
     assert len(calls) == 1 and [result.seconds for result in results] == [1.0, 1.0]
 
 
 def test_a_cached_result_is_stale_once_a_file_that_was_read_changes():
-    steps = find_transforms(setting(k=lambda data: int(Path("k.txt").read_text())), [])
+    steps = find_transforms(setting(k=lambda data: int(Path("k.txt").read_text())))
     for value in (1, 2):
         Path("k.txt").write_text(str(value))
         results = []
@@ -179,7 +179,7 @@ def test_a_cached_result_is_stale_once_a_file_that_was_read_changes():
 
 
 def test_no_cache_neither_reads_nor_changes_the_cache():
-    steps = find_transforms("TwoHop", [])
+    steps = find_transforms("TwoHop")
     first = transformed(small_graph(), steps).seconds
     with no_cache():
         assert transformed(small_graph(), steps).seconds != first
@@ -199,7 +199,7 @@ def test_a_feature_that_restates_the_label_is_refused():
     np.save("labels.npy", graph.labels.astype(np.float32))
     leak = setting(x=lambda data: torch.cat([data.x, torch.tensor(np.load("labels.npy"))[:, None]], dim=1))
     with pytest.raises(InputError, match="only restates the label"):
-        transformed(graph, find_transforms(leak, []))
+        transformed(graph, find_transforms(leak))
 
 
 def test_a_built_in_model_is_told_of_an_adj_t_that_is_not_its_edges():
