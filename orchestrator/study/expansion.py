@@ -1,7 +1,7 @@
 """Expanding a suite's datasets, splits, models and axes into table cells."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,9 +47,8 @@ class Column(NamedTuple):
 class SuiteExpander:
     """Makes a suite's cells. Later wins: a model's defaults, the preset, the suite's `train`, the entry, overrides."""
 
-    def __init__(self, suite: Suite, data_dir: str | Path | None, plugins: Sequence[Path] = ()) -> None:
+    def __init__(self, suite: Suite, data_dir: str | Path | None) -> None:
         self.suite, self.data_dir = suite, data_dir
-        self.plugins = plugins
         self.specs: dict[str, ModelSpec] = {}
         self._facts: dict[str, ModelFacts] = {}
         self.own_metrics = _own_metrics(suite)
@@ -83,7 +82,7 @@ class SuiteExpander:
                     spec, train = self._registered(hyperparameters.model_spec(model)), self.suite.train
                 else:
                     spec, train = _labelled([model.like], rows, "like: no row above it")[0].spec, {}
-                rows += hyperparameters.variants(place, model, spec, train, self.plugins)
+                rows += hyperparameters.variants(place, model, spec, train)
         self._check_space([variant.spec for variant in rows])
         seen: dict[str, Cell] = {}
         runs = 0

@@ -3,9 +3,8 @@
 import inspect
 import itertools
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from nodebench.errors import InputError, located
 from nodebench.models.registry import MODELS, ModelSpec, find
@@ -70,9 +69,7 @@ def model_spec(entry: ModelEntry) -> ModelSpec:
     return ModelSpec(entry.name, entry.model, method=is_method)
 
 
-def variants(
-    place: str, entry: ModelEntry, spec: ModelSpec, suite_train: Settings, plugins: Sequence[Path]
-) -> list[ModelVariant]:
+def variants(place: str, entry: ModelEntry, spec: ModelSpec, suite_train: Settings) -> list[ModelVariant]:
     """An entry's variants: one for each combination of its axes."""
     loose = dict(entry.model_extra or {})
     options: Settings = {}
@@ -83,7 +80,7 @@ def variants(
             loose[key] = getattr(entry, key)
             continue
         try:
-            options |= read_option(key, getattr(entry, key), spec, plugins)
+            options |= read_option(key, getattr(entry, key), spec)
         except InputError as error:
             raise InputError(f"{error}{way_out.replace('KEY', key)}") from error.__cause__
     spec, preprocessing = with_preprocessing(spec, entry, options.get("transforms", ()))

@@ -2,10 +2,9 @@
 
 import copy
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from inspect import Parameter
-from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
 from pydantic import TypeAdapter
@@ -58,10 +57,10 @@ TYPES = get_type_hints(ModelOptions)
 OPTION_KEYS = {"transform", *TYPES} - {"transforms"}
 
 
-def read_option(key: str, value: Any, spec: ModelSpec, plugins: Sequence[Path]) -> Settings:
+def read_option(key: str, value: Any, spec: ModelSpec) -> Settings:
     """One of an entry's `OPTION_KEYS`, as a field of `ModelOptions`."""
     if key == "transform":
-        return {"transforms": find_transforms(value, plugins)}
+        return {"transforms": find_transforms(value)}
     if key == "sampling":
         return {key: sampling_of(value)}
     if value is None:

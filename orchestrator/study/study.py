@@ -72,7 +72,7 @@ def _make_study(
     dataset_list = EntryList(suite, "datasets", datasets, earlier)
     model_list = EntryList(suite, "models", models, earlier, also=by_flag if models is None else ())
 
-    expander = SuiteExpander(suite, data_dir, files)
+    expander = SuiteExpander(suite, data_dir)
     if expander.winners.folder and expander.winners.folder.resolve() == store.folder.resolve():
         raise InputError(f"{suite.place('preset')}: that is this study's own folder. Choose another --out.")
     expanded = list(expander.cells(dataset_list.all, model_list.all))

@@ -103,7 +103,7 @@ class Replanning:
         for stored in self._as_run.cells:
             if stored.model not in MODELS and "." not in stored.model and not stored.unavailable:
                 raise InputError(f"the code of {stored.model} is missing. {NO_FILE}")
-        expander = SuiteExpander(suite, data_dir, paths)
+        expander = SuiteExpander(suite, data_dir)
         datasets, models = EntryList(suite, "datasets", None, None), EntryList(suite, "models", None, None)
         for dataset in datasets.all:
             label = datasets.label(dataset)
