@@ -117,16 +117,38 @@ def make_split(graph: Graph, rule: SplitRule, seed: int) -> Split:
     by_class = [order[members] for members in graph.target.strata(graph.labels[order])]
     if isinstance(rule, PerClass):
         rule = ClassQuotas(rule.train, val=rule.val, test=rule.test)
-    if isinstance(rule, ClassQuotas):
-        return Split(*_per_class(order, by_class, rule, rng), seed)
-    if isinstance(rule, Shares):
-        train, val = _stratified(by_class, rule)
-    elif rule in BALANCED:
-        train, val = _balanced(order, by_class, Shares(*BALANCED[rule]), rng)
+    quotas, held = _counts(rule, list(map(len, by_class)))
+    train = np.concatenate([nodes[:quota] for nodes, quota in zip(by_class, quotas, strict=True)])
+    # Shuffled again: the quotas leave the large classes over-represented at the front of `order`.
+    rest = rng.permutation(order[~np.isin(order, train)])
+    if isinstance(held, list):
+        counts = zip(by_class, quotas, held, strict=True)
+        val = np.concatenate([nodes[quota:][:count] for nodes, quota, count in counts])
     else:
-        raise InputError(f'there is no split "{rule}". {suggest(rule, NAMES)}')
-    test = order[~np.isin(order, np.concatenate([train, val]))]
+        val = rest[:held]
+    test = rest[~np.isin(rest, val)]
+    if isinstance(rule, ClassQuotas):
+        if len(rest) < (wanted := (rule.val or len(val)) + (rule.test or 1)):
+            raise InputError(
+                f"the split {rule} needs {wanted:,} labelled nodes beside those for training, "
+                f"and there are {len(rest):,}."
+            )
+        test = test[: rule.test]
     return Split(np.sort(train), np.sort(val), np.sort(test), seed)
+
+
+def _counts(rule: SplitRule, sizes: list[int]) -> tuple[list[int], list[int] | int | None]:
+    """The training nodes of each class, and the validation nodes of each class or else of any."""
+    if isinstance(rule, ClassQuotas):
+        return rule.quotas(len(sizes)), [rule.val_per_class] * len(sizes) if rule.val_per_class else rule.val
+    if isinstance(rule, Shares):
+        return [max(1, round(rule.train * size)) for size in sizes], [
+            round(rule.val * size) for size in sizes
+        ]
+    if rule not in BALANCED:
+        raise InputError(f'there is no split "{rule}". {suggest(rule, NAMES)}')
+    train, val = BALANCED[rule]  # GPR-GNN's rule: the same quota from each class
+    return [round(train * sum(sizes) / len(sizes))] * len(sizes), round(val * sum(sizes))
 
 
 def is_random(rule: SplitRule) -> bool:
@@ -212,42 +234,6 @@ def _given(graph: Graph, rule: str, seed: int) -> Split:
     number = seed % len(graph.masks)
     train, val, test = (np.flatnonzero(mask & graph.labelled) for mask in graph.masks[number])
     return Split(train, val, test, number)
-
-
-def _balanced(
-    order: np.ndarray, by_class: list[np.ndarray], shares: Shares, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """GPR-GNN's rule: the same quota from each class, then validation nodes from whatever is left."""
-    quota = round(shares.train * len(order) / len(by_class))
-    train = np.concatenate([nodes[:quota] for nodes in by_class])
-    # Shuffled again: the quotas leave the large classes over-represented at the front of `order`.
-    rest = rng.permutation(order[~np.isin(order, train)])
-    return train, rest[: round(shares.val * len(order))]
-
-
-def _stratified(by_class: list[np.ndarray], shares: Shares) -> tuple[np.ndarray, np.ndarray]:
-    train, val = [], []
-    for nodes in by_class:
-        cut = max(1, round(shares.train * len(nodes)))
-        train.append(nodes[:cut])
-        val.append(nodes[cut : cut + round(shares.val * len(nodes))])
-    return np.concatenate(train), np.concatenate(val)
-
-
-def _per_class(
-    order: np.ndarray, by_class: list[np.ndarray], rule: ClassQuotas, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    classes = list(zip(by_class, rule.quotas(len(by_class)), strict=True))
-    train = np.concatenate([nodes[:quota] for nodes, quota in classes])
-    rest = rng.permutation(order[~np.isin(order, train)])
-    val = rest[: rule.val]
-    if rule.val_per_class:
-        val = np.concatenate([nodes[quota:][: rule.val_per_class] for nodes, quota in classes])
-    if len(rest) < (wanted := (rule.val or len(val)) + (rule.test or 1)):
-        raise InputError(
-            f"the split {rule} needs {wanted:,} labelled nodes beside those for training, and there are {len(rest):,}."
-        )
-    return np.sort(train), np.sort(val), np.sort(rest[~np.isin(rest, val)][: rule.test])
 
 
 def _column(graph: Graph, name: str) -> np.ndarray:

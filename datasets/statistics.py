@@ -101,19 +101,14 @@ def _audit_splits(graph: Graph, classes: list[str]) -> dict[str, Any]:
 
 def row_hashes(matrix: FeatureArray) -> np.ndarray:
     """A 64-bit hash of each row of a float32 matrix."""
-    salts = _mix(np.arange(1, matrix.shape[1] + 1, dtype=np.uint64))
+    from pandas.util import hash_array
+
+    salts = hash_array(np.arange(1, matrix.shape[1] + 1, dtype=np.uint64))
     if isinstance(matrix, np.ndarray):
         blocks = np.array_split(matrix, matrix.size // 1_000_000 + 1)
-        return np.concatenate([_mix(block.view(np.uint32) + salts).sum(axis=1) for block in blocks])
-    running = np.cumsum(_mix(matrix.data.view(np.uint32) + salts[matrix.indices]))
+        return np.concatenate([hash_array(block.view(np.uint32) + salts).sum(axis=1) for block in blocks])
+    running = np.cumsum(hash_array(matrix.data.view(np.uint32) + salts[matrix.indices]))
     return np.diff(np.insert(running, 0, 0)[matrix.indptr])
-
-
-def _mix(values: np.ndarray) -> np.ndarray:
-    """SplitMix64's finaliser."""
-    values = (values ^ (values >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> 27)) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> 31)
 
 
 @once_per_graph

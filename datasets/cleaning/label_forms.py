@@ -1,8 +1,7 @@
 """How the labels of each kind of target are read: as classes, or as rows of flags or of numbers."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,21 +12,7 @@ from .labels import NO_LABEL, NUMBER, Warn, class_numbers, refuse_if_missing
 
 MISSING_NUMBERS = (-1, -99, -999, -9999, 999, 9999, 99999)
 
-NamedLabels = tuple[np.ndarray, tuple[str, ...]]
-
-
-class LabelForm(NamedTuple):
-    """The reading of one kind of target.
-
-    Attributes:
-        read: makes the labels of a `Graph`, and the names of its outputs if the labels themselves give them.
-        numeric: whether a table's label column holds numbers, and not names.
-        wide: whether a file of labels may hold nothing but a column for each.
-    """
-
-    read: Callable[[np.ndarray, Sequence[object] | None, Warn], NamedLabels]
-    numeric: bool = False
-    wide: bool = False
+NamedLabels = tuple[np.ndarray, tuple[str, ...]]  # with the outputs' names, if the labels give them
 
 
 def label_flags(labels: np.ndarray, unlabelled: Sequence[object] | None, warn: Warn) -> NamedLabels:
@@ -141,8 +126,4 @@ def lists_several(labels: np.ndarray) -> bool:
     return bool((ones | missing | (labels == 0)).all() and (missing.any() or ones.sum(axis=1).max() > 1))
 
 
-LABEL_FORMS = {
-    "class": LabelForm(class_numbers),
-    "multi-label": LabelForm(label_flags, wide=True),
-    "regression": LabelForm(label_values, numeric=True, wide=True),
-}
+LABEL_FORMS = {"class": class_numbers, "multi-label": label_flags, "regression": label_values}

@@ -155,6 +155,7 @@ def _own_class_share(graph: Graph, scores: np.ndarray, rows: np.ndarray) -> floa
     It is near zero for what was computed from those, such as propagated features or a positional encoding.
     """
     from sklearn.feature_selection import f_classif
+    from sklearn.preprocessing import normalize
 
     classes = graph.labels[rows]
     with warnings.catch_warnings(action="ignore"):  # of constant columns
@@ -163,9 +164,9 @@ def _own_class_share(graph: Graph, scores: np.ndarray, rows: np.ndarray) -> floa
     links = Edges(graph.edges).matrix(graph.num_nodes).sign()
     known = [np.ones((len(rows), 1)), x[rows]]
     for hops in (links, links + sp.eye_array(graph.num_nodes)):
-        mean = _row_means(hops)
+        mean = normalize(hops, "l1")
         known += [mean[rows] @ x, mean[rows] @ (mean @ x)]
-    known.append(_row_means(links[rows]) @ scores)
+    known.append(normalize(links[rows], "l1") @ scores)
 
     def unexplained(blocks: list[np.ndarray]) -> float:
         inputs = np.hstack(blocks, dtype=float)
@@ -177,10 +178,6 @@ def _own_class_share(graph: Graph, scores: np.ndarray, rows: np.ndarray) -> floa
     if without_class < unexplained([own_class]) / 2:
         return 0  # the graph explains the scores better than the class does
     return 1 - unexplained([*known, own_class]) / max(without_class, 1e-30)
-
-
-def _row_means(matrix: sp.csr_array) -> sp.csr_array:
-    return sp.csr_array(sp.diags_array(1 / np.maximum(matrix.sum(axis=1), 1)) @ matrix)
 
 
 def _are_ids(values: np.ndarray, nodes: int) -> np.ndarray:

@@ -13,7 +13,8 @@ from nodebench.datasets.edges import Edges, simplify
 from nodebench.datasets.features import degree_features, following_edges
 from nodebench.datasets.graph import Graph, compact
 from nodebench.datasets.limits import check_size
-from nodebench.datasets.splits import SplitRule, held_out_parts
+from nodebench.datasets.readers.reader import ReadOptions
+from nodebench.datasets.splits import held_out_parts
 from nodebench.errors import InputError, located, some, warn
 
 from .label_forms import LABEL_FORMS
@@ -46,8 +47,8 @@ class RawGraph:
     """
 
     features: Matrix | None
-    labels: np.ndarray
-    edges: np.ndarray
+    labels: np.ndarray = field(default_factory=lambda: np.empty(0))
+    edges: np.ndarray = field(default_factory=lambda: np.empty((2, 0), int))
     masks: Sequence[np.ndarray | None] = (None, None, None)
     ids: np.ndarray | None = None
     place: str = "graph"
@@ -64,27 +65,14 @@ class RawGraph:
     features_from: str = "degrees"
 
 
-@dataclass(frozen=True)
-class Cleaning:
-    """What a dataset's entry says about its graph, whatever the format. `datasets.load` describes the fields."""
-
-    directed: bool | None = None
-    unlabelled: Sequence[object] | None = None
-    target: str | None = None
-    keep: Sequence[str] = ()
-    splits: Sequence[SplitRule] = ()
-
-
-def build_graph(name: str, raw: RawGraph, options: Cleaning) -> Graph:
+def build_graph(name: str, raw: RawGraph, options: ReadOptions) -> Graph:
     """Check the arrays and make a Graph, with a warning for each change."""
     warn_here = warn_at(raw.place)
     directed = options.directed
     target = options.target or raw.target or "class"
     with located(raw.place):
         read = (
-            LABEL_FORMS[target].read
-            if options.target or raw.target
-            else partial(class_numbers, confirmed=False)
+            LABEL_FORMS[target] if options.target or raw.target else partial(class_numbers, confirmed=False)
         )
         labels, class_names = read(raw.labels, options.unlabelled, warn_here)
         nodes = len(labels)

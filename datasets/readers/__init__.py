@@ -1,8 +1,1 @@
-"""Graph formats. A format is one file here that adds a `Reader` to `READERS`, and returns a `RawGraph`.
-
-The readers are asked in the order of their files' names, and the first that accepts a source reads it.
-"""
-
-from nodebench.registry import import_modules
-
-import_modules(__name__)
+"""Graph formats. Each is one file here, which returns a `RawGraph`. `formats.py` says which one a source has."""

@@ -11,15 +11,10 @@ from nodebench.datasets.cleaning.raw import PARTS, Matrix, RawGraph, with_gaps_n
 from nodebench.datasets.inductive import without_gaps
 from nodebench.errors import InputError, some, warn
 
-from .reader import READERS, Reader, ReadOptions, check_keys, reading
+from .reader import ReadOptions, check_keys, reading
 from .tables.values import side_by_side
 
-MARKS = ("info.yaml", "edgelist.csv")
 USUAL_SPLIT = "split_masks_RL.csv"
-
-
-def is_graphland(source: object, options: ReadOptions) -> bool:
-    return isinstance(source, Path) and all((source / name).is_file() for name in MARKS)
 
 
 def read_graphland(folder: Path, options: ReadOptions) -> RawGraph:
@@ -93,6 +88,3 @@ def _csv(path: Path) -> Any:
 
     with reading(path):
         return pd.read_csv(path)
-
-
-READERS.add("graphland", Reader(read_graphland, is_graphland, "a GraphLand folder", ["files"]))

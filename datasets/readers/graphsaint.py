@@ -12,18 +12,16 @@ from nodebench.datasets.cleaning.named_arrays import from_adjacency
 from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.errors import InputError, located
 
-from .reader import READERS, Reader, ReadOptions, check_keys, reading
+from .reader import ReadOptions, check_keys, reading
 
 FILES = {"edges": "adj_full.npz", "labels": "class_map.json", "features": "feats.npy", "split": "role.json"}
 SPLIT_KEYS = {"train_idx": "tr", "val_idx": "va", "test_idx": "te"}
 
 
-def is_graphsaint(source: object, options: ReadOptions) -> bool:
+def is_graphsaint(folder: Path, options: ReadOptions) -> bool:
     files = FILES | dict(options.files)
     has_its_kinds = files["edges"].endswith(".npz") and files["labels"].endswith(".json")
-    return (
-        has_its_kinds and isinstance(source, Path) and (source / Path(files["edges"]).expanduser()).is_file()
-    )
+    return has_its_kinds and (folder / Path(files["edges"]).expanduser()).is_file()
 
 
 def read_graphsaint(folder: Path, options: ReadOptions) -> RawGraph:
@@ -64,6 +62,3 @@ def _json_object(path: Path) -> dict[str, object]:
     if not isinstance(content := json.loads(path.read_bytes()), dict):
         raise InputError("it should hold one JSON object.")
     return content
-
-
-READERS.add("graphsaint", Reader(read_graphsaint, is_graphsaint, "a GraphSAINT folder", ["files"]))

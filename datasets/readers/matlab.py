@@ -12,7 +12,7 @@ from nodebench.datasets.graph import dense
 from nodebench.datasets.targets.classes import UNLABELLED
 from nodebench.errors import InputError, some, suggest, warn
 
-from .reader import READERS, Reader, ReadOptions, check_keys, file_ending_in, reading
+from .reader import ReadOptions, check_keys, reading
 
 USUAL_NAMES = {  # by the key of `columns` that overrules them
     "source": ("a", "adj", "adjacency", "network", "w"),
@@ -24,11 +24,17 @@ GENDER = 1  # the column of Facebook100's local_info that is the label
 
 
 def read_matlab(path: Path, options: ReadOptions) -> RawGraph:
-    from scipy.io.matlab import MatReadError
+    from scipy.io import loadmat, matlab
 
-    with reading(path, MatReadError, TypeError):
+    with reading(path, matlab.MatReadError, TypeError):
         check_keys("columns, for a .mat file,", options.columns, USUAL_NAMES)
-        variables = _variables(path)
+        if matlab.matfile_version(path)[0] == 2:
+            raise InputError("it is in MATLAB's format 7.3. Save it again there, with save(FILE, '-v7').")
+        variables = {
+            name: sp.csr_array(value) if sp.issparse(value) else np.atleast_1d(value)
+            for name, value in loadmat(path, simplify_cells=True).items()
+            if not name.startswith("__")
+        }
         if "local_info" in variables and not options.columns.keys() & {"label", "features"}:
             variables |= _facebook100(variables.pop("local_info"))
         matrix = _take(variables, "source", options)
@@ -41,22 +47,6 @@ def read_matlab(path: Path, options: ReadOptions) -> RawGraph:
             advice = " If one holds the features, add columns: {features: NAME}." if features is None else ""
             warn(f"{path}: not used: {some(variables)}.{advice}")
         return from_adjacency(matrix, features, dense(labels), masks, str(path))
-
-
-def _variables(path: Path) -> dict[str, Matrix]:
-    from scipy.io import loadmat
-
-    try:
-        content = loadmat(path, simplify_cells=True)
-    except NotImplementedError as error:
-        raise InputError(
-            "it is in MATLAB's format 7.3. Save it again there, with save(FILE, '-v7')."
-        ) from error
-    arrays = {name: value for name, value in content.items() if not name.startswith("__")}
-    return {
-        name: sp.csr_array(value) if sp.issparse(value) else np.atleast_1d(value)
-        for name, value in arrays.items()
-    }
 
 
 def _take(variables: dict[str, Matrix], role: str, options: ReadOptions) -> Matrix:
@@ -89,6 +79,3 @@ def _facebook100(local_info: np.ndarray) -> dict[str, Matrix]:
         "X": sp.hstack(list(map(sp.csr_array, blocks)), format="csr"),
         "Y": np.where(gender == 0, UNLABELLED, gender),
     }
-
-
-READERS.add("matlab", Reader(read_matlab, file_ending_in(".mat"), "a .mat file", ["columns"]))

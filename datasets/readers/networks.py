@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -13,23 +14,18 @@ import pyarrow as pa
 from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.errors import InputError, warn
 
-from .reader import READERS, Reader, ReadOptions, derives_from, read_text, reading
+from .reader import ReadOptions, derives_from, read_text, reading
 from .tables.columns import Columns
 from .tables.data_table import DataTable
 from .tables.edge_list import edge_values
 from .tables.node_table import read_nodes
 from .tables.values import text
 
-SUFFIXES = (".graphml", ".gml", ".gexf", ".net")
 DRAWING = ("id", "x", "y", "shape")
 
 
 def is_networkx(value: object) -> bool:
     return derives_from(type(value), "networkx.", "Graph")
-
-
-def is_network(source: object, options: ReadOptions) -> bool:
-    return is_networkx(source) or (isinstance(source, Path) and source.suffix.lower() in SUFFIXES)
 
 
 def read_network(source: Any, options: ReadOptions) -> RawGraph:
@@ -53,8 +49,8 @@ def read_network(source: Any, options: ReadOptions) -> RawGraph:
     values = edge_values(edges, columns, taken=[])
     columns.check_all_found(place)
     pairs = np.array([[position[u], position[v]] for u, v, _ in links], dtype=np.int64).T
-    is_undirected = not network.is_directed()
-    return found.as_graph(np.array(ids, object), pairs, place, edge_values=values, undirected=is_undirected)
+    found = replace(found, ids=np.array(ids, object), undirected=not network.is_directed())
+    return replace(found, edges=pairs, edge_values=values)
 
 
 def _parse(path: Path, options: ReadOptions) -> Any:
@@ -111,11 +107,6 @@ def _table(place: Path, rows: list[dict[Any, Any]], locate: Callable[[int], str]
         header.append(str(key))
         columns.append(pa.chunked_array([column]))
     return DataTable(place, header, columns, locate)
-
-
-READERS.add(
-    "network", Reader(read_network, is_network, "a GraphML, GML, GEXF or Pajek file", ["columns", "encoding"])
-)
 
 
 def parse_pajek(path: Path, encoding: str | None) -> Any:

@@ -14,7 +14,7 @@ from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.datasets.limits import check_size
 from nodebench.errors import InputError, some
 
-from .reader import READERS, Reader, ReadOptions, file_ending_in, reading
+from .reader import ReadOptions, reading
 
 LAYOUTS = (
     "node_features, node_labels, edges; or x, y, edge_index; "
@@ -75,6 +75,3 @@ def _csr(take: Callable[[str], np.ndarray], prefix: str) -> sp.csr_array:
     except (ValueError, TypeError) as error:
         raise InputError(f"{prefix}_* is not a valid CSR matrix ({error}).") from error
     return matrix
-
-
-READERS.add("npz", Reader(read_npz, file_ending_in(".npz"), "an .npz file"))

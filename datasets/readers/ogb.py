@@ -13,19 +13,16 @@ from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.errors import InputError, located, some, warn
 
 from .npz import npz_arrays
-from .reader import READERS, Reader, ReadOptions, check_keys, reading
+from .reader import ReadOptions, check_keys, reading
 
 UNDIRECTED = ("products", "proteins")  # OGB keeps this outside the folder
-
-
-def is_ogb(source: object, options: ReadOptions) -> bool:
-    marks = ("edge.csv.gz", "data.npz", "triplet-type-list.csv.gz", "edge_index_dict.npz")
-    return isinstance(source, Path) and any((source / "raw" / name).is_file() for name in marks)
+HETEROGENEOUS = ("triplet-type-list.csv.gz", "edge_index_dict.npz")
+OGB_MARKS = ("edge.csv.gz", "data.npz", *HETEROGENEOUS)  # in raw/
 
 
 def read_ogb(folder: Path, options: ReadOptions) -> RawGraph:
     raw = folder / "raw"
-    if (raw / "triplet-type-list.csv.gz").exists() or (raw / "edge_index_dict.npz").exists():
+    if any((raw / name).exists() for name in HETEROGENEOUS):
         raise InputError(
             f"{folder}: the graph is heterogeneous, and nodebench takes one kind of node and of edge."
         )
@@ -98,6 +95,3 @@ def _npz(path: Path) -> dict[str, Any]:
         if pickled := [name for name, array in arrays.items() if array is None]:
             raise InputError(f"{some(pickled)} is damaged or pickled. Save plain arrays.")
     return arrays
-
-
-READERS.add("ogb", Reader(read_ogb, is_ogb, "an OGB folder", ["files"]))

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.raw import RawGraph
 
-from .reader import READERS, Reader, ReadOptions
+from .reader import ReadOptions
 
 
 def read_planetoid(files: dict[str, Path], options: ReadOptions) -> RawGraph:
@@ -46,8 +46,3 @@ def read_graphdata(path: Path, options: ReadOptions) -> RawGraph:
     with np.load(path, allow_pickle=True) as arrays:
         edges = np.stack(arrays["adj_matrix"].item().nonzero())
         return RawGraph(arrays["node_attr"].item(), arrays["node_label"], edges)
-
-
-READERS.add("planetoid", Reader(read_planetoid))
-READERS.add("geom-gcn", Reader(read_geom_gcn_text))
-READERS.add("graphdata", Reader(read_graphdata))

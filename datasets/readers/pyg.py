@@ -13,7 +13,7 @@ from nodebench.datasets.cleaning.raw import PARTS, RawGraph
 from nodebench.datasets.graph import dense
 from nodebench.errors import InputError, located, warn
 
-from .reader import READERS, Reader, ReadOptions, derives_from
+from .reader import ReadOptions, derives_from
 
 PYG = "torch_geometric.data"
 
@@ -118,6 +118,3 @@ def _array(value: Any) -> Any:
         coordinates = tuple(entries.indices().numpy())
         return sp.csr_array((entries.values().float().numpy(), coordinates), tensor.shape)
     return (tensor.float() if tensor.element_size() < 4 and tensor.is_floating_point() else tensor).numpy()
-
-
-READERS.add("pyg", Reader(read_pyg, lambda source, options: is_pyg(source)))

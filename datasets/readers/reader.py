@@ -1,20 +1,19 @@
-"""What a graph reader is, and the registry of readers."""
+"""What all readers share: a dataset's options, and opening a user's file."""
 
 import json
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from nodebench.datasets.cleaning.raw import RawGraph
 from nodebench.datasets.limits import check_size
+from nodebench.datasets.splits import SplitRule
 from nodebench.datasets.text import decode
 from nodebench.errors import InputError, located, suggest, warn
-from nodebench.registry import Registry
 
 READ_ERRORS = (OSError, ValueError, LookupError, EOFError, SyntaxError, zlib.error, zipfile.BadZipFile)
 ColumnNames: TypeAlias = Mapping[str, str | int | Sequence[str | int]]  # by role
@@ -40,7 +39,7 @@ class TextForm:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a suite's dataset entry says about its source. `datasets.load` describes the fields."""
+    """What a suite's dataset entry says about its graph. `datasets.load` describes the fields."""
 
     columns: ColumnNames = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
@@ -52,6 +51,11 @@ class ReadOptions:
     normalize: str = "auto"
     inductive: bool = False
     target: str | None = None
+    directed: bool | None = None
+    unlabelled: Sequence[object] | None = None
+    largest_component: bool = False
+    keep: Sequence[str] = ()
+    splits: Sequence[SplitRule] = ()
 
     def given(self) -> list[str]:
         """The keys that are set, of those that only some formats heed."""
@@ -73,31 +77,6 @@ class ReadOptions:
         if form.decimal not in (None, ".", ","):
             raise InputError(f'decimal is "." or ",", and not "{form.decimal}".')
         return form
-
-
-@dataclass(frozen=True)
-class Reader:
-    """One graph format.
-
-    Attributes:
-        read: takes the source, which is a path or an object given from Python.
-        accepts: whether a user's source is in this format. A reader without it serves built-in graphs alone,
-            whose files have matched their checksums. Of several such files, it gets a dictionary by name.
-        description: the format in a few words, for the message that lists what can be read.
-        options: the keys of `ReadOptions.given` that it heeds.
-    """
-
-    read: Callable[[Any, ReadOptions], RawGraph]
-    accepts: Callable[[Any, ReadOptions], bool] | None = None
-    description: str = ""
-    options: Collection[str] = ()
-
-
-def file_ending_in(*suffixes: str) -> Callable[[object, ReadOptions], bool]:
-    """An `accepts` for the files of a format."""
-    return lambda source, _: (
-        isinstance(source, Path) and source.suffix.lower() in suffixes and not source.is_dir()
-    )
 
 
 def derives_from(kind: type, package: str, *names: str) -> bool:
@@ -148,6 +127,3 @@ def read_text(data: bytes, encoding: str | None, path: Path) -> str:
         raise InputError(f"line {line} is not UTF-8, though other text is. Correct that line, or {way_out}.")
     warn(f"{path}: line {line} is not UTF-8, so the file is taken as Windows-1252. To be sure, {way_out}.")
     return decode(data)
-
-
-READERS = Registry[Reader]("graph format")

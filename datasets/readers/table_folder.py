@@ -1,5 +1,6 @@
 """A user's graph as tables: one of edges, one of nodes or labels, and perhaps a file of features."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,19 +11,15 @@ import pyarrow.compute as pc
 from nodebench.datasets.cleaning.raw import RawGraph, with_gaps_noted
 from nodebench.errors import InputError, warn
 
-from .reader import FORMAT_KEYS, READERS, Reader, ReadOptions, TextForm
+from .reader import ReadOptions, TextForm
 from .tables.columns import Columns, is_index, looks_like_header
 from .tables.data_table import DataTable, read_table
 from .tables.edge_list import edge_values, read_edge_table
 from .tables.feature_file import read_feature_file
 from .tables.file_roles import find_files
 from .tables.node_ids import BY_ROW, first_row_id, positions, read_ids, row_numbers
-from .tables.node_table import NodeValues, check_totals, label_matrix, read_masks, read_nodes, split_columns
-from .tables.values import Block, text, where
-
-
-def is_folder(source: object, options: ReadOptions) -> bool:
-    return isinstance(source, Path) and source.is_dir()
+from .tables.node_table import check_totals, label_matrix, read_masks, read_nodes, split_columns
+from .tables.values import side_by_side, text, where
 
 
 def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
@@ -32,7 +29,7 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
     path = files.get("nodes") or files["labels"]
     if "split" in files:
         columns.named.pop("split", None)  # it names a column of that file
-    listed, nodes, by_row = _read_nodes(path, options.form("nodes"), columns, "labels" in files)
+    listed, nodes, by_row, has_header = _read_nodes(path, options.form("nodes"), columns, "labels" in files)
     if by_row:
         either = row_numbers(len(listed) + 1)
         table, ends = read_edge_table(files["edges"], options.form("edges"), columns, either)
@@ -40,25 +37,26 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
             columns.first_row = first_row_id(table, ends, len(listed), path)
         listed = row_numbers(len(listed), columns.first_row)
     ids = listed
-    extra = None
     # A file of labels may leave nodes out, unless it holds their features too.
-    may_lack_nodes = "labels" in files and not nodes.features and not by_row
+    may_lack_nodes = "labels" in files and nodes.features is None and not by_row
     if "features" in files:
-        extra = read_feature_file(files["features"], options.form("features"), columns, ids, by_row)
-        if (unknown := extra.ids.filter(positions(extra.ids, ids) < 0)) and not may_lack_nodes:
+        extra_ids, extra = read_feature_file(
+            files["features"], options.form("features"), columns, ids, by_row
+        )
+        if (unknown := extra_ids.filter(positions(extra_ids, ids) < 0)) and not may_lack_nodes:
             raise InputError(f'{files["features"]}: node "{unknown[0]}" is not in {path.name}. {BY_ROW}')
         ids = pa.concat_arrays([ids, unknown])
     if not by_row:
         table, ends = read_edge_table(files["edges"], options.form("edges"), columns, ids)
-    if may_lack_nodes and extra is None:
+    if may_lack_nodes and "features" not in files:
         ids = _with_ends(ids, table, ends)
     if unlisted := ids[len(listed) :]:
         warn(f'{path}: it lacks {len(unlisted):,} nodes, such as "{unlisted[0]}". They are unlabelled.')
     ids = _in_order(ids)
-    edges = _edges(table, ends, ids, files["features"] if may_lack_nodes and extra else path)
+    edges = _edges(table, ends, ids, files.get("features", path) if may_lack_nodes else path)
     _check_commented_rows(path, ids, edges)
-    if by_row and options.form("nodes").header is None and "id" not in options.columns:
-        _check_first_row(path, nodes, edges)
+    if by_row and not has_header and options.form("nodes").header is None and "id" not in options.columns:
+        _check_first_row(path, nodes.labels, edges)
     lacks_the_next_id = unlisted.to_pylist() == [str(len(listed))]
     if lacks_the_next_id and ids[0].as_py() == "0" and 0 not in edges:
         raise InputError(
@@ -69,22 +67,25 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
     columns.check_all_found(path)
     del table
 
-    row = positions(ids, listed)
-    features = [Block(name, values[row]) for name, values in nodes.features]
-    attributes = _rows(nodes.attributes, row)
-    if extra is not None:
-        extra_row = positions(ids, extra.ids)
+    parts = [(nodes, row := positions(ids, listed))]
+    if "features" in files:
+        parts.append((extra, extra_row := positions(ids, extra_ids)))
         if lacking := ids.filter(extra_row < 0):
             raise InputError(
                 f'{files["features"]}: it lacks {len(lacking):,} of the nodes, such as "{lacking[0]}". {BY_ROW}'
             )
-        features += [Block(name, values[extra_row]) for name, values in extra.features]
-        attributes |= _rows(extra.attributes, extra_row)
-    labels = nodes.labels[row]
-    labels[row < 0] = np.nan if labels.ndim == 2 else ""
-    nodes = NodeValues(labels, _masks_of(nodes.masks, row), features, attributes, nodes.label_names)
-    names = ids.to_numpy(zero_copy_only=False)
-    raw = nodes.as_graph(names, edges, path, edge_values=values, edge_place=str(files["edges"]))
+    raw = replace(
+        nodes,
+        features=side_by_side([part.features[rows] for part, rows in parts if part.features is not None]),
+        feature_names=[name for part, _ in parts for name in part.feature_names],
+        attributes={name: _rows(a, rows) for part, rows in parts for name, a in part.attributes.items()},
+        labels=_rows(nodes.labels, row, np.nan if nodes.labels.ndim == 2 else ""),
+        masks=_masks_of(nodes.masks, row),
+        ids=ids.to_numpy(zero_copy_only=False),
+        edges=edges,
+        edge_values=values,
+        edge_place=str(files["edges"]),
+    )
     if "split" in files:
         raw = with_split(raw, files["split"], options, by_row)
     return with_gaps_noted(raw) if options.inductive else raw
@@ -92,8 +93,8 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
 
 def _read_nodes(
     path: Path, form: TextForm, columns: Columns, of_labels: bool
-) -> tuple[pa.Array, NodeValues, bool]:
-    """The ids, what the table says of each node, and whether the ids are the rows' numbers."""
+) -> tuple[pa.Array, RawGraph, bool, bool]:
+    """The ids, what the table says of each node, whether the ids are the rows' numbers, and any header."""
     by_position = columns.named.get("label", "").isdigit()
 
     def is_header(fields: list[str]) -> bool:
@@ -111,22 +112,27 @@ def _read_nodes(
         if has_header:
             table = table.with_first_row_as_header()
     if (labels := label_matrix(table, columns)) is not None:
-        return read_ids(table, None, columns.first_row).values, NodeValues(labels, [None] * 3, [], {}), True
+        return (
+            read_ids(table, None, columns.first_row)[0],
+            RawGraph(None, labels, place=str(path)),
+            True,
+            False,
+        )
     width = len(table.header)
     by_row = width == 1 or (columns.by_row and not columns.names_all(table.header, "id"))
     id_at = None
     if not by_row:
         id_at = columns.need(table, "id") if table.has_header or "id" in columns.named else 0
-    ids = read_ids(table, id_at, columns.first_row, "A node has one row, and one class at most.")
-    only_labels = of_labels and columns.label_form.wide
+    ids, taken = read_ids(table, id_at, columns.first_row, "A node has one row, and one class at most.")
+    only_labels = of_labels and columns.target != "class"
     if width > 1 and not only_labels and not table.has_header and "label" not in columns.named:
-        taken = f"1 is taken as the id and column {width}" if ids.columns else f"{width} is taken"
+        guess = f"1 is taken as the id and column {width}" if taken else f"{width} is taken"
         table.warn(
-            f"it has no header, so column {taken} as the label. To confirm that, add columns: {{label: {width}}}."
+            f"it has no header, so column {guess} as the label. To confirm that, add columns: {{label: {width}}}."
         )
-    nodes = read_nodes(table, columns, ids.columns, only_labels)
-    check_totals(table, ids.values, nodes.labels)
-    return ids.values, nodes, by_row
+    nodes = read_nodes(table, columns, taken, only_labels)
+    check_totals(table, ids, nodes.labels)
+    return ids, nodes, by_row, table.has_header
 
 
 def with_split(raw: RawGraph, path: Path, options: ReadOptions, by_row: bool) -> RawGraph:
@@ -144,17 +150,19 @@ def with_split(raw: RawGraph, path: Path, options: ReadOptions, by_row: bool) ->
     others = [column for column in range(len(table.header)) if column not in at.values()]
     has_named_id = table.has_header and columns.names_all(table.header, "id")
     id_at = columns.need(table, "id") if has_named_id else next(iter(others), None)
-    listed = read_ids(table, id_at, int(ids[0].as_py()) if by_row else 0, "A node is in one part at most.")
-    if not listed.columns and (not by_row or len(table) != len(ids)):
+    listed, taken = read_ids(
+        table, id_at, int(ids[0].as_py()) if by_row else 0, "A node is in one part at most."
+    )
+    if not taken and (not by_row or len(table) != len(ids)):
         raise InputError(
             f"{path}: it needs an id column and a split column, or a row for each row of labels."
         )
-    if (unknown := np.flatnonzero(positions(listed.values, ids) < 0)).size:
-        raise table.error(unknown, f'node "{listed.values[int(unknown[0])]}" is not in the graph')
-    return replace(raw, masks=_masks_of(read_masks(table, at), positions(ids, listed.values)))
+    if (unknown := np.flatnonzero(positions(listed, ids) < 0)).size:
+        raise table.error(unknown, f'node "{listed[int(unknown[0])]}" is not in the graph')
+    return replace(raw, masks=_masks_of(read_masks(table, at), positions(ids, listed)))
 
 
-def _masks_of(masks: list[np.ndarray | None], row: np.ndarray) -> list[np.ndarray | None]:
+def _masks_of(masks: Sequence[np.ndarray | None], row: np.ndarray) -> list[np.ndarray | None]:
     """The masks' rows in that order, and false for a node that has none."""
     return [None if mask is None else mask[row] & (row >= 0) for mask in masks]
 
@@ -186,11 +194,11 @@ def _edges(table: DataTable, ends: list[int], ids: pa.Array, nodes_path: Path) -
     return edges
 
 
-def _check_first_row(path: Path, nodes: NodeValues, edges: np.ndarray) -> None:
+def _check_first_row(path: Path, labels: np.ndarray, edges: np.ndarray) -> None:
     """Refuse labels without ids whose first line could be a header, if the edges have no use for the last row."""
-    labels = nodes.labels.reshape(len(nodes.labels), -1)[:, 0].astype(str)
-    could_be_header = labels[0] in ("0", "0.0") or (nodes.labels.ndim == 1 and labels[0] not in labels[1:])
-    if could_be_header and not nodes.has_header and edges.size and edges.max() < len(labels) - 1:
+    first, *others = labels.reshape(len(labels), -1)[:, 0].astype(str)
+    could_be_header = first in ("0", "0.0") or (labels.ndim == 1 and first not in others)
+    if could_be_header and edges.size and edges.max() < len(others):
         raise InputError(
             f"{path}: row i is node i, but no edge has the last node, and the first line could be a header. "
             "Say which with header: {labels: true} or header: {labels: false}."
@@ -207,12 +215,6 @@ def _check_commented_rows(path: Path, ids: pa.Array, edges: np.ndarray) -> None:
         )
 
 
-def _rows(arrays: dict[str, np.ndarray], row: np.ndarray) -> dict[str, np.ndarray]:
-    """The arrays' rows in that order, with NaN for a node that has none."""
-    return {
-        name: np.where((row < 0).reshape(-1, *[1] * (array.ndim - 1)), np.nan, array[row])
-        for name, array in arrays.items()
-    }
-
-
-READERS.add("tables", Reader(read_folder, is_folder, "a folder with nodes.csv and edges.csv", FORMAT_KEYS))
+def _rows(array: np.ndarray, row: np.ndarray, missing: object = np.nan) -> np.ndarray:
+    """The array's rows in that order, with `missing` for a node that has none."""
+    return np.where((row < 0).reshape(-1, *[1] * (array.ndim - 1)), missing, array[row])

@@ -89,6 +89,7 @@ class Classes(Target):
     kind = "class"
     default_metric = "accuracy"
     answers = ClassAnswers
+    missing = UNLABELLED
     trivial_answer = "the test set's most common class"
     grouping = "class"
     one_value = "one class"
@@ -121,9 +122,6 @@ class Classes(Target):
 
     def made_up(self, count: int) -> np.ndarray:
         return np.arange(count) % self.width
-
-    def hidden(self, nodes: "Tensor", labels: "Tensor", count: int) -> "Tensor":
-        return labels.new_full((count,), UNLABELLED).index_copy_(0, nodes, labels)
 
     def loss(self, train_labels: "Tensor", smoothing: float = 0.0, balanced: bool = False) -> Loss:
         """Cross-entropy. Balanced weights are n / (classes × count), over the training nodes."""

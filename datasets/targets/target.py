@@ -71,6 +71,7 @@ class Target(ABC):
         names: one for each column of a model's output.
         kind: its name under a dataset's `target`.
         answers: what its metrics read.
+        missing: what stands for a label that is not known.
         unusable: the keys of a split, a figure or `train` that mean nothing for it.
         trivial_answer, grouping, one_value: for messages and captions, the constant answer of `trivial_outputs`,
             what `groups` goes by, and what nodes have whose labels are all the same.
@@ -81,6 +82,7 @@ class Target(ABC):
     kind: ClassVar[str]
     default_metric: ClassVar[str]
     answers: ClassVar[type[Answers]]
+    missing: ClassVar[float] = math.nan
     unusable: ClassVar[tuple[str, ...]] = ()
     trivial_answer: ClassVar[str]
     grouping: ClassVar[str]
@@ -147,9 +149,9 @@ class Target(ABC):
         """What a user needs, by name, to bring a trained model's outputs to the target's own units."""
         return {}
 
-    @abstractmethod
     def hidden(self, nodes: "Tensor", labels: "Tensor", count: int) -> "Tensor":
         """PyG's `y` for `count` nodes, in which only those of `nodes` are known."""
+        return labels.new_full((count, *labels.shape[1:]), self.missing).index_copy_(0, nodes, labels)
 
     @abstractmethod
     def loss(self, train_labels: "Tensor", smoothing: float = 0.0, balanced: bool = False) -> Loss:
@@ -250,9 +252,6 @@ class ColumnTarget(Target):
         """For each training node, the labels of another one."""
         steps = rng.integers(1, max(len(labels), 2), size=len(labels))
         return labels[(np.arange(len(labels)) + steps) % len(labels)]
-
-    def hidden(self, nodes: "Tensor", labels: "Tensor", count: int) -> "Tensor":
-        return labels.new_full((count, self.width), math.nan).index_copy_(0, nodes, labels)
 
     def as_rows(self, nodes: "Tensor", labels: "Tensor", like: "Tensor") -> "Tensor":
         return self.hidden(nodes, labels, len(like))

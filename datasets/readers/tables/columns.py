@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from nodebench.datasets.cleaning.label_forms import LABEL_FORMS
 from nodebench.datasets.readers.reader import ReadOptions, check_keys
 from nodebench.errors import InputError, some, suggest
 
@@ -63,7 +62,7 @@ class Columns:
         self.labels = _names(options.columns.get("label", ()))
         if self.labels:
             self.named["label"] = self.labels[0]
-        self.label_form = LABEL_FORMS[options.target or "class"]
+        self.target = options.target or "class"
         self.by_row = self.named.get("id") in ("row", *FIRST_ROW)
         self.first_row = FIRST_ROW.get(self.named.get("id", ""))  # the first row's id, once that is known
         self.lists = {role: _names(options.columns.get(role, ())) for role in LISTS}

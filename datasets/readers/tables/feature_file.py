@@ -4,13 +4,12 @@ import json
 import unicodedata
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import scipy.sparse as sp
 
-from nodebench.datasets.cleaning.raw import Matrix
+from nodebench.datasets.cleaning.raw import Matrix, RawGraph
 from nodebench.datasets.readers.reader import TextForm, read_text, reading
 from nodebench.errors import InputError, warn
 
@@ -18,21 +17,15 @@ from .columns import Columns, looks_like_header
 from .data_table import DataTable, read_table
 from .node_ids import positions, read_ids, row_numbers
 from .node_table import read_features
-from .values import Block, is_number
+from .values import is_number
 
 MAX_FEATURE_NUMBER = 10_000_000
 
 
-class FeatureFile(NamedTuple):
-    ids: pa.Array
-    features: list[Block]
-    attributes: dict[str, np.ndarray]
-
-
 def read_feature_file(
     path: Path, form: TextForm, columns: Columns, listed: pa.Array, by_row: bool
-) -> FeatureFile:
-    """Read the file. `listed` are the ids of the table of nodes, which are its rows' numbers if `by_row`."""
+) -> tuple[pa.Array, RawGraph]:
+    """Ids and their features. `listed` are the ids of the table of nodes, which are its rows' numbers if `by_row`."""
     suffix = path.suffix.lower()
     if suffix in (".json", ".npy"):
         with reading(path):
@@ -41,12 +34,12 @@ def read_feature_file(
             )
             if matrix.ndim != 2:
                 raise InputError(f"it has shape {matrix.shape}, not (nodes, features).")
-        given = (
+        ids = (
             pa.array(names)
             if names
             else _ids_by_position(path, matrix.shape[0], listed, columns.first_row or 0)
         )
-        return FeatureFile(given, [Block(None, matrix)], {})
+        return ids, RawGraph(matrix, feature_names=[None] * matrix.shape[1])
 
     def is_header(fields: list[str]) -> bool:
         has_id = columns.names_all(fields, "id") and not is_number(columns.named.get("id", ""))
@@ -59,13 +52,13 @@ def read_feature_file(
     id_at = None if by_row else 0
     if table.has_header and (not by_row or columns.names_all(table.header, "id")):
         id_at = columns.need(table, "id")
-    ids = read_ids(table, id_at, columns.first_row, f"A node has one row.{_if_triplets(table)}")
-    if not ids.columns and len(table) != len(listed):
+    ids, taken = read_ids(table, id_at, columns.first_row, f"A node has one row.{_if_triplets(table)}")
+    if not taken and len(table) != len(listed):
         raise InputError(
             f"{path}: row i is node i, but it has {len(table):,} rows for {len(listed):,} nodes. "
             f"If a header was mistaken, say header: true or header: false.{_if_triplets(table)}"
         )
-    return FeatureFile(ids.values, *read_features(table, columns, ids.columns))
+    return ids, read_features(table, columns, taken)
 
 
 def _if_triplets(table: DataTable) -> str:

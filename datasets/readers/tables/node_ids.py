@@ -1,7 +1,6 @@
 """The id of each row of a table: the value in one of its columns, or the row's own number."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,15 +15,13 @@ from .values import text, where
 BY_ROW = "If the file has no ids, and row i is node i, add columns: {id: row}."
 
 
-class NodeIds(NamedTuple):
-    """`columns` has the column that holds the ids. It is empty where the rows' numbers stand in for them."""
+def read_ids(
+    table: DataTable, at: int | None, first_row: int | None, if_repeated: str = ""
+) -> tuple[pa.Array, list[int]]:
+    """The ids in column `at`, or without one the rows' numbers; and the column that holds them, if any does.
 
-    values: pa.Array
-    columns: list[int]
-
-
-def read_ids(table: DataTable, at: int | None, first_row: int | None, if_repeated: str = "") -> NodeIds:
-    """The ids in column `at`, or without one the rows' numbers. `if_repeated` is the advice for a repeated id."""
+    `if_repeated` is the advice for a repeated id.
+    """
     if not len(table):
         raise InputError(f"{table.path}: the table has no rows.")
     if at is None:
@@ -41,14 +38,14 @@ def read_ids(table: DataTable, at: int | None, first_row: int | None, if_repeate
             f'id "{ids[int(again[0])]}" is repeated; it is first on {table.locate(int(first[again[0]]))}'
         )
         raise table.error(again, problem, if_repeated if table.has_header else f"{if_repeated} {BY_ROW}")
-    return NodeIds(ids, [at])
+    return ids, [at]
 
 
 def row_numbers(rows: int, first: int | None = None) -> pa.Array:
     return pa.array(np.arange(rows) + (first or 0)).cast(pa.string())
 
 
-def _by_row(table: DataTable, first_row: int | None) -> NodeIds:
+def _by_row(table: DataTable, first_row: int | None) -> tuple[pa.Array, list[int]]:
     ids = row_numbers(len(table), first_row)
     if table.has_empty_rows:
         raise InputError(
@@ -60,9 +57,7 @@ def _by_row(table: DataTable, first_row: int | None) -> NodeIds:
         problem = "this could be a node, or the header that pandas writes"
         raise table.error(np.array([0]), problem, "Say which with header: true or header: false.")
     could_be_ids = len(table.header) > 1 and not pa.types.is_nested(table.columns[0].type)
-    if could_be_ids and as_integers(text(table, 0)).combine_chunks().equals(ids):
-        return NodeIds(ids, [0])
-    return NodeIds(ids, [])
+    return ids, [0] if could_be_ids and as_integers(text(table, 0)).combine_chunks().equals(ids) else []
 
 
 def first_row_id(table: DataTable, ends: list[int], rows: int, nodes_path: Path) -> int:

@@ -3,8 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +14,7 @@ from nodebench.errors import InputError, some
 
 from .columns import GUESSED_LABELS, SYNONYMS, Columns, plain
 from .data_table import DataTable
-from .values import MISSING, Block, feature_blocks, numbers, side_by_side, text, where
+from .values import MISSING, feature_blocks, numbers, side_by_side, text, where
 
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], 0),
@@ -25,21 +23,6 @@ SPLIT_WORDS = {
     **dict.fromkeys(["", "none", "unused", "na", "nan"], -1),
 }
 LOOKS_LIKE_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
-
-
-class NodeValues(NamedTuple):
-    labels: np.ndarray
-    masks: list[np.ndarray | None]
-    features: list[Block]
-    attributes: dict[str, np.ndarray]
-    label_names: tuple[str, ...] = ()
-    has_header: bool = False
-
-    def as_graph(self, ids: np.ndarray, edges: np.ndarray, place: Path, **rest: Any) -> RawGraph:
-        features = side_by_side([block.values for block in self.features])
-        names = [block.name for block in self.features for _ in range(block.values.shape[1])]
-        raw = RawGraph(features, self.labels, edges, self.masks, ids, str(place), self.attributes, **rest)
-        return replace(raw, feature_names=names, label_names=self.label_names)
 
 
 def check_totals(table: DataTable, ids: pa.Array, labels: np.ndarray) -> None:
@@ -53,28 +36,27 @@ def label_matrix(table: DataTable, columns: Columns) -> np.ndarray | None:
     """The labels of a table that has no ids, and only a column of 0 or 1 for each class or label; else None."""
     if table.has_header or "label" in columns.named or len(table) < 3 or len(table.header) < 2:
         return None
-    allowed = pa.array(["0", "1", "-1", *MISSING.to_pylist()] if columns.label_form.wide else ["0", "1"])
+    allowed = pa.array(["0", "1"] if columns.target == "class" else ["0", "1", "-1", *MISSING.to_pylist()])
     if all(pc.all(pc.is_in(pc.utf8_lower(as_integers(column)), allowed)).as_py() for column in table.columns):
         return _label_numbers(table, list(range(len(table.header))))
     return None
 
 
-def read_nodes(table: DataTable, columns: Columns, taken: list[int], only_labels: bool = False) -> NodeValues:
+def read_nodes(table: DataTable, columns: Columns, taken: list[int], only_labels: bool = False) -> RawGraph:
     """Read every column but those in `taken`, which name the nodes. With `only_labels`, any may be a label's."""
     split_at = split_columns(table, columns)
     taken = [*taken, *split_at.values()]
     label_at = _label_columns(table, columns, taken, only_labels)
     names = tuple(table.header[at] for at in label_at)
-    if len(label_at) > 1 or columns.label_form.numeric:
+    if len(label_at) > 1 or columns.target == "regression":
         labels = _label_numbers(table, label_at)
-    elif columns.label_form.wide and pa.types.is_nested(table.columns[label_at[0]].type):
+    elif columns.target != "class" and pa.types.is_nested(table.columns[label_at[0]].type):
         labels = np.array(["" if row is None else str(row) for row in table.columns[label_at[0]].to_pylist()])
     else:
         labels = text(table, label_at[0]).to_numpy()
-    blocks, attributes = read_features(table, columns, taken + label_at)
-    if not table.has_header or labels.shape[1:] != (len(names),):
-        names = ()
-    return NodeValues(labels, read_masks(table, split_at), blocks, attributes, names, table.has_header)
+    nodes = read_features(table, columns, taken + label_at)
+    names = names if table.has_header and labels.shape[1:] == (len(names),) else ()
+    return replace(nodes, labels=labels, masks=read_masks(table, split_at), label_names=names)
 
 
 def _label_columns(table: DataTable, columns: Columns, taken: list[int], only_labels: bool) -> list[int]:
@@ -106,10 +88,8 @@ def _label_numbers(table: DataTable, label_at: list[int]) -> np.ndarray:
     return np.hstack([found[at] for at in label_at])
 
 
-def read_features(
-    table: DataTable, columns: Columns, taken: list[int]
-) -> tuple[list[Block], dict[str, np.ndarray]]:
-    """The features, and the attributes by name."""
+def read_features(table: DataTable, columns: Columns, taken: list[int]) -> RawGraph:
+    """Nodes that have only their features and attributes."""
     attributes = columns.listed(table, "attributes")
     categorical = columns.listed(table, "categorical")
     chosen = columns.remaining(table, [*taken, *attributes])
@@ -118,11 +98,13 @@ def read_features(
         chosen = [at for at in columns.listed(table, "features") | categorical if at not in left_out]
     if wrong := [table.header[at] for at in (*chosen, *categorical, *attributes) if at in taken]:
         raise InputError(f'{table.path}: "{wrong[0]}" is the id, label or split, so it cannot be a feature.')
-    blocks = [
-        Block(table.header[at], block)
-        for at, block in feature_blocks(table, chosen, categorical, fill=columns.fill_gaps).items()
-    ]
-    return blocks, {name: _attribute(table, at, name in columns.split_by) for at, name in attributes.items()}
+    blocks = feature_blocks(table, chosen, categorical, fill=columns.fill_gaps)
+    return RawGraph(
+        side_by_side(list(blocks.values())),
+        place=str(table.path),
+        feature_names=[table.header[at] for at, block in blocks.items() for _ in range(block.shape[1])],
+        attributes={name: _attribute(table, at, name in columns.split_by) for at, name in attributes.items()},
+    )
 
 
 def _attribute(table: DataTable, at: int, may_be_text: bool) -> np.ndarray:

@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -227,13 +226,6 @@ def _wrong_type(table: DataTable, index: int, wanted: str) -> InputError:
     return InputError(
         f'{table.path}: column "{table.header[index]}" holds {table.columns[index].type}, where {wanted} is needed.'
     )
-
-
-class Block(NamedTuple):
-    """The features that come from one column of a table, or without a name from a whole file."""
-
-    name: str | None
-    values: Matrix
 
 
 def feature_blocks(

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -38,6 +39,11 @@ def write(seed=0, density=1.0):
     return Path("g.npz")
 
 
+def uncached(path):
+    with mock.patch.object(cache, "LARGE_BYTES", np.inf):
+        return load(path)
+
+
 def folders():
     return [path for path in Path("cache/graphs").iterdir() if path.is_dir()]
 
@@ -47,7 +53,7 @@ def test_a_cached_graph_is_the_one_that_was_read_with_its_warnings(readings, den
     path = write(density=density)
     said = [[], [], []]
     graphs = []
-    for messages, how in zip(said, [load.__wrapped__, load, load], strict=True):
+    for messages, how in zip(said, [uncached, load, load], strict=True):
         with recording_warnings(messages):
             graphs.append(how(path))
     plain, _, cached = graphs
@@ -76,7 +82,7 @@ def test_an_edited_file_is_read_again_and_replaces_its_old_copy():
     before = Path("g.npz").stat()
     time.sleep(0.02)  # a tick of the file system's clock
     os.utime(write(seed=1), ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert load("g.npz").digest == load.__wrapped__("g.npz").digest != first.digest
+    assert load("g.npz").digest == uncached("g.npz").digest != first.digest
     assert len(folders()) == 1
 
 
