@@ -8,7 +8,18 @@ datasets:
   - minesweeper
   - tolokers
   - questions
-models: [resnet, gcn-res, sage-res, gat-res, gprgnn, bernnet, gcn-tuned, sage-tuned, label-propagation]
+models:
+  - resnet
+  - gcn-res
+  - sage-res
+  - gat-res
+  - gt-res
+  - gprgnn
+  - bernnet
+  - gcn-tuned
+  - sage-tuned
+  - label-propagation
+  - {name: boosted-trees, train: {window: 3}}  # its epoch is 20 rounds
 splits: [fixed]
 seeds: 10
 train: {stop: patience, window: 100, select: score}

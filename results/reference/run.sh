@@ -33,8 +33,7 @@ run graph-mlp-efficiency --datasets cora --seeds 3
 run graph-mlp-embeddings
 run inductive --seeds 5
 
-run heterophily --datasets chameleon-filtered,squirrel-filtered
-run heterophily --datasets minesweeper --models resnet,gcn-res,sage-res,gat-res,gprgnn,bernnet,gcn-tuned,label-propagation
+run heterophily --datasets chameleon-filtered,squirrel-filtered,minesweeper
 
 run modern --models gcn-tuned,sage-tuned,gat-tuned,gcnii,h2gcn,acm-gcn,linkx,fsgnn,chebnetii,jacobiconv,sgformer,geom-gcn
 run modern --models dir-gnn --datasets "chameleon-directed raw"
