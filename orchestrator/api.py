@@ -49,14 +49,14 @@ def plan(
     seeds: int | None = None,
     plugins: Sequence[str | Path] = (),
     data_dir: str | Path | None = None,
+    baselines: str | Path | None = None,
 ) -> Plan:
     """What `run` would do with the same arguments. Trains nothing, and writes nothing to `out`.
 
     It warns of runs that are not expected to fit in this machine's memory.
     """
-    planner = prepare(
-        suite, out, False, datasets=datasets, models=models, seeds=seeds, plugins=plugins, data_dir=data_dir
-    )
+    choice = {"datasets": datasets, "models": models, "seeds": seeds, "plugins": plugins}
+    planner = prepare(suite, out, False, **choice, data_dir=data_dir, baselines=baselines)
     warn_of_memory(+planner.to_do(), allotted_memory())
     rows = [
         {
@@ -98,6 +98,7 @@ def run(
     seeds: int | None = None,
     plugins: Sequence[str | Path] = (),
     data_dir: str | Path | None = None,
+    baselines: str | Path | None = None,
     address: str | None = None,
     cpus: int | None = None,
     device: str = "auto",
@@ -114,9 +115,8 @@ def run(
     suite = as_suite(suite)
     if on_run is not None and not callable(on_run):
         raise InputError("on_run should be a function that takes one argument.")
-    planner = prepare(
-        suite, out, datasets=datasets, models=models, seeds=seeds, plugins=plugins, data_dir=data_dir
-    )
+    choice = {"datasets": datasets, "models": models, "seeds": seeds, "plugins": plugins}
+    planner = prepare(suite, out, True, **choice, data_dir=data_dir, baselines=baselines)
     if "weights" in suite.save:
         SUITES_RUN[planner.store.folder.resolve(), suite.name] = suite
     execute(planner, options, on_run)
@@ -129,7 +129,8 @@ def prepare(suite: SuiteLike, out: str | Path | None, will_write: bool = True, *
     for key in ("datasets", "models", "plugins"):
         if isinstance(choice.get(key), str | Path):
             choice[key] = [str(choice[key])]
-    store = Store(output_folder(suite, out))
+    baselines = choice.pop("baselines", None)
+    store = Store(output_folder(suite, out), baselines and Path(baselines).expanduser())
     if will_write:
         check_output_folder(store.folder, suite)
     return Planner(make_study(suite, store, **choice), store)

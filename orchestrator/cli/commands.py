@@ -92,6 +92,7 @@ def run(
     seeds: Seeds = None,
     plugins: Plugins = None,
     data_dir: DataDir = None,
+    baselines: Annotated[Path | None, Option(metavar="DIR", help="Start from this folder's runs.")] = None,
     address: Address = None,
     cpus: Cpus = None,
     device: Device = "auto",
@@ -106,7 +107,7 @@ def run(
 
     from . import output
 
-    choice = _choice(context)
+    choice = _choice(context) | {"baselines": baselines}
     if context.info_name == "plan":  # it takes and checks the same flags
         ExecutionOptions(address, cpus, device, debug)
         output.show_plan(api.plan(_suite(suite, changes), out=out, **choice))
@@ -118,7 +119,7 @@ def run(
     report = api.run(
         _suite(suite, changes), out=out, **choice, address=address, cpus=cpus, device=device, debug=debug
     )
-    output.show_report(report)
+    output.show_report(report, with_ranks=baselines is not None)
     raise typer.Exit(1 if report.failed else 0)
 
 

@@ -26,8 +26,8 @@ MAX_CAUSES = 10
 LINES_QUOTED = 8
 
 
-def show_report(report: Report) -> None:
-    for table in report.main_tables:
+def show_report(report: Report, with_ranks: bool = False) -> None:
+    for table in report.main_tables + (report.rank_tables if with_ranks else []):
         hidden = len(table.rows) - MAX_ROWS
         more = [Phrase(f"{hidden:,} more rows are in tables/{table.name}.md.")] if hidden > 0 else []
         print_table(replace(table, rows=table.rows[:MAX_ROWS], note=[*table.note, *more]))

@@ -59,6 +59,7 @@ class Report:
     collapsed: list[str]
     failed: int
     main_tables: list[Table] = field(repr=False)
+    rank_tables: list[Table] = field(repr=False)
     cells: list[StoredCell] = field(repr=False)
 
 
@@ -114,6 +115,7 @@ def write_report(results: Results, folders: Sequence[str | Path], out: str | Pat
         collapsed,
         status.counts([cell for cell in cells if not cell.unavailable])[Status.FAILED],
         main,
+        [table for table in details if table.ranked],
         cells,
     )
 

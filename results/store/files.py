@@ -33,9 +33,12 @@ UNREADABLE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 class Store:
-    """The records, manifests and arrays of an output folder. Use it as a context manager to write."""
+    """The records, manifests and arrays of an output folder. Use it as a context manager to write.
 
-    def __init__(self, folder: Path) -> None:
+    It also has the records of the `baselines` folder, which it copies when it is first written to.
+    """
+
+    def __init__(self, folder: Path, baselines: Path | None = None) -> None:
         self.folder = folder
         self.root = folder / "store"
         self._writer = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(4)}"
@@ -45,6 +48,10 @@ class Store:
         self._follows: list[str] = []
         if self.exists:
             self._check_format()
+        if baselines and not Store(baselines).exists:
+            raise StoreError(f"--baselines: {baselines} has no store. Name the output folder of a run.")
+        lent = Store(baselines)._record_paths() if baselines else []
+        self._borrowed = [path for path in lent if not (self.root / "records" / path.name).exists()]
 
     @property
     def exists(self) -> bool:
@@ -55,6 +62,9 @@ class Store:
             for part in ("records", "manifests"):
                 (self.root / part).mkdir(parents=True, exist_ok=True)
             write_file(self.root / "format.json", json.dumps({"format": FORMAT}).encode() + b"\n")
+            while self._borrowed:
+                path = self._borrowed.pop()
+                write_file(self.root / "records" / path.name, path.read_bytes())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -172,6 +182,9 @@ class Store:
         """Every record of a run, as it was written."""
         return [RunRecord.from_line(line) for line in self._lines.get(key, ())]
 
+    def _record_paths(self) -> list[Path]:
+        return sorted((self.root / "records").glob("*.jsonl"))
+
     def _manifest_paths(self) -> list[Path]:
         return sorted((self.root / "manifests").glob("[0-9]" * 20 + "*.json.gz"), reverse=True)
 
@@ -186,7 +199,7 @@ class Store:
     def _lines(self) -> dict[str, list[bytes]]:
         """The valid lines by key. Kept as text and parsed again on demand, they take a fifth of the memory."""
         lines = defaultdict(list)
-        for path in sorted((self.root / "records").glob("*.jsonl")):
+        for path in self._record_paths() + self._borrowed:
             try:
                 content = path.read_bytes().splitlines(keepends=True)
             except OSError as error:
