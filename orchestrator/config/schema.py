@@ -1,6 +1,7 @@
 """The sections of a suite, as validated data."""
 
 import itertools
+import os
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -36,11 +37,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _as_text(value: Any) -> Any:
-    return str(value) if type(value) in (int, float) else value
-
-
-def _path_as_text(value: Any) -> Any:
-    return str(value) if hasattr(value, "__fspath__") else value
+    return str(value) if type(value) in (int, float) or isinstance(value, os.PathLike) else value
 
 
 def _target(name: str) -> str:
@@ -327,11 +324,6 @@ class SearchOptions(Section):
     def tuning_seeds(self) -> int:
         return self.seeds or (1 if self.within_split else 3)
 
-    def settled(self, within_split: bool) -> Self:
-        """A copy that leaves nothing to a default that depends on the splits."""
-        copy = self.model_copy(update={"within_split": within_split})
-        return copy.model_copy(update={"seeds": copy.tuning_seeds})
-
 
 def _optional_search(value: Any) -> Any:
     if value is None or value is False:
@@ -370,7 +362,7 @@ class DatasetEntry(Section):
     model_config = ConfigDict(extra="allow")
 
     name: Text | None = None
-    path: Annotated[str, BeforeValidator(_path_as_text)] | None = None
+    path: Annotated[str, BeforeValidator(_as_text)] | None = None
     data: SkipJsonSchema[Any] = Field(default=None, exclude=True)
     label: Text | None = None
     splits: Splits | None = None
@@ -400,7 +392,7 @@ class DatasetEntry(Section):
     def _long_form(cls, value: Any) -> Any:
         if is_pyg(value) or is_networkx(value):
             return {"data": value, "name": str(getattr(value, "name", "") or "graph")}
-        if hasattr(value, "__fspath__"):
+        if isinstance(value, os.PathLike):
             return {"path": value}
         if not isinstance(value, str | int | dict | DatasetEntry):
             raise ValueError(

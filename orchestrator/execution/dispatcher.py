@@ -64,10 +64,6 @@ class Dispatcher:
         self._all_possible_at = clock()
         self.review()
 
-    @property
-    def busy_workers(self) -> int:
-        return sum(bool(assignment.workload.runs) for assignment in self.running.values())
-
     def in_flight(self) -> list[InFlight]:
         return [
             InFlight(run, assignment.latest.run_seconds, assignment.latest.progress)

@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 
 from nodebench.errors import InputError, warn
@@ -17,10 +16,10 @@ from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.orchestrator.training.selection import EpochProgress, ProgressReporter
 from nodebench.results.report.tensorboard import write_events
-from nodebench.results.store.files import Store, writing
+from nodebench.results.store.files import writing
 from nodebench.results.store.records import Outcome
 from nodebench.results.store.status import model_warning, topic_of
-from nodebench.results.store.stored_cells import Row, StoredRun, with_axes
+from nodebench.results.store.stored_cells import Row, StoredRun
 
 from .capacity import Capacity, allotted_memory, this_machine
 from .options import ExecutionOptions, refuse_windows, usable_device
@@ -34,71 +33,46 @@ OnRun = Callable[[Row], object]  # it gets a row of runs.csv, with the run's set
 
 
 def execute(planner: Planner, options: ExecutionOptions, on_run: OnRun | None = None) -> None:
-    """Do the planner's missing runs."""
+    """Do the planner's missing runs. Each is stored as it ends, so that an interruption loses only the last moments."""
     if planner.runs:
         refuse_windows()
     name = planner.study.manifest.suite
     print(f"{name}: {planner.stored:,} runs stored, {planner.remaining:,} to do", file=sys.stderr, flush=True)
+    has_ray = options.address or ray_session.enclosing_cluster() or ray_session.is_started()
+    on_this_machine = options.debug or not has_ray
     with planner.store:
-        tensorboard = bool(planner.study.manifest.definition.get("track"))
-        _execute(planner, options, Trackers(planner.store, tensorboard, on_run))
-
-
-def _execute(planner: Planner, options: ExecutionOptions, trackers: "Trackers") -> None:
-    """Do the runs, and store each result as it arrives, so that an interruption loses only the last moments."""
-    address = options.address or (None if options.debug else ray_session.enclosing_cluster())
-    on_this_machine = options.debug or not (address or ray_session.is_started())
-    machine = None
-    if planner.runs and on_this_machine:
-        options = replace(options, device=usable_device(options.device, in_this_process=options.debug))
-        machine = _machine(planner, options)
-        warn_of_memory(+planner.to_do(), allotted_memory())
-    planner.store_names()
-    planner.store.add_manifest(planner.manifest())
-    if not planner.runs:
-        return
-
-    warned: set[tuple[str, str]] = set()
-
-    def finish(outcome: Outcome) -> list[Run]:
-        cells = planner.cells_of(outcome.key)
-        more = planner.finish(outcome)
-        if any(run.key == outcome.key for run in more):  # its worker lacked a file, so it was not stored
-            return more
-        progress.count(outcome.record.status)
-        for text in outcome.record.warnings or ():
-            if (topic := (outcome.record.model, topic_of(text))) not in warned:
-                warned.add(topic)
-                warn(model_warning(outcome.record.model, text))
-        trackers.tell(outcome, cells)
-        return more
-
-    queue = RunQueue(finish, planner.durations)
-    progress = Progress(planner)
-    try:
-        with progress:
-            queue.add(planner.runs)
-            if options.debug:
-                _in_this_process(planner, queue, progress, options.device)
-            elif not queue.done:
-                _on_ray(planner, queue, progress, replace(options, address=address, cpus=None), machine)
-    finally:
-        planner.store.add_manifest(planner.manifest())  # now with the winners of any search
+        machine = _machine(planner, options) if planner.runs and on_this_machine else None
+        planner.store_names()
+        planner.store.add_manifest(planner.manifest())
+        if not planner.runs:
+            return
+        try:
+            with Progress(planner) as progress:
+                queue = RunQueue(_Recorder(planner, progress, on_run).finish, planner.durations)
+                queue.add(planner.runs)
+                if machine and options.debug:
+                    _in_this_process(planner, queue, progress, machine.device)
+                elif not queue.done:
+                    _on_ray(planner, queue, progress, options, machine)
+        finally:
+            planner.store.add_manifest(planner.manifest())  # now with the winners of any search
 
 
 def _machine(planner: Planner, options: ExecutionOptions) -> Capacity:
     """This machine's capacity. Raises InputError if some run cannot fit."""
     all_needs = {recipe.needs for recipe in +planner.to_do()} | {run.recipe.needs for run in planner.runs}
-    machine = this_machine(options.device, options.cpus, all_needs)
+    device = usable_device(options.device, in_this_process=options.debug)
+    machine = this_machine(device, options.cpus, all_needs)
     for needs in all_needs:
         if not options.debug and not machine.allocations(needs):
             raise InputError(f"resources: {machine.refusal(needs)}.")
+    warn_of_memory(+planner.to_do(), allotted_memory())
     return machine
 
 
 def _in_this_process(planner: Planner, queue: RunQueue, progress: Progress, device: str) -> None:
     def show(run: Run, start: float, latest: EpochProgress) -> None:
-        progress.show(1, lambda: [InFlight(run, time.monotonic() - start, latest)])
+        progress.show([InFlight(run, time.monotonic() - start, latest)])
 
     sources = {key: source for cell in planner.study.cells for key, source in cell.sources.items()}
     runner = Runner(
@@ -110,6 +84,7 @@ def _in_this_process(planner: Planner, queue: RunQueue, progress: Progress, devi
     while not queue.done:
         workload = queue.take(lambda group: True, workers=1)
         for run in list(workload.runs.values()):
+            progress.show([InFlight(run, 0.0, None)])
             outcome = runner.run(run, ProgressReporter(partial(show, run, time.monotonic())))
             if outcome.record.traceback:
                 progress.console.print(outcome.record.traceback)
@@ -120,7 +95,6 @@ def _in_this_process(planner: Planner, queue: RunQueue, progress: Progress, devi
                     "process of its own."
                 )
             queue.report(workload, outcome)
-            progress.show(1, list)
             if runner.cuda_broken and not queue.done:
                 warn(
                     "that error has left CUDA unusable in this process. For the other runs, leave out --debug."
@@ -133,9 +107,11 @@ def _on_ray(
     planner: Planner, queue: RunQueue, progress: Progress, options: ExecutionOptions, machine: Capacity | None
 ) -> None:
     """On a private Ray for `machine` or, without one, on the Ray that is started or at the address."""
+    address = options.address or ray_session.enclosing_cluster()
+    device = machine.device if machine else options.device
 
-    def tick(workers: int, in_flight: Callable[[], list[InFlight]]) -> bool:
-        progress.show(workers, in_flight)
+    def tick(running: list[InFlight]) -> bool:
+        progress.show(running)
         planner.checkpoint()
         return not interrupted()
 
@@ -144,40 +120,51 @@ def _on_ray(
         janitor = stack.enter_context(ray_session.scratch())
         if machine:
             stack.enter_context(ray_session.private_ray(machine.nodes[0], janitor))
-        elif options.address and not ray_session.is_started():
-            stack.enter_context(ray_session.joined_ray(options.address))
+        elif address and not ray_session.is_started():
+            stack.enter_context(ray_session.joined_ray(address))
         from .ray.tuner import TuneSession
 
         if not interrupted():
-            TuneSession(planner.study, queue, options.device, tick, machine).run(janitor.folder)
+            TuneSession(planner.study, queue, device, tick, machine).run(janitor.folder)
 
 
-class Trackers:
-    def __init__(self, store: Store, tensorboard: bool, on_run: OnRun | None) -> None:
-        self._store = store
-        self._tensorboard = tensorboard
-        self._on_run = on_run
-        self._errors: set[type] = set()
+class _Recorder:
+    """Stores each outcome, and tells the user and the trackers of it."""
 
-    def tell(self, outcome: Outcome, cells: list[Cell]) -> None:
-        """Report a run once for each of the `cells` that have it. Tuning runs are left out."""
-        record = outcome.record
-        if record.seed < 0 or record.repeat < 0:
-            return
-        for cell in cells:
-            if self._tensorboard:
-                names = with_axes(cell.source.label, cell.source.axes), with_axes(cell.label, cell.model_axes)
-                with writing(self._store.folder):
-                    write_events(self._store.folder, self._store, record, *names)
-            try:
-                if self._on_run:
-                    self._on_run(_described(outcome, cell))
-            except (Exception, SystemExit) as error:
-                if type(error) not in self._errors:
-                    self._errors.add(type(error))
-                    warn(
-                        f"on_run raised {type(error).__name__}: {error}. The run is stored, and the study goes on."
-                    )
+    def __init__(self, planner: Planner, progress: Progress, on_run: OnRun | None) -> None:
+        self._planner, self._progress, self._on_run = planner, progress, on_run
+        self._warned: set[object] = set()
+
+    def finish(self, outcome: Outcome) -> list[Run]:
+        """Returns the runs that the outcome makes possible."""
+        record, cells = outcome.record, self._planner.cells_of(outcome.key)
+        more = self._planner.finish(outcome)
+        if any(run.key == outcome.key for run in more):  # its worker lacked a file, so it was not stored
+            return more
+        self._progress.statuses[record.status] += 1
+        for text in record.warnings or ():
+            self._warn_once((record.model, topic_of(text)), model_warning(record.model, text))
+        if record.seed >= 0 and record.repeat >= 0:  # tuning runs are left out
+            for cell in cells:
+                self._track(outcome, cell)
+        return more
+
+    def _track(self, outcome: Outcome, cell: Cell) -> None:
+        store = self._planner.store
+        if self._planner.study.manifest.definition.get("track"):
+            with writing(store.folder):
+                write_events(store.folder, store, outcome.record, cell.graph_name, cell.row)
+        try:
+            if self._on_run:
+                self._on_run(_described(outcome, cell))
+        except (Exception, SystemExit) as error:
+            text = f"on_run raised {type(error).__name__}: {error}. The run is stored, and the study goes on."
+            self._warn_once(type(error), text)
+
+    def _warn_once(self, topic: object, text: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            warn(text)
 
 
 def _described(outcome: Outcome, cell: Cell) -> Row:

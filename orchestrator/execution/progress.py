@@ -5,7 +5,6 @@ import os
 import sys
 import time
 from collections import Counter, deque
-from collections.abc import Callable
 from datetime import timedelta
 from typing import Self
 
@@ -19,7 +18,6 @@ from nodebench.orchestrator.planning.planner import Planner
 from nodebench.orchestrator.planning.runs import Recipe
 from nodebench.results.store.records import Status
 from nodebench.results.store.status import LiveState
-from nodebench.results.store.stored_cells import with_axes
 from nodebench.results.tables.formats import printable
 
 from .trainer import STEP_SECONDS, InFlight
@@ -51,16 +49,13 @@ class Progress:
         LiveState.remove(self.planner.store.folder)
         self.console.print(f"{self._counts()} in {_clock(time.monotonic() - self.started)}")
 
-    def count(self, status: Status) -> None:
-        self.statuses[status] += 1
-
-    def show(self, workers: int, in_flight: Callable[[], list[InFlight]]) -> None:
+    def show(self, running: list[InFlight]) -> None:
         if time.monotonic() - self.updated < SECONDS_BETWEEN_UPDATES:
             return
-        self.busy.append(workers)
-        running = sorted(in_flight(), key=lambda flight: -flight.seconds)
+        self.busy.append(len(running))
+        running = sorted(running, key=lambda flight: -flight.seconds)
         state = "waiting for a worker"
-        if workers:
+        if running:
             seconds = time_left(self.planner.to_do(), running, self.planner.durations, max(self.busy))
             state = f"ETA {_clock(seconds)}"
         lines = [self._describe(flight) for flight in running[:RUNS_SHOWN]]
@@ -84,7 +79,7 @@ class Progress:
         run, progress = flight.run, flight.progress
         cell = next(iter(self.planner.cells_of(run.key)), None)
         cell = cell.searched if cell and run.tuning else cell
-        row = with_axes(cell.label, cell.model_axes) if cell else run.recipe.model
+        row = cell.row if cell else run.recipe.model
         seed = "tuning" if run.tuning else f"seed {run.seed}"
         text = f"{row} on {run.recipe.dataset}, {seed}, {_clock(flight.seconds)}"
         if progress:

@@ -94,10 +94,8 @@ class RunQueue:
             if queued:
                 break
             del self._queued[group]
-        if self._crashes[
-            next(iter(workload.runs), "")
-        ]:  # it goes alone, so that no other's crash passes for its own
-            workload.seconds = 0.0
+        if workload.next_run and self._crashes[workload.next_run.key]:
+            workload.seconds = 0.0  # it goes alone, so that no other's crash passes for its own
         self._taken.add(workload)
         return workload
 

@@ -17,9 +17,7 @@ OVERHEAD = 0.001  # seconds that scheduling adds to a run
 WARM_UP = 5.0  # seconds that a worker's first imports may add
 WORKER_BYTES = 0.5e9  # of a worker that has imported torch and PyG
 LAYERWISE_SHARE = 0.05  # of a full-batch run's memory, for an evaluation layer by layer
-EVALUATION_GB = (
-    4.0  # what a sampled run may spend on calling its model on the whole graph, unless it is given more
-)
+EVALUATION_GB = 4.0  # by default, the most that a sampled run spends on calling its model on the whole graph
 
 
 class Durations:

@@ -27,8 +27,7 @@ class Planner:
     def __init__(self, study: Study, store: Store) -> None:
         self.study, self.store = study, store
         self.durations = Durations()
-        self._finished: set[str] = set()  # in this invocation
-        self._failed: set[str] = set()  # those of them that the next invocation tries again
+        self._finished: dict[str, Status] = {}  # in this invocation
         self._waiting: dict[str, list[CellRuns]] = defaultdict(list)  # by the key of the run that they lack
         self._retried: dict[str, list[list[str]]] = defaultdict(list)  # the files that each attempt got wrong
         self._advanced = False  # whether a search has, since the last checkpoint
@@ -86,9 +85,7 @@ class Planner:
             outcome = run.outcome(Status.FAILED, self.study.files.why_changed(changed))
             outcome.record.files = {name: self.study.files.digests.get(name, ABSENT) for name in read}
         self.store.add(*outcome)
-        self._finished.add(outcome.key)
-        if not outcome.record.status.final:
-            self._failed.add(outcome.key)
+        self._finished[outcome.key] = outcome.record.status
         more = []
         for runs in self._waiting.pop(outcome.key, ()):
             runs.missing.discard(outcome.key)
@@ -142,8 +139,8 @@ class Planner:
 
     def _outstanding(self, run: Run, cell: Cell) -> Run | None:
         """The run, unless the store has all that it asks for."""
-        if run.key in self._failed:
-            return None
+        if run.key in self._finished and not self._finished[run.key].final:
+            return None  # the next invocation tries it again
         record = self._stored(run.key)
         if record is None or not record.status.final:
             return self._to_train_again(run)

@@ -89,12 +89,9 @@ class Recipe(ModelOptions):
     @property
     def own_code(self) -> tuple[str, ...]:
         """The revisions of all users' code that its runs use."""
+        model = [] if self.code.built_in else [self.code.revision]
         transforms = [step.code.revision for step in self.transforms if step.code]
-        return (
-            *([] if self.code.built_in else [self.code.revision]),
-            *transforms,
-            *self.metric_revisions.values(),
-        )
+        return (*model, *transforms, *self.metric_revisions.values())
 
     @cached_property
     def digest(self) -> str:

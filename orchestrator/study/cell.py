@@ -156,10 +156,11 @@ class Cell(ModelOptions):
     @cached_property
     def tuning(self) -> SearchOptions | None:
         """Its search. One split's validation nodes are another's test nodes, so by default each has its own."""
-        if self.search is None:
+        if (search := self.search) is None:
             return None
-        asked = self.search.within_split
-        return self.search.settled(within_split=self.split_count != 1 if asked is None else asked)
+        if search.within_split is None:
+            search = search.model_copy(update={"within_split": self.split_count != 1})
+        return search.model_copy(update={"seeds": search.tuning_seeds})
 
     @property
     def tuned_splits(self) -> list[int | None]:

@@ -21,8 +21,8 @@ from .graph_sources import GraphSource, graph_sources
 from .hyperparameters import Hyperparameters, IdleSettings, ModelVariant, idle_keys
 from .model_options import filled_in, sampling_of
 from .overrides import Layer, OverrideTarget, StoredWinners, load_preset, merged
-from .search import combine
 from .search import space as spaces
+from .search.method import combine
 
 MAX_RUNS = 1_000_000
 PLAIN_COST = 15.0  # an epoch on PyG's layers, relative to the built-in GCN's

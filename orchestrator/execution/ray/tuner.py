@@ -29,7 +29,7 @@ from nodebench.orchestrator.study.study import Study
 from . import internals
 from .worker import SharedGraph, TrialWork, Worker
 
-Tick = Callable[[int, Callable[[], list[InFlight]]], bool]
+Tick = Callable[[list[InFlight]], bool]
 
 SECONDS_TO_STOP = 20.0  # the longest wait for a worker that may hold finished runs
 TUNE_SETTINGS = {
@@ -51,7 +51,7 @@ class TuneSession(tune.Callback, tune.Stopper):
     def __init__(
         self, study: Study, queue: RunQueue, device: str, tick: Tick, machine: Capacity | None
     ) -> None:
-        """Set up a session. `tick` gets the number of busy workers and their runs, and says whether to go on.
+        """Set up a session. `tick` gets the runs in flight, and says whether to go on.
 
         `machine` is given for a private Ray, whose workers can open this process's files.
         """
@@ -116,9 +116,10 @@ class TuneSession(tune.Callback, tune.Stopper):
         return {"allocation": assignment.allocation._asdict(), "version": fingerprint(), "work": work}
 
     def _check_in(self) -> None:
-        if not self._tick(self.dispatcher.busy_workers, self.dispatcher.in_flight):
+        running = self.dispatcher.in_flight()
+        if not self._tick(running):
             self._stopped_at = self._stopped_at or time.monotonic()
-        self._watch.note(self.dispatcher.busy_workers)
+        self._watch.note(len(running))
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         self._attempt(self.dispatcher.started, trial.trial_id)

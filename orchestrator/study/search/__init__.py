@@ -2,6 +2,4 @@
 
 from nodebench.registry import import_modules
 
-from .method import SearchMethod, combine, method_of
-
 import_modules(__name__)

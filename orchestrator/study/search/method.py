@@ -45,9 +45,9 @@ class SearchMethod(ABC):
     val_nodes: float = math.inf
     scores: dict[TuningRun, float] = field(default_factory=dict)
 
-    @abstractmethod
     def total(self) -> int:
-        """The number of evaluations in the whole search."""
+        """The number of evaluations in the whole search. A lone candidate wins without any."""
+        return len(self.candidates) * self.options.tuning_seeds if len(self.candidates) > 1 else 0
 
     @abstractmethod
     def ask(self) -> list[TuningRun]:
@@ -107,16 +107,8 @@ def combine(*levels: SearchOptions | bool | None) -> SearchOptions | None:
 class Grid(SearchMethod):
     """Every candidate on every tuning seed, in one round."""
 
-    def total(self) -> int:
-        return len(self._rivals) * self.options.tuning_seeds
-
     def ask(self) -> list[TuningRun]:
-        return self.unscored(self._rivals, self.options.tuning_seeds)
-
-    @property
-    def _rivals(self) -> range:
-        """The candidates that need runs. A lone one wins without any."""
-        return range(len(self.candidates) if len(self.candidates) > 1 else 0)
+        return self.unscored(range(len(self.candidates)), self.options.tuning_seeds) if self.total() else []
 
 
 SEARCH_METHODS.add("grid", Grid)

@@ -23,9 +23,6 @@ class TPE(SearchMethod):
     in which runs finish nor the budget can change it.
     """
 
-    def total(self) -> int:
-        return len(self.candidates) * self.options.tuning_seeds if len(self.candidates) > 1 else 0
-
     def ask(self) -> list[TuningRun]:
         scored = len(self.scores) // self.options.tuning_seeds
         if len(self.scores) == self.total():
