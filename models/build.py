@@ -17,10 +17,9 @@ from .code.discovery import load_entry_points
 from .code.shipping import for_its_user
 from .process_state import seed_everything
 from .registry import ModelSpec, find
-from .settings import SUPPLIED, is_plain
+from .settings import SUPPLIED, Args, is_plain
 from .task import Task
 from .user.adapter import PlainModel, initialised, unwrapped
-from .user.arguments import Args
 
 SAME_WEIGHTS = (
     "it seeds torch itself, so every seed gets the same initial weights. "

@@ -1,8 +1,7 @@
 """Whether a GPU works, and keeping a model off one. As a script, it prints why no GPU works, if none does."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from unittest import mock
 
 import torch
@@ -29,14 +28,10 @@ def gpu_problem(index: int = 0) -> str | None:
     return None
 
 
-@contextmanager
-def confined_to(device: torch.device) -> Iterator[None]:
+def confined_to(device: torch.device) -> AbstractContextManager[object]:
     """On the CPU, have torch deny that there is a GPU, so that a model which picks its own device picks the CPU."""
-    if device.type != "cpu":
-        yield
-        return
-    with mock.patch.multiple(torch.cuda, is_available=lambda: False, device_count=lambda: 0):
-        yield
+    without_gpu = mock.patch.multiple(torch.cuda, is_available=lambda: False, device_count=lambda: 0)
+    return without_gpu if device.type == "cpu" else nullcontext()
 
 
 if __name__ == "__main__":

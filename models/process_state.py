@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,14 +24,10 @@ scipy.linalg sklearn.metrics nodebench.datasets nodebench.models nodebench.orche
 # The ends of the names of the modules that PyG makes for a layer.
 COMPILED_BY_PYG = ("_propagate", "_edge_updater")
 ABSENT = object()
+Setting = tuple[Callable[[], Any], Callable[[Any], object]]  # how to get it, and how to set it
 
 _watched: list["Namespace"] = []  # while a user's code runs
 _patches: dict[str, Callable[[], bool]] = {}  # each with a test of whether it is still in place
-
-
-class Setting(NamedTuple):
-    get: Callable[[], Any]
-    set: Callable[[Any], object]
 
 
 def _set_default_device(device: torch.device) -> None:
@@ -39,23 +35,23 @@ def _set_default_device(device: torch.device) -> None:
 
 
 def _flag(backend: object, name: str) -> Setting:
-    return Setting(partial(getattr, backend, name), partial(setattr, backend, name))
+    return partial(getattr, backend, name), partial(setattr, backend, name)
 
 
-SETTINGS = {
-    "default dtype": Setting(torch.get_default_dtype, torch.set_default_dtype),
-    "default device": Setting(torch.get_default_device, _set_default_device),
-    "gradients": Setting(torch.is_grad_enabled, torch.set_grad_enabled),
-    "anomaly detection": Setting(torch.is_anomaly_enabled, torch.set_anomaly_enabled),
-    "determinism": Setting(torch.get_deterministic_debug_mode, torch.set_deterministic_debug_mode),
-    "matmul precision": Setting(torch.get_float32_matmul_precision, torch.set_float32_matmul_precision),
+SETTINGS: dict[str, Setting] = {
+    "default dtype": (torch.get_default_dtype, torch.set_default_dtype),
+    "default device": (torch.get_default_device, _set_default_device),
+    "gradients": (torch.is_grad_enabled, torch.set_grad_enabled),
+    "anomaly detection": (torch.is_anomaly_enabled, torch.set_anomaly_enabled),
+    "determinism": (torch.get_deterministic_debug_mode, torch.set_deterministic_debug_mode),
+    "matmul precision": (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision),
     "oneDNN": _flag(torch.backends.mkldnn, "enabled"),
     "cuDNN": _flag(torch.backends.cudnn, "enabled"),
     "cuDNN's benchmark": _flag(torch.backends.cudnn, "benchmark"),
     "cuDNN's determinism": _flag(torch.backends.cudnn, "deterministic"),
-    "threads": Setting(torch.get_num_threads, torch.set_num_threads),
-    "NumPy errors": Setting(np.geterr, lambda handling: np.seterr(**handling)),
-    "working folder": Setting(os.getcwd, os.chdir),
+    "threads": (torch.get_num_threads, torch.set_num_threads),
+    "NumPy errors": (np.geterr, lambda handling: np.seterr(**handling)),
+    "working folder": (os.getcwd, os.chdir),
 }
 
 
@@ -63,22 +59,23 @@ SETTINGS = {
 def preserved_settings(changes: Mapping[str, Any] | None = None) -> Iterator[dict[str, Any]]:
     """Apply `changes`, and put everything back afterwards. What it yields then holds the values that had changed.
 
-    Environment variables are put back too. A patch to a library is only noted, for `library_patches`.
+    Environment variables and generators are put back too. A patch to a library is only noted, for `library_patches`.
     """
     variables = dict(os.environ)
-    before = {name: setting.get() for name, setting in SETTINGS.items()}
+    before = {name: get() for name, (get, _) in SETTINGS.items()}
     changed: dict[str, Any] = {}
-    with noting_patches():
+    with own_randomness(), noting_patches():
         try:
             for name, value in (changes or {}).items():
-                SETTINGS[name].set(value)
+                _, put = SETTINGS[name]
+                put(value)
             with warnings.catch_warnings():
                 yield changed
         finally:
-            for name, setting in SETTINGS.items():
-                if (value := setting.get()) != before[name]:
+            for name, (get, put) in SETTINGS.items():
+                if (value := get()) != before[name]:
                     changed[name] = value
-                    setting.set(before[name])
+                    put(before[name])
             for name in os.environ.keys() - variables.keys():
                 del os.environ[name]
             os.environ.update(variables.items() - os.environ.items())

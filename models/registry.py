@@ -16,7 +16,7 @@ from nodebench.registry import Registry
 
 from .base import OPTIMISER_GRID, GraphModel, Space
 from .batching import KINDS
-from .process_state import own_randomness, preserved_settings
+from .process_state import preserved_settings
 from .settings import Settings, Signature
 from .time_limit import TimeLimitExceeded, time_limit
 
@@ -183,7 +183,7 @@ def importing() -> Iterator[dict[str, Any]]:
     """Around the import of a user's code: keep what it changes of the process for the models that it registers."""
     before = set(MODELS.values())
     try:
-        with preserved_settings() as changed, own_randomness(), time_limit(IMPORT_SECONDS):
+        with preserved_settings() as changed, time_limit(IMPORT_SECONDS):
             yield changed
     except TimeLimitExceeded as error:
         raise InputError(

@@ -1,5 +1,6 @@
-"""A model's settings: the keyword arguments of its constructor, checked against their annotations."""
+"""A model's settings: the keyword arguments of its constructor, checked against their annotations, or its `args`."""
 
+import argparse
 import dis
 import inspect
 import json
@@ -137,6 +138,54 @@ class Signature:
                 unused[name] = "since its constructor never reads it"
         declared = getattr(self._factory, "unused_settings", None)
         return unused | (declared(settings) if declared else {})
+
+
+class MissingSetting(AttributeError, KeyError):
+    def __str__(self) -> str:
+        name, settings = self.args
+        hint = f". {suggest(name, settings)}" if settings else ""
+        return f'it reads args.{name}, but the suite sets no "{name}" for it{hint}'
+
+
+class Args(argparse.Namespace):
+    """A namespace of settings that also works as a dictionary, and notes which of them are read."""
+
+    __slots__ = ("_fallbacks", "_read")
+
+    def __init__(self, settings: Settings, fallbacks: Settings) -> None:
+        """`fallbacks`, such as the graph's sizes, answer for names that no setting has."""
+        self._read: set[str] = set()
+        self._fallbacks = fallbacks
+        for name, value in settings.items():
+            setattr(self, name, value)
+
+    def __getattribute__(self, name: str) -> Any:
+        if not name.startswith("_") or name in ("__dict__", "__reduce_ex__"):
+            object.__getattribute__(self, "_read").add(name)
+        return object.__getattribute__(self, name)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._fallbacks:
+            raise MissingSetting(name, list(object.__getattribute__(self, "__dict__")))
+        return self._fallbacks[name]
+
+    def __repr__(self) -> str:
+        return f"Args({object.__getattribute__(self, '__dict__')})"  # printing them is no use of them
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Args, (vars(self), self._fallbacks)
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self, name, value)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return getattr(self, name, default)
+
+    def keys(self) -> list[str]:
+        return list(vars(self))
 
 
 def _ignored_arguments(function: Any) -> set[str]:

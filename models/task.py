@@ -19,9 +19,11 @@ from .base import Labelled
 from .batching import BatchGraph, Sampling, as_pyg_batch, count_steps, epoch_batches, sample_of
 from .ops.prepared_graph import PreparedGraph
 from .ops.sparse import SparseMatrix
-from .settings import SUPPLIED
-from .user.arguments import COUNTS, OF_A_BATCH, Args, extra_inputs
+from .settings import SUPPLIED, Args
 
+COUNTS = ("num_sampled_nodes_per_hop", "num_sampled_edges_per_hop")
+# What a module can ask of a batch, and the name that it has on the `Data` of PyG's NeighborLoader.
+OF_A_BATCH = {name: name.removesuffix("_per_hop") for name in ("n_id", "batch_size", *COUNTS)}
 IDLE_HOPS = 32  # in the per-hop counts of a run that samples no neighbours, so that no layer trims anything
 
 
@@ -86,7 +88,7 @@ class Task:
     @property
     def extras(self) -> list[str]:
         """What an optional argument gets, beyond the features and the pairs."""
-        names = extra_inputs(self.graph.attributes, self.graph.edge_set)
+        names = [*self.graph.attributes, *self.graph.edge_set.values]
         if self.sampling:
             names += ["n_id", "batch_size", *(COUNTS if self.sampling.fanout else ())]
         return names
@@ -161,15 +163,12 @@ class Task:
 
         names = ["x", "y", "train_mask", *graph.arcs, *graph.attributes, *self.inputs]
         was_read = set(self.read)
-        unread = set(names) - was_read
         data = GraphData(**{name: supply(name, graph) for name in names})
         if self.sampling or isinstance(graph, BatchGraph):
             for what, name in OF_A_BATCH.items():
                 data[what] = data[name] = supply(what, graph)
-            unread |= set(OF_A_BATCH) - was_read
-        self.read.difference_update(unread)  # they count once the model takes them from `data`
+        self.read.intersection_update(was_read)  # the others count once the model takes them from `data`
         data.__dict__["_on_read"] = self.read.add
-        data.__dict__["_withheld"] = self.withheld
         data.__dict__["_on_demand"] = {
             "adj_t": lambda: sparse_matrix(graph, "raw", torch.sparse_csr),
             "num_classes": lambda: self.target.width,

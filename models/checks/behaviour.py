@@ -20,7 +20,7 @@ from nodebench.models.ops import PreparedGraph
 from nodebench.models.process_state import seed_everything
 from nodebench.models.transforms.applying import transformed
 from nodebench.models.user.adapter import unwrapped
-from nodebench.models.user.arguments import bind_method, extra_inputs
+from nodebench.models.user.arguments import bind_method
 from nodebench.models.user.meaning import refuse_undeclared, takes_standardized
 from nodebench.models.user.method import NEEDS_A_FUNCTION
 
@@ -47,8 +47,7 @@ def undeclared_outputs(probe: Probe) -> None:
 
 def missing_arguments(probe: Probe) -> None:
     with imported(probe.code) as spec:  # a method's first evaluation may be a long way off
-        attributes = extra_inputs(probe.graph.attributes, probe.graph.edge_set)
-        bind_method(spec.signature, probe.settings, probe.inputs, attributes, probe.graph.withheld)
+        bind_method(spec.signature, probe.task(probe.prepared()))
 
 
 def array_predictions(probe: Probe) -> None:

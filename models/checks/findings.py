@@ -1,7 +1,7 @@
 """Signs, in a trained model, that it was not trained as its author meant. Each is a row of the table of checks."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.nn.parameter import is_lazy
-from torch.overrides import TorchFunctionMode
 
 from nodebench.errors import MINOR, some
 from nodebench.models.base import GraphModel
@@ -22,6 +21,7 @@ from nodebench.models.registry import ModelSpec
 from nodebench.models.task import Task, input_matrix
 from nodebench.models.torch_internals import components
 from nodebench.models.user.adapter import PlainModel, unwrapped
+from nodebench.models.user.broadcasting import Spy
 
 UNCALLED_HOOKS = ("configure_optimizers", "training_step", "pretrain")
 GRAVE_SHARE = 0.25  # of the parameters, if they are never trained
@@ -87,6 +87,10 @@ def untrained_parameters(module: TrainedModule) -> str | None:
 def unsteady_evaluation(module: TrainedModule) -> str | None:
     """Two evaluations whose outputs differ, with the cause. A GPU may round them differently."""
     made: list[str] = []
+    dropped = []
+
+    def see(name: str, args: object, keywords: dict[str, Any]) -> None:
+        dropped.append("dropout" in name and keywords.get("training") and keywords.get("p"))
 
     def same_as_first(seed: int) -> bool:
         seed_everything(seed)
@@ -104,23 +108,11 @@ def unsteady_evaluation(module: TrainedModule) -> str | None:
         return (
             "two evaluations differ. It changes its state in evaluation, or draws from a generator of its own"
         )
-    with suppress(Exception), _DropoutSpy() as spy:  # eagerly, since acceleration has a dropout of its own
+    with suppress(Exception), Spy(see):  # eagerly, since acceleration has a dropout of its own
         PlainModel(unwrapped(module.model), module.task)(sample_of(graph))
-    if spy.has_dropped:
+    if any(dropped):
         return "two evaluations differ, since dropout stays on. Give it training=self.training"
     return f"{MINOR}it draws random numbers in evaluation, so its score is that of one draw"
-
-
-class _DropoutSpy(TorchFunctionMode):
-    has_dropped = False
-
-    def __torch_function__(
-        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if "dropout" in getattr(function, "__name__", "") and kwargs.get("training") and kwargs.get("p"):
-            self.has_dropped = True
-        return function(*args, **kwargs)
 
 
 @torch.enable_grad()

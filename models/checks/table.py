@@ -1,48 +1,42 @@
-"""Every check of a model, and the one function that runs them."""
+"""Every check of a model, with the kinds of model that it is for. The grave ones come first.
+
+A check returns a warning or None. It raises InputError to refuse a model, and Unsuited to skip its runs.
+"""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from . import behaviour, findings
 from .findings import Trained
 from .probe import Probe
 
 MODULE, METHOD, BUILT_IN = {"module"}, {"method"}, {"built-in"}
+Checks = dict[Callable[[Any], str | None], set[str]]
+
+BEFORE_TRAINING: Checks = {  # at planning, and again in each worker
+    behaviour.undeclared_outputs: MODULE,
+    behaviour.missing_arguments: METHOD,
+    behaviour.array_predictions: METHOD,
+    behaviour.second_edge_list: MODULE | METHOD,
+    behaviour.values_for_each_node: MODULE | BUILT_IN,
+    behaviour.cached_graph: MODULE,
+    behaviour.beyond_batches: MODULE | METHOD,
+}
+AFTER_TRAINING: Checks = {
+    findings.reseeded: METHOD,
+    findings.last_activation: MODULE,
+    findings.changed_graph: MODULE,
+    findings.unregistered_layers: MODULE,
+    findings.ignored_offers: MODULE,
+    findings.unread_settings: MODULE | METHOD,
+    findings.unsteady_evaluation: MODULE,
+    findings.untrained_parameters: MODULE,
+}
 
 
-class Check(NamedTuple):
-    """`find` returns a warning or None. It raises InputError to refuse a model, and Unsuited to skip its runs.
-
-    "before" training, at planning and again in each worker, it is given a `Probe`, and "after" it what was `Trained`.
-    """
-
-    stage: Literal["before", "after"]
-    models: set[str]
-    find: Callable[[Any], str | None]
-
-
-CHECKS = (  # within a stage, the grave ones come first
-    Check("before", MODULE, behaviour.undeclared_outputs),
-    Check("before", METHOD, behaviour.missing_arguments),
-    Check("before", METHOD, behaviour.array_predictions),
-    Check("before", MODULE | METHOD, behaviour.second_edge_list),
-    Check("before", MODULE | BUILT_IN, behaviour.values_for_each_node),
-    Check("before", MODULE, behaviour.cached_graph),
-    Check("before", MODULE | METHOD, behaviour.beyond_batches),
-    Check("after", METHOD, findings.reseeded),
-    Check("after", MODULE, findings.last_activation),
-    Check("after", MODULE, findings.changed_graph),
-    Check("after", MODULE, findings.unregistered_layers),
-    Check("after", MODULE, findings.ignored_offers),
-    Check("after", MODULE | METHOD, findings.unread_settings),
-    Check("after", MODULE, findings.unsteady_evaluation),
-    Check("after", MODULE, findings.untrained_parameters),
-)
-
-
-def run_checks(subject: Probe | Trained, stage: str) -> list[str]:
-    """The warnings of one stage's checks."""
+def run_checks(subject: Probe | Trained) -> list[str]:
+    """The warnings about a `Probe` before training, or about what was `Trained`."""
     model = subject.code if isinstance(subject, Probe) else subject.spec
     kind = "built-in" if model.built_in else "method" if model.method else "module"
-    found = (check.find(subject) for check in CHECKS if check.stage == stage and kind in check.models)
-    return list(filter(None, found))
+    checks = BEFORE_TRAINING if isinstance(subject, Probe) else AFTER_TRAINING
+    return list(filter(None, (check(subject) for check, kinds in checks.items() if kind in kinds)))

@@ -13,18 +13,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 from unittest import mock
 
 Use = Literal["read", "look", "list", "write"]
-
-
-class Watcher(NamedTuple):
-    """`touched` is told of each use of a path, and `redirected` gives the path to use in its place."""
-
-    touched: Callable[[str, Use], None]
-    redirected: Callable[[str], str] | None = None
-
+Touched = Callable[[str, Use], None]
 
 AUDITED: dict[str, tuple[int, Use]] = {  # the position of the path, and its use
     "os.listdir": (0, "list"),
@@ -50,20 +43,20 @@ PATH_KEYWORDS = ("file", "path", "filename", "f", "location", "name")
 THROUGH_EXPANDUSER = ("pyarrow", "polars", "xgboost")  # on its way to their C code, every path passes it
 WRITES = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 
-_watchers: list[Watcher] = []
+_watchers: list[tuple[Touched, Callable[[str], str]]] = []
 _thread = threading.local()
 
 
 @contextmanager
-def watching(watcher: Watcher) -> Iterator[None]:
-    """Inside, it is told of the paths that any thread touches, unless a later watcher takes its place."""
+def watching(touched: Touched, redirected: Callable[[str], str] | None = None) -> Iterator[None]:
+    """Until a later watcher, `touched` is told each path that any thread uses, and `redirected` may replace it."""
     with ExitStack() as stack:
         for owner, name, position, use in () if _watchers else _set_up():
-            if use or watcher.redirected:
+            if use or redirected:
                 stack.enter_context(
                     mock.patch.object(owner, name, _wrapped(getattr(owner, name), position, use))
                 )
-        _watchers.append(watcher)
+        _watchers.append(watcher := (touched, redirected or str))
         stack.callback(_watchers.remove, watcher)
         yield
 
@@ -77,7 +70,7 @@ def files_read() -> Iterator[set[Path]]:
         if use == "read" and Path(path).is_file():
             paths.add(absolute(path))
 
-    with watching(Watcher(touched)):
+    with watching(touched):
         yield paths
 
 
@@ -122,35 +115,24 @@ def _seen(path: Any, use: Use | None) -> Any:
     """Tell the watcher, and return the path to use."""
     if not _watchers or getattr(_thread, "unwatched", False) or not isinstance(path, str | os.PathLike):
         return path
+    touched, redirected = _watchers[-1]
     with unwatched():
         given = os.fsdecode(path)
         if use:
-            _watchers[-1].touched(given, use)
-        redirected = (_watchers[-1].redirected or str)(given)
-    return path if redirected == given else redirected
+            touched(given, use)
+        return path if (other := redirected(given)) == given else other
 
 
 def _wrapped(function: Callable[..., Any], position: int, use: Use | None) -> Callable[..., Any]:
     @wraps(function)
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
-        this_use = use
         if function.__name__ == "expanduser":
             return _as_a_library_uses(function(*arguments, **keywords))
-        if use == "read" and keywords.get("mode", next(iter(arguments[position + 1 :]), "")) in (
-            "w",
-            "w-",
-            "x",
-        ):
-            this_use = "write"
-        if len(arguments) > position:
-            arguments = (
-                *arguments[:position],
-                _seen(arguments[position], this_use),
-                *arguments[position + 1 :],
-            )
-        elif keyword := next((name for name in PATH_KEYWORDS if name in keywords), None):
-            keywords[keyword] = _seen(keywords[keyword], this_use)
-        return function(*arguments, **keywords)
+        given: dict[Any, Any] = dict(enumerate(arguments)) | keywords
+        writes = use == "read" and given.get("mode", given.get(position + 1)) in ("w", "w-", "x")
+        if (key := next((key for key in (position, *PATH_KEYWORDS) if key in given), None)) is not None:
+            given[key] = _seen(given[key], "write" if writes else use)
+        return function(*[given.pop(index) for index in range(len(arguments))], **given)
 
     return wrapper
 

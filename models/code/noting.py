@@ -13,7 +13,7 @@ from types import FrameType
 from nodebench.datasets.cache.folders import cache_root
 from nodebench.errors import InputError
 
-from .file_watch import Use, Watcher, absolute, watching
+from .file_watch import Use, absolute, watching
 from .files import FOLDER, PLUGIN, Digests, Files, files_in_use
 from .sources import STANDARD_LIBRARY, Sources, is_installed
 
@@ -59,9 +59,9 @@ def as_users_code(sources: Sources, pickled: bytes = b"") -> Iterator["Reads"]:
     """Around a user's code: it runs in the suite's folder, and what it reads is noted."""
     files = files_in_use()
     reads = Reads(files, sources)
-    watcher = Watcher(reads.touched, files.redirected if files.copy else None)
+    redirected = files.redirected if files.copy else None
     try:
-        with chdir(files.redirected(str(files.home))), watching(watcher):
+        with chdir(files.redirected(str(files.home))), watching(reads.touched, redirected):
             yield reads
     except FileNotFoundError as error:
         error.add_note("(Your code runs in the suite's folder.)")

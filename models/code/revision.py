@@ -38,6 +38,11 @@ NO_EFFECT = re.compile(
     r"|__(annotations|annotations_cache|annotate_func|annotate|classdictcell)__"
     r"|_(orig|jinja)_(propagate|edge_updater)"
 )
+BY_ATTRIBUTES: dict[Any, str] = {  # the objects that cannot be pickled, and count by these
+    Field: "name default default_factory init compare kw_only",
+    CodeType: "co_code co_consts co_names co_varnames co_argcount",
+    (property, cached_property): "fget fset func",
+}
 
 
 def revision_of(sources: Sources, main: str = "", content: str = "") -> str:
@@ -131,25 +136,15 @@ class _Hasher(pickle._Pickler):
                 named,
                 enclosed,
             ]
-        if isinstance(value, Field):
-            return [
-                value.name,
-                value.default,
-                value.default_factory,
-                value.init,
-                value.compare,
-                value.kw_only,
-            ]
+        for kinds, names in BY_ATTRIBUTES.items():
+            if isinstance(value, kinds):
+                return [getattr(value, name, None) for name in names.split()]
         if type(value).__module__ == "dataclasses":  # the decorator's arguments, or the mark of no default
             return [getattr(value, name, None) for name in ("init", "eq", "order", "frozen")]
-        if isinstance(value, CodeType):
-            return [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_argcount]
         if hasattr(type(value), "cache_clear"):
             return [value.__wrapped__]
         if isinstance(value, staticmethod | classmethod):
             return [type(value), value.__func__]
-        if isinstance(value, property | cached_property):
-            return [getattr(value, name, None) for name in ("fget", "fset", "func")]
         if isinstance(value, set | frozenset):
             return sorted(value, key=lambda item: content_hash(item).digest)
         if isinstance(value, PurePath):  # as a record names it, which stays so when the study is moved

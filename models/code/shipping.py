@@ -9,7 +9,7 @@ import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, partial
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -73,14 +73,12 @@ def code_of(spec: ModelSpec, finder: Finder | None = None) -> Code:
         return Code(spec.name, str(spec.declared.revision), built_in=spec.declared)
     if spec in _registered:
         return _registered[spec]
-    if spec.module is None:
-        code = _code_of_object(spec)
-        return _registered.setdefault(spec, code) if finder else code  # a notebook's globals may still change
-    sources = finder.sources_of(spec.module) if finder else Sources()
-    version = "" if spec.module in sources.modules else _add_module(sources, sys.modules[spec.module])
-    revision = version + revision_of(sources, main=spec.module)
-    _registered[spec] = _code(spec, revision, sources, module=spec.module)
-    return _registered[spec]
+    code = _code_of_module(spec.name, spec.module, finder) if spec.module else _code_of_object(spec)
+    is_plain = spec.plain and not spec.method
+    code = replace(code, plain=is_plain, method=spec.method, import_settings=spec.import_settings)
+    if spec.module or finder:  # a notebook's globals may still change
+        _registered[spec] = code
+    return code
 
 
 def code_of_function(name: str, function: Callable[..., Any]) -> Code:
@@ -110,7 +108,6 @@ def imported(code: Code, keep: bool = False, shared_as: str = "") -> Iterator[Mo
     settings = {name: value for name, value in code.import_settings.items() if name != "working folder"}
     with (
         as_users_code(code.sources, code.pickled) as reads,
-        own_randomness(),
         preserved_settings(settings),
         preserved_registry(),
         code.sources.imported_anew(code.pickled, keep) as finder,
@@ -151,7 +148,7 @@ def for_its_user(spec: ModelSpec) -> Iterator[ModelSpec]:
         with imported(code_of(spec), keep=True) as fresh:
             yield fresh
     else:
-        with as_users_code(Sources()), own_randomness(), preserved_settings(spec.import_settings):
+        with as_users_code(Sources()), preserved_settings(spec.import_settings):
             yield spec
 
 
@@ -161,16 +158,10 @@ def _built_in_spec(name: str, model: type[GraphModel]) -> ModelSpec:
     return ModelSpec(name, model, model.__module__)
 
 
-def _code(spec: ModelSpec, revision: str, sources: Sources, **form: Any) -> Code:
-    return Code(
-        spec.name,
-        revision,
-        sources,
-        plain=spec.plain and not spec.method,
-        method=spec.method,
-        import_settings=spec.import_settings,
-        **form,
-    )
+def _code_of_module(name: str, module: str, finder: Finder | None) -> Code:
+    sources = finder.sources_of(module) if finder else Sources()
+    version = "" if module in sources.modules else _add_module(sources, sys.modules[module])
+    return Code(name, version + revision_of(sources, main=module), sources, module=module)
 
 
 def _code_of_object(spec: ModelSpec) -> Code:
@@ -188,7 +179,7 @@ def _code_of_object(spec: ModelSpec) -> Code:
     sources = Sources()
     versions = "".join(sorted({_add_module(sources, module) for module in needed}))
     revision = versions + revision_of(sources, home.__name__ if home else "", content)
-    return _code(spec, revision, sources, pickled=pickled.getvalue())
+    return Code(spec.name, revision, sources, pickled=pickled.getvalue())
 
 
 class _Pickler(cloudpickle.Pickler):

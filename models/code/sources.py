@@ -14,7 +14,6 @@ from functools import cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import NamedTuple
 
 from nodebench.models.process_state import COMPILED_BY_PYG
 
@@ -23,9 +22,21 @@ STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 EVERYWHERE = ("nodebench", "torch", "torch_geometric")  # every worker has these
 
 
-class SourceFile(NamedTuple):
+@dataclass(frozen=True)
+class SourceFile(importlib.abc.SourceLoader):
+    """A module's file, and the loader that runs this text of it."""
+
     path: str
     text: bytes
+
+    def get_filename(self, fullname: str) -> str:
+        return self.path
+
+    def get_data(self, path: str) -> bytes:
+        return self.text if path == self.path else Path(path).read_bytes()
+
+    def get_code(self, fullname: str) -> CodeType:
+        return _compiled(self)
 
 
 @dataclass
@@ -130,7 +141,7 @@ class Finder(importlib.abc.MetaPathFinder):
             self.found[fullname] = source
             if fullname != PLUGIN_PACKAGE:
                 self.on_found(source.path)
-        return importlib.util.spec_from_loader(fullname, _Loader(source)) if source else None
+        return importlib.util.spec_from_loader(fullname, source) if source else None
 
 
 def search_roots(folder: Path | None, usual: Collection[str]) -> list[Path]:
@@ -198,15 +209,13 @@ def _locate(name: str, root: Path) -> Path | None:
     for path in (base / "__init__.py", base.with_name(f"{base.name}.py")):
         if path.is_file() and (len(parts) == 1 or _locate(name.rpartition(".")[0], root)):
             return path
+    if not base.is_dir():
+        return None
     # A folder without __init__.py is a package only if nothing installed has its name.
-    if base.is_dir() and ("." in name or not _installed_elsewhere(name, base)):
-        return base / "__init__.py"
-    return None
-
-
-def _installed_elsewhere(name: str, folder: Path) -> bool:
-    spec = _usual_spec(name)
-    return spec is not None and str(folder) not in (spec.submodule_search_locations or ())
+    usual = None if "." in name else _usual_spec(name)
+    return (
+        base / "__init__.py" if not usual or str(base) in (usual.submodule_search_locations or ()) else None
+    )
 
 
 def _usual_spec(top: str) -> ModuleSpec | None:
@@ -237,20 +246,6 @@ def imports_in(text: bytes, package: str = "", path: str = "") -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom) and node.level <= package.count(".") + bool(package):
             module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
-
-
-class _Loader(importlib.abc.SourceLoader):
-    def __init__(self, source: SourceFile) -> None:
-        self.source = source
-
-    def get_filename(self, fullname: str) -> str:
-        return self.source.path
-
-    def get_data(self, path: str) -> bytes:
-        return self.source.text if path == self.source.path else Path(path).read_bytes()
-
-    def get_code(self, fullname: str) -> CodeType:
-        return _compiled(self.source)
 
 
 @cache

@@ -21,7 +21,7 @@ from nodebench.errors import InputError, located
 from nodebench.models.code.files import Digests, Files, files_in_use
 from nodebench.models.code.noting import depend_on, noting_files, reusable
 from nodebench.models.isolation import has_clean_process, in_clean_process
-from nodebench.models.process_state import own_randomness, preserved_settings, seed_everything
+from nodebench.models.process_state import preserved_settings, seed_everything
 
 from .conversion import OWN_SPLIT, unlabelled_data, with_contents_of
 from .step import Transform, Transforms
@@ -42,7 +42,7 @@ class Transformed(NamedTuple):
 def apply_transforms(graph: Graph, steps: Transforms) -> Transformed:
     """Compute them, with no cache. The result depends on no run's seed, and on no setting that a model has changed."""
     seconds = 0.0
-    with own_randomness(), preserved_settings({"default dtype": torch.float32, "gradients": True}):
+    with preserved_settings({"default dtype": torch.float32, "gradients": True}):
         data = unlabelled_data(graph)
         for index, step in enumerate(steps):
             with located(f"transform {step.name}"), step.loaded() as loaded:
@@ -132,12 +132,13 @@ def transformed(graph: Graph, steps: Transforms) -> Transformed:
     unlabelled = replace(graph, labels=np.zeros(graph.num_nodes, np.int64), masks=None)
     identity = [unlabelled.digest, json.dumps([step.key for step in steps], sort_keys=True)]
     folder = folder_for("transforms", "graph", identity, list(map(version, LIBRARIES)))
-    result, _ = cached(
+    result, read = cached(
         folder,
-        lambda: _computed(unlabelled, steps),
+        lambda: in_clean_process(_with_files_read, unlabelled, steps, files_in_use()),
         may_keep=has_clean_process,
         may_use=lambda value: reusable(value[1]),
     ).value
+    depend_on(read)
     prune("transforms", MAX_BYTES)
     made = result.graph
     after = replace(graph.with_edges(made.edge_set), features=made.features, attributes=made.attributes)
@@ -149,24 +150,9 @@ def transformed(graph: Graph, steps: Transforms) -> Transformed:
     return Transformed(after, result.seconds)
 
 
-def _computed(graph: Graph, steps: Transforms) -> tuple[Transformed, Digests]:
-    """Apart from any model's patch to a library. What a failed transform has looked for counts too."""
-    try:
-        result, read = in_clean_process(_with_files_read, graph, steps, files_in_use())
-    except Exception as error:
-        depend_on(vars(error).get("files_read", {}))
-        raise
-    depend_on(read)
-    return result, read
-
-
 def _with_files_read(graph: Graph, steps: Transforms, files: Files) -> tuple[Transformed, Digests]:
     with files.in_use(), noting_files() as read:
-        try:
-            return apply_transforms(graph, steps), read
-        except Exception as error:
-            vars(error)["files_read"] = read
-            raise
+        return apply_transforms(graph, steps), read
 
 
 def _restates_labels(graph: Graph) -> bool:

@@ -27,12 +27,14 @@ def unlabelled_data(graph: Graph) -> Any:
 
 def with_contents_of(data: Any, graph: Graph) -> Graph:
     """`graph` with the features, edges and attributes of `data`. Its loops and repeated edges are kept."""
+    from torch_geometric.data import Data
+
     if reserved := list(filter(RESERVED.fullmatch, data.keys())):
         raise InputError(
             f"it sets data.{min(reserved)}, which a model gets from its run. {OWN_SPLIT} "
             "Labels come with the graph; give anything else another name."
         )
-    if hidden := (vars(data).keys() | vars(data._store).keys()) - _private_names():
+    if hidden := _private_names(data) - _private_names(Data()) - {"_cached_attr"}:
         raise InputError(f"it sets data.{min(hidden)}, which would not reach the model. Drop the underscore.")
     arrays = {name: _array(name, value) for name, value in data.to_dict().items() if name != "num_nodes"}
     features = _features(arrays.pop("x", None))
@@ -42,18 +44,13 @@ def with_contents_of(data: Any, graph: Graph) -> Graph:
     return replace(graph.with_edges(_undirected_if_symmetric(edges)), features=features, attributes=others)
 
 
-def _private_names() -> set[str]:
-    from torch_geometric.data import Data
-
-    empty = Data()
-    return {*vars(empty), *vars(empty._store), "_cached_attr"}
+def _private_names(data: Any) -> set[str]:
+    return {*vars(data), *vars(data._store)}
 
 
 def _array(name: str, value: Any) -> Any:
     """A copy as a NumPy array, or as a SciPy matrix of the same layout."""
-    if isinstance(value, np.ndarray | np.number) and value.dtype.kind in "biuf":
-        return np.array(value)
-    if isinstance(value, bool | int | float):
+    if isinstance(value, np.ndarray | np.number | int | float) and np.asarray(value).dtype.kind in "biuf":
         return np.array(value)
     if not isinstance(value, Tensor):
         raise InputError(

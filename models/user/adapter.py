@@ -13,13 +13,13 @@ from torch import Tensor, nn
 
 from nodebench.errors import InputError
 from nodebench.models.base import GraphModel, NoEmbedding
-from nodebench.models.batching import KINDS, BatchGraph
+from nodebench.models.batching import BatchGraph
 from nodebench.models.code.sources import is_everywhere
 from nodebench.models.ops.prepared_graph import PreparedGraph
 from nodebench.models.task import Task
 from nodebench.models.torch_internals import version
 
-from .arguments import OUTPUT, Call, bind_forward, bind_loss, names_a_matrix, own_loss, parameters_of
+from .arguments import OUTPUT, Call, bind, bind_forward, names_a_matrix, own_loss, parameters_of
 from .broadcasting import refusing_broadcasts
 from .outputs import AUXILIARY_LOSS, EMBEDDING, Logged, Output, Prediction, last_hidden_layer, means
 
@@ -33,17 +33,14 @@ class PlainModel(GraphModel):
         has_auxiliary_loss: whether `forward` has returned one.
     """
 
-    batch_kinds = KINDS
-
     def __init__(self, module: nn.Module, task: Task) -> None:
         super().__init__()
         if not isinstance(module, nn.Module):
             raise TypeError(f"a model must be a torch.nn.Module, not a {type(module).__name__}")
         self.module = module
         self.task = task
-        available = (task.inputs, task.extras, task.withheld)
-        self.forward_call = bind_forward(parameters_of(module, "forward"), *available)
-        self.loss_call = bind_loss(parameters_of(module, "loss"), *available) if own_loss(module) else None
+        self.forward_call = bind_forward(module, task)
+        self.loss_call = bind(module, "loss", task) if own_loss(module) else None
         self.has_auxiliary_loss = False
         self._first_output = True
         self._first_step = True
@@ -179,9 +176,10 @@ class PlainModel(GraphModel):
     def _call(self, function: Any, call: Call, supply: Callable[[str], Any]) -> Any:
         """Call a method of the module. An error gains a note where a usual mistake may be behind it."""
         try:
-            arguments = {what: supply(what) for what in call.supplies}
+            positional = list(map(supply, call.positional))
+            keyword = {name: supply(what) for name, what in call.keyword.items()}
             with self.around_call():
-                return call(function, arguments.__getitem__)
+                return function(*positional, **keyword)
         except Exception as error:
             if note := self._advice(str(error), call):
                 error.add_note(note)

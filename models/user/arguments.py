@@ -1,16 +1,15 @@
-"""What the arguments of a user's `forward` and `loss` get, by their names, and the `args` of a constructor."""
+"""What the arguments of a user's `forward`, `loss` or method get, by their names."""
 
-import argparse
 import inspect
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from inspect import Parameter
 from typing import Any, NamedTuple
 
 from nodebench.datasets.cleaning.label_leaks import why_withheld
-from nodebench.datasets.edges import Edges
 from nodebench.errors import InputError, suggest
-from nodebench.models.settings import FOR_METHODS, SYNONYMS, Settings, Signature
+from nodebench.models.settings import FOR_METHODS, SYNONYMS, Signature
+from nodebench.models.task import COUNTS, OF_A_BATCH, Task
 
 # What can be supplied, and the names under which it can be asked for.
 NAMES = {
@@ -27,9 +26,6 @@ NAMES = {
 MEANING = {name: what for what, names in NAMES.items() for name in names.split()}
 # Further names, which say what they mean only as the first argument of `forward`.
 AS_FIRST = {"batch": "data"} | dict.fromkeys("X h input inputs feature node_features node_feats".split(), "x")
-COUNTS = ("num_sampled_nodes_per_hop", "num_sampled_edges_per_hop")
-# What a module can ask of a batch, and the name that it has on the `Data` of PyG's NeighborLoader.
-OF_A_BATCH = {name: name.removesuffix("_per_hop") for name in ("n_id", "batch_size", *COUNTS)}
 BATCH_MEANING = {name: what for what in OF_A_BATCH for name in (what, OF_A_BATCH[what])}
 OUTPUT = "the output of forward"
 
@@ -46,48 +42,25 @@ class Call(NamedTuple):
     def supplies(self) -> list[str]:
         return [*self.positional, *self.keyword.values()]
 
-    def __call__(self, function: Callable[..., Any], supply: Callable[[str], Any]) -> Any:
-        return function(
-            *map(supply, self.positional), **{name: supply(what) for name, what in self.keyword.items()}
-        )
 
-
-def extra_inputs(node_attributes: Iterable[str], edges: Edges) -> list[str]:
-    """What a graph has beyond its features and pairs."""
-    return [*node_attributes, *edges.values]
-
-
-def bind_forward(parameters: Sequence[Parameter], inputs: Names, attributes: Names, withheld: Names) -> Call:
-    """What `forward` gets. `attributes` are `extra_inputs`."""
-    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    meanings = BATCH_MEANING | _by_name(named, [*inputs, *attributes], withheld)
-    if named and (first := named[0].name) in AS_FIRST and first not in [*inputs, *attributes]:
-        meanings[first] = AS_FIRST[first]
-    call = _call("forward", named, meanings, attributes)
+def bind_forward(module: Any, task: Task) -> Call:
+    """What `forward` gets."""
+    parameters = parameters_of(module, "forward")
+    call = bind(module, "forward", task)
     if any(p.kind is p.VAR_POSITIONAL for p in parameters) and call.positional in ([], ["x"]):
         call = call._replace(positional=["x", "edge_index"])
-    if unknown := [name for name in inputs if name not in call.supplies and "data" not in call.supplies]:
-        raise InputError(
-            f'inputs: forward has no argument "{unknown[0]}". {suggest(unknown[0], (p.name for p in named))}'
-        )
+    if unknown := [name for name in task.inputs if name not in call.supplies and "data" not in call.supplies]:
+        hint = suggest(unknown[0], (p.name for p in parameters))
+        raise InputError(f'inputs: forward has no argument "{unknown[0]}". {hint}')
     return call
 
 
-def bind_loss(parameters: Sequence[Parameter], inputs: Names, attributes: Names, withheld: Names) -> Call:
-    """What `loss` gets. Its first argument gets the output of `forward`, unless it names something else."""
-    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    meanings = BATCH_MEANING | _by_name(named, [*inputs, *attributes], withheld)
-    if named and named[0].name not in meanings:
-        meanings[named[0].name] = OUTPUT
-    return _call("loss", named, meanings, attributes)
-
-
-def bind_method(
-    signature: Signature, settings: Settings, inputs: Names, attributes: Names, withheld: Names
-) -> dict[str, str]:
+def bind_method(signature: Signature, task: Task) -> dict[str, str]:
     """What a method's arguments get, by name: what a module's constructor or `forward` would, unless a setting wins."""
+    settings, graph = task.settings, task.graph
+    attributes = [*graph.attributes, *graph.edge_set.values, *(["loader"] if task.sampling else [])]
     given = [p for p in signature.parameters.values() if settings.get(p.name) is None]
-    meanings = _by_name(given, [*inputs, *attributes, "loader"], withheld) | signature.supplied
+    meanings = _by_name(given, [*task.inputs, *attributes, "loader"], task.withheld) | signature.supplied
     bound = {}
     for parameter in given:
         what = meanings.get(parameter.name)
@@ -158,7 +131,16 @@ def _is_required(parameter: Parameter) -> bool:
     return parameter.default is parameter.empty
 
 
-def _call(method: str, parameters: Sequence[Parameter], meanings: dict[str, str], attributes: Names) -> Call:
+def bind(module: Any, method: str, task: Task) -> Call:
+    """What `forward` or `loss` gets. The first argument of `loss` gets the output, unless it names something else."""
+    parameters = [p for p in parameters_of(module, method) if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    attributes = task.extras
+    meanings = BATCH_MEANING | _by_name(parameters, own := [*task.inputs, *attributes], task.withheld)
+    first = parameters[0].name if parameters else ""
+    if method == "loss":
+        meanings.setdefault(first, OUTPUT)
+    elif first in AS_FIRST and first not in own:
+        meanings[first] = AS_FIRST[first]
     call = Call([], {})
     in_order = True
     left_at_none = _left_at_none([meanings.get(parameter.name, "") for parameter in parameters], attributes)
@@ -179,51 +161,3 @@ def _call(method: str, parameters: Sequence[Parameter], meanings: dict[str, str]
         elif what:
             call.keyword[parameter.name] = what
     return call
-
-
-class MissingSetting(AttributeError, KeyError):
-    def __str__(self) -> str:
-        name, settings = self.args
-        hint = f". {suggest(name, settings)}" if settings else ""
-        return f'it reads args.{name}, but the suite sets no "{name}" for it{hint}'
-
-
-class Args(argparse.Namespace):
-    """A namespace of settings that also works as a dictionary, and notes which of them are read."""
-
-    __slots__ = ("_fallbacks", "_read")
-
-    def __init__(self, settings: Settings, fallbacks: Settings) -> None:
-        """`fallbacks`, such as the graph's sizes, answer for names that no setting has."""
-        self._read: set[str] = set()
-        self._fallbacks = fallbacks
-        for name, value in settings.items():
-            setattr(self, name, value)
-
-    def __getattribute__(self, name: str) -> Any:
-        if not name.startswith("_") or name in ("__dict__", "__reduce_ex__"):
-            object.__getattribute__(self, "_read").add(name)
-        return object.__getattribute__(self, name)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._fallbacks:
-            raise MissingSetting(name, list(object.__getattribute__(self, "__dict__")))
-        return self._fallbacks[name]
-
-    def __repr__(self) -> str:
-        return f"Args({object.__getattribute__(self, '__dict__')})"  # printing them is no use of them
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Args, (vars(self), self._fallbacks)
-
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        setattr(self, name, value)
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return getattr(self, name, default)
-
-    def keys(self) -> list[str]:
-        return list(vars(self))

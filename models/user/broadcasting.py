@@ -1,6 +1,6 @@
 """Refusing a loss that compares each node's prediction with every node's label."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -16,20 +16,23 @@ ELEMENTWISE = set("add sub rsub mul div rdiv truediv maximum minimum xlogy kl_di
 
 def refusing_broadcasts(task: Task) -> AbstractContextManager[Any]:
     """Raises InputError where a learnt (n,) tensor meets a given (n, 1), or the reverse, after `y` has been read."""
-    return _Watch(task.read) if task.target.takes_one_column else nullcontext()
 
-
-class _Watch(TorchFunctionMode):
-    def __init__(self, read: set[str]) -> None:
-        super().__init__()
-        self._read = read
-
-    def __torch_function__(
-        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        name = getattr(function, "__name__", "").strip("_")
-        if (name in ELEMENTWISE or name.endswith("_loss")) and "y" in self._read and len(args) > 1:
+    def see(name: str, args: Sequence[Any], keywords: dict[str, Any]) -> None:
+        if (name in ELEMENTWISE or name.endswith("_loss")) and "y" in task.read and len(args) > 1:
             _refuse_outer_product(*args[:2])
+
+    return Spy(see) if task.target.takes_one_column else nullcontext()
+
+
+class Spy(TorchFunctionMode):
+    """Inside, `see` is told the name, the arguments and the keywords of each torch function that is called."""
+
+    def __init__(self, see: Callable[[str, Sequence[Any], dict[str, Any]], None]) -> None:
+        super().__init__()
+        self._see = see
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self._see(getattr(function, "__name__", "").strip("_"), args, kwargs or {})
         return function(*args, **(kwargs or {}))
 
 

@@ -20,7 +20,7 @@ from nodebench.models.settings import SUPPLIED
 from nodebench.models.task import Task
 from nodebench.models.torch_internals import version
 
-from .arguments import bind_method, extra_inputs
+from .arguments import bind_method
 from .broadcasting import refusing_broadcasts
 from .outputs import EMBEDDING, KINDS, Logged, Output, OutputKind, Prediction, out_of_range, undeclared
 
@@ -28,6 +28,10 @@ GIVEN = "evaluate was given"
 NEEDS_A_FUNCTION = (
     "it gives its predictions as an array, so they cannot be made again on another graph. "
     "Pass a function of a Data, as in evaluate(lambda data: model(data.x, data.edge_index))"
+)
+CHANGES_DATA = (
+    "it changes data.{}, but a function that it passes to evaluate gets a Data of its own. "
+    "Make the change inside that function too, or in a transform"
 )
 FEATURE_SCALES = (1e3, -1e3)  # which take logits out of any range
 
@@ -231,14 +235,8 @@ class _Evaluations:
     def _tell_of_changes(self) -> None:
         """Warn of what a method has changed on its `data`, since a function that it passes gets a new one."""
         for data, before in self._handed:
-            now = _contents(data)
-            for name, (tensor, changes) in before.items():
-                if name not in now or now[name][0] is not tensor or now[name][1] != changes:
-                    text = (
-                        f"it changes data.{name}, but a function that it passes to evaluate gets a Data of its "
-                        "own. Make the change inside that function too, or in a transform"
-                    )
-                    self._task.warnings.append(text)
+            for name in sorted(name for name, *_ in before - _contents(data)):
+                self._task.warnings.append(CHANGES_DATA.format(name))
 
 
 def _are_predictions(returned: Any, task: Task) -> bool:
@@ -289,11 +287,8 @@ def _arguments(spec: ModelSpec, task: Task) -> dict[str, Any]:
         "evaluate": evaluate,
         "loader": Loader(task),
     }
-    extras = extra_inputs(task.graph.attributes, task.graph.edge_set)
-    if task.sampling:
-        extras.append("loader")
     arguments = {}
-    for name, what in bind_method(spec.signature, task.settings, task.inputs, extras, task.withheld).items():
+    for name, what in bind_method(spec.signature, task).items():
         if what in own:
             arguments[name] = own[what]
         elif what in SUPPLIED.values():
@@ -303,7 +298,6 @@ def _arguments(spec: ModelSpec, task: Task) -> dict[str, Any]:
     return copy.deepcopy(spec.signature.by_keyword(task.settings)) | arguments
 
 
-def _contents(data: Any) -> dict[str, tuple[Tensor, int]]:
-    return {
-        name: (value, version(value)) for name, value in data.to_dict().items() if isinstance(value, Tensor)
-    }
+def _contents(data: Any) -> set[tuple[str, Tensor, int]]:
+    """Each tensor with its name and its number of changes. In a set, tensors go by their identity."""
+    return {(name, value, version(value)) for name, value in data.to_dict().items() if torch.is_tensor(value)}

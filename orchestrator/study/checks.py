@@ -20,7 +20,6 @@ from nodebench.models.code.shipping import Code
 from nodebench.models.devices import confined_to
 from nodebench.models.registry import MODELS, ModelSpec
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
-from nodebench.models.user.arguments import extra_inputs
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.manifest import CitedScore
@@ -173,7 +172,7 @@ def _check(cell: Cell, code: Code) -> set[str] | None:
         probe = _probe(cell, code)
         if probe and not code.built_in:
             with _briefly(cell):
-                run_checks(probe, "before")
+                run_checks(probe)
                 return probe.logged if code.plain else None
     return set() if code.built_in else None
 
@@ -194,7 +193,7 @@ def _as_probed(cell: Cell) -> str:
     """What a cell's probe depends on. Cells on graphs of one form share theirs."""
     graph = cell.source.graph
     form = [graph.target_kind, min(graph.target.width, 3), graph.directed, graph.inductive, graph.withheld]
-    extras = extra_inputs(graph.attributes, graph.edge_set)
+    extras = [*graph.attributes, *graph.edge_set.values]
     return repr([cell.label, cell.fixed.settings, cell.tests, cell.sampling, form, extras])
 
 

@@ -137,7 +137,7 @@ class Runner:
             may_accelerate = code.plain and recipe.accelerate
             speedup = check_acceleration(probe) if may_accelerate and self.device.type == "cpu" else Speedup()
             probe = replace(probe, accelerate=speedup.accelerate)
-            run_checks(probe, "before")
+            run_checks(probe)
             standardize = standardizes(probe) if recipe.standardize is None else recipe.standardize
             self.findings[key] = Probed(speedup, ignored_by(probe), standardize)
         return self.findings[key]

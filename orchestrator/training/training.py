@@ -130,7 +130,7 @@ class ModuleTraining(Training):
         trained = TrainedModule(
             self._spec, self._task, self.model, self._data.unchanged, self._optimizer.trained
         )
-        return [*self._task.warnings, *run_checks(trained, "after")]
+        return [*self._task.warnings, *run_checks(trained)]
 
     def describe(self, record: RunRecord) -> None:
         task, run = self._task, self._data.run
@@ -227,7 +227,7 @@ class MethodTraining(Training):
         return {"test_ms": whole, "graph_ms": whole}
 
     def warnings(self) -> list[str]:
-        found = [*self._task.warnings, *run_checks(Trained(self._spec, self._task), "after")]
+        found = [*self._task.warnings, *run_checks(Trained(self._spec, self._task))]
         for part, kinds in [("edges", EDGE_KINDS), ("features", ["mask-features"])]:
             changed = [output for change, output in self._best.items() if change and change.kind in kinds]
             if changed and all(output.logits.equal(self._best[None].logits) for output in changed):
