@@ -166,6 +166,8 @@ class Graph:
                 fitting = f"{self.features_from} {fitting}".removesuffix(" none")
             content.update(f"inductive {fitting} {self.quantile_columns}".encode())
             content.update(b"" if self.gaps is None else self.gaps.tobytes())
+            if self.masks is not None and (self.masks[:, :2] & ~self.labelled).any():
+                content.update(b"with the masks' unlabelled nodes")
         if self.target_kind != Graph.target_kind:
             content.update(f"{self.target_kind} {self.labels.shape}".encode())
         return content.hexdigest()[:20]

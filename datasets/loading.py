@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from nodebench.errors import InputError, located, recording_warnings, some, warn
 
-from .builtin.catalogue import CatalogueEntry, find_source, names
+from .builtin.catalogue import CatalogueEntry, find_source, has_named_splits, names
 from .builtin.csbm import CSBM
 from .builtin.fetch import fetch
 from .cache.graphs import read_once
@@ -57,7 +57,7 @@ def load(source: Any, *, data_dir: str | Path | None = None, **keys: Any) -> Gra
         if not (entry and entry.is_archive):
             return read()
         (folder,) = fetch(entry, data_dir).values()
-        return read_once(folder, replace(options, files={}), read)
+        return read_once(folder, options, read)
     if not isinstance(source, str | Path):
         return _own("graph", source, options)
     if not (path := Path(source).expanduser()).exists():
@@ -81,14 +81,15 @@ def _built_in(
 ) -> Graph:
     """The graph of an entry of the catalogue, or else a cSBM."""
     name, directed = entry.name if entry else "csbm", options.directed
-    if given := options.given() + ([] if options.unlabelled is None else ["unlabelled"]):
+    given = [key for key in options.given() if key != "files" or not has_named_splits(name)]
+    if given := given + ([] if options.unlabelled is None else ["unlabelled"]):
         warn(f"{some(given)} has no effect on the built-in {name}.")
     if directed and not (entry and (entry.directed or entry.has_direction)):
         raise InputError(f"{name} has no direction. Remove directed: true.")
     if entry is None:
         graph = CSBM(**csbm).generate()
     else:
-        graph = read_built_in(replace(entry, directed=True) if directed else entry, data_dir)
+        graph = read_built_in(replace(entry, directed=True) if directed else entry, data_dir, options)
         options = replace(options, normalize=entry.normalize) if options.normalize == "auto" else options
     if directed is False and graph.directed:
         graph = graph.with_edges(simplify(graph.edge_set, graph.num_nodes, directed=False)[0])
@@ -102,10 +103,7 @@ def _own(name: str, source: Any, options: ReadOptions) -> Graph:
     graph = build_graph(name, raw, options)
     _check_features(graph, raw, options)
     graph = largest_component_of(graph) if options.largest_component else graph
-    graph = _scaled(replace(graph, twins=twins_of(graph)), options)
-    if options.inductive and raw.features is not None and raw.quantile_columns is not None:
-        return replace(graph, scaling="graphland", quantile_columns=raw.quantile_columns)
-    return graph
+    return _scaled(replace(graph, twins=twins_of(graph)), options)
 
 
 def _check_features(graph: Graph, raw: RawGraph, options: ReadOptions) -> None:
@@ -128,8 +126,8 @@ def _check_features(graph: Graph, raw: RawGraph, options: ReadOptions) -> None:
 
 def _scaled(graph: Graph, options: ReadOptions) -> Graph:
     """The graph with its features scaled, or with the note of how its runs must scale them."""
-    normalize = options.normalize
-    if options.inductive and normalize in get_args(Normalize):
+    normalize = "graphland" if graph.scaling == "graphland" else options.normalize
+    if options.inductive and normalize in (*get_args(Normalize), "graphland"):
         is_code = graph.features_from == "degrees" and normalize == "auto"
         return replace(graph, inductive=True, scaling="none" if is_code else normalize)
     return replace(normalized(graph, normalize), scaling=resolved(normalize, graph.features))
@@ -142,22 +140,25 @@ def is_path(name: str, base: Path) -> bool:
     return "/" in name or "\\" in name or name.endswith(GRAPH_SUFFIXES) or (base / name).exists()
 
 
-def read_built_in(entry: CatalogueEntry, data_dir: str | Path | None) -> Graph:
+def read_built_in(
+    entry: CatalogueEntry, data_dir: str | Path | None, given: ReadOptions | None = None
+) -> Graph:
     """Download the graph's files if they are missing, read them, and check its sizes against the catalogue."""
     if entry.parts:
         graph, splits = (read_built_in(find_source(name), data_dir) for name in entry.parts)
         return replace(graph, name=entry.name, masks=splits.masks)
     files = fetch(entry, data_dir)
     first = next(iter(files.values()))
+    options = ReadOptions(directed=entry.directed)
+    if given and has_named_splits(entry.name):
+        options = replace(options, files=given.files, normalize=given.normalize, inductive=given.inductive)
     with warnings.catch_warnings(), recording_warnings([]):  # what is cleaned here is no news to a user
         warnings.simplefilter("ignore")  # the pickles name NumPy's and SciPy's former modules
-        raw = BUILT_IN[entry.format](files if len(files) > 1 else first, ReadOptions())
-        graph = build_graph(
-            entry.name, raw, ReadOptions(directed=entry.directed, target=raw.target or "class")
-        )
+        raw = BUILT_IN[entry.format](files if len(files) > 1 else first, options)
+        graph = build_graph(entry.name, raw, replace(options, target=raw.target or "class"))
     edges = raw.edges.shape[1] if entry.is_archive else graph.num_edges
     counts = [graph.num_nodes, edges, graph.num_features, graph.num_classes]
-    if counts != entry.counts:
+    if any(known not in (None, found) for known, found in zip(entry.counts, counts, strict=True)):
         otherwise = ". Or, to use it as it is, name it by its path." if entry.is_archive else ""
         raise InputError(
             f"{first}: expected {entry.counts} nodes, edges, features and classes, "

@@ -151,6 +151,14 @@ def _counts(rule: SplitRule, sizes: list[int]) -> tuple[list[int], list[int] | i
     return [round(train * sum(sizes) / len(sizes))] * len(sizes), round(val * sum(sizes))
 
 
+def present_nodes(graph: Graph, rule: SplitRule, split: Split) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes of an inductive run's graphs for training and for validation. A mask's unlabelled nodes are there."""
+    if rule in GIVEN and graph.masks is not None:
+        train, val, _ = graph.masks[split.number]
+        return np.flatnonzero(train), np.flatnonzero(train | val)
+    return split.train, np.union1d(split.train, split.val)
+
+
 def is_random(rule: SplitRule) -> bool:
     return rule not in GIVEN and not isinstance(rule, ByColumn | ByValues)
 

@@ -29,7 +29,7 @@ class CatalogueEntry:
 
     name: str
     files: tuple[Download, ...]
-    counts: list[int]
+    counts: list[int | None]
     credit: str
     format: str = "npz"
     metric: str = "accuracy"
@@ -42,7 +42,7 @@ class CatalogueEntry:
     @property
     def is_archive(self) -> bool:
         """Whether its one file is a zip archive of a folder."""
-        return self.format == "ogb"
+        return self.format in ("ogb", "graphland")
 
 
 @cache
@@ -58,6 +58,11 @@ def catalogue() -> dict[str, CatalogueEntry]:
 
 def names() -> list[str]:
     return [*catalogue(), "csbm"]
+
+
+def has_named_splits(name: str) -> bool:
+    """Whether this is a built-in graph whose split is chosen with `files`."""
+    return name.lower() in catalogue() and catalogue()[name.lower()].format == "graphland"
 
 
 def find_source(name: str) -> CatalogueEntry:

@@ -1,8 +1,8 @@
 # The built-in graphs; files.csv has their pinned addresses and checksums.
-# `counts` is nodes, edges (arcs, if directed) without loops, features and classes, and is checked on every load.
+# `counts` is nodes, edges (arcs, if directed) without loops, features and classes, and is checked on every load; ~ is unknown.
 # `parts` names two others: the graph is the first, with the fixed splits of the second.
 # `has_direction`: it is undirected unless a suite says directed: true. `folder` holds its files, if not its name.
-# OGB publishes no checksums, and its `counts` have the edges as they are listed, with any loops and repeats.
+# OGB and GraphLand publish no checksums that we know, and OGB's `counts` have the edges as they are listed, with any loops and repeats.
 # Unless an entry says otherwise: format npz, metric accuracy, features divided by their row sum.
 cora: {format: planetoid, counts: [2708, 5278, 1433, 7], credit: &citation "Sen et al. 2008; Yang et al. 2016"}
 citeseer: {format: planetoid, counts: [3327, 4552, 3703, 6], credit: *citation}
@@ -33,3 +33,20 @@ reed98: {format: matlab, folder: facebook100, counts: [962, 18812, 745, 2], norm
 ogbn-arxiv: {format: ogb, counts: [169343, 1166243, 128, 40], has_direction: true, normalize: none, credit: &ogb "Hu et al. 2020; never loaded from the real archive"}
 ogbn-products: {format: ogb, counts: [2449029, 61859140, 100, 47], normalize: none, credit: *ogb}
 ogbn-proteins: {format: ogb, counts: [132534, 39561252, 8, 112], metric: roc_auc, normalize: none, credit: *ogb}
+wikics: {format: wikics, counts: [~, ~, ~, ~], normalize: none, credit: "Mernyei and Cangea 2020; never loaded from the real file"}
+penn94: {format: linkx, counts: [~, ~, ~, 2], normalize: none, credit: "Traud et al. 2012; Lim et al. 2021; never loaded from the real files"}
+genius: {format: linkx, counts: [~, ~, ~, 2], metric: roc_auc, normalize: none, credit: "Lim et al. 2021; never loaded from the real files"}
+hm-categories: {format: graphland, counts: [46563, ~, ~, ~], normalize: auto, credit: &graphland "Bazhenov et al. 2025; never loaded from the real archive"}
+pokec-regions: {format: graphland, counts: [1632803, ~, ~, ~], has_direction: true, normalize: auto, credit: *graphland}
+web-topics: {format: graphland, counts: [2890331, ~, ~, ~], has_direction: true, normalize: auto, credit: *graphland}
+tolokers-2: {format: graphland, counts: [11758, ~, ~, 2], metric: average_precision, normalize: auto, credit: *graphland}
+city-reviews: {format: graphland, counts: [148801, ~, ~, 2], metric: average_precision, normalize: auto, credit: *graphland}
+artnet-exp: {format: graphland, counts: [50405, ~, ~, 2], metric: average_precision, normalize: auto, credit: *graphland}
+web-fraud: {format: graphland, counts: [2890331, ~, ~, 2], metric: average_precision, has_direction: true, normalize: auto, credit: *graphland}
+hm-prices: {format: graphland, counts: [46563, ~, ~, 1], metric: r2, normalize: auto, credit: *graphland}
+avazu-ctr: {format: graphland, counts: [76269, ~, ~, 1], metric: r2, normalize: auto, credit: *graphland}
+city-roads-m: {format: graphland, counts: [57073, ~, ~, 1], metric: r2, has_direction: true, normalize: auto, credit: *graphland}
+city-roads-l: {format: graphland, counts: [142257, ~, ~, 1], metric: r2, has_direction: true, normalize: auto, credit: *graphland}
+twitch-views: {format: graphland, counts: [168114, ~, ~, 1], metric: r2, normalize: auto, credit: *graphland}
+artnet-views: {format: graphland, counts: [50405, ~, ~, 1], metric: r2, normalize: auto, credit: *graphland}
+web-traffic: {format: graphland, counts: [2890331, ~, ~, 1], metric: r2, has_direction: true, normalize: auto, credit: *graphland}

@@ -19,6 +19,8 @@ from nodebench.errors import InputError, located
 from .catalogue import CatalogueEntry, Download
 
 RETRIES = 2
+# By format, how the names start that are unpacked from an archive. The first shows that it has been.
+CONTENTS = {"ogb": ("raw/", "split/"), "graphland": ("info.yaml", "")}
 
 
 def fetch(entry: CatalogueEntry, data_dir: str | Path | None = None) -> dict[str, Path]:
@@ -50,13 +52,13 @@ def _unpacked(file: Download, entry: CatalogueEntry, roots: list[Path]) -> Path:
     stem = file.name.removesuffix(".zip")
     for root in roots:
         for name in (f"{entry.name}/{stem}", entry.name.replace("-", "_"), entry.name, stem):
-            if (root / name / "raw").is_dir():
+            if (root / name / CONTENTS[entry.format][0]).exists():
                 return root / name
     archive = _file(file, entry, roots)
     folder = _destination(entry, roots) / stem
     try:
         with located(str(archive)):
-            _unpack(archive, folder)
+            _unpack(archive, folder, CONTENTS[entry.format])
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"{archive}: cannot be unpacked into {folder} ({error}). "
@@ -65,20 +67,20 @@ def _unpacked(file: Download, entry: CatalogueEntry, roots: list[Path]) -> Path:
     return folder
 
 
-def _unpack(archive: Path, folder: Path) -> None:
+def _unpack(archive: Path, folder: Path, contents: tuple[str, ...]) -> None:
     """Unpack the graph and its splits. The folder appears whole or not at all, so two processes can do it at once."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(archive) as opened, tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        wanted = (f"{folder.name}/raw/", f"{folder.name}/split/")
+        wanted = tuple(f"{folder.name}/{start}" for start in contents)
         members = [member for member in opened.infolist() if member.filename.startswith(wanted)]
         check_size(file_bytes=sum(member.file_size for member in members))
         opened.extractall(scratch, members)
-        if not Path(scratch, wanted[0]).is_dir():
+        if not Path(scratch, wanted[0]).exists():
             raise zipfile.BadZipFile(f"it has no {wanted[0]}")
         try:
             Path(scratch, folder.name).rename(folder)
         except OSError:
-            if not (folder / "raw").is_dir():
+            if not (folder / contents[0]).exists():
                 raise
 
 

@@ -96,6 +96,8 @@ def build_graph(name: str, raw: RawGraph, options: ReadOptions) -> Graph:
             attributes=raw.attributes | {name: codes for name, (_, codes) in texts.items()},
             attribute_names={name: names for name, (names, _) in texts.items()},
             target_kind=target,
+            scaling="none" if raw.quantile_columns is None else "graphland",
+            quantile_columns=raw.quantile_columns or 0,
         )
         held_out = held_out_parts(graph, [*options.splits, "fixed"])
     withheld = leaking(graph, arcs, held_out, options.keep)

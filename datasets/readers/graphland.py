@@ -15,6 +15,7 @@ from .reader import ReadOptions, check_keys, reading
 from .tables.values import side_by_side
 
 USUAL_SPLIT = "split_masks_RL.csv"
+QUANTILES_OF_FRACTIONS = ("avazu-ctr", "artnet-views")  # as the authors and PyG have it
 
 
 def read_graphland(folder: Path, options: ReadOptions) -> RawGraph:
@@ -40,6 +41,7 @@ def read_graphland(folder: Path, options: ReadOptions) -> RawGraph:
     features, quantile_columns = _features(folder, info, options)
     is_regression = "regression" in str(info.get("task"))
     is_binary = not is_regression and len(np.unique(labels[~np.isnan(labels)])) == 2
+    runs_fit_quantiles = options.inductive and options.normalize == "auto" and features is not None
     raw = RawGraph(
         features,
         labels,
@@ -47,7 +49,7 @@ def read_graphland(folder: Path, options: ReadOptions) -> RawGraph:
         parts,
         place=str(folder),
         undirected=info.get("graph_is_directed") is False,
-        quantile_columns=quantile_columns if options.normalize == "auto" else None,
+        quantile_columns=quantile_columns if runs_fit_quantiles else None,
         metric="average_precision" if is_binary else "",
         target="regression" if is_regression else "class",
     )
@@ -57,7 +59,7 @@ def read_graphland(folder: Path, options: ReadOptions) -> RawGraph:
 def _features(folder: Path, info: Mapping[str, Any], options: ReadOptions) -> tuple[Matrix | None, int]:
     """The features as the authors treat them: normal quantiles, the most frequent value in gaps, one-hot categories.
 
-    Also how many of the first are numerical. For an inductive graph, each run fits the quantiles and fills the gaps.
+    Also how many of the first become quantiles. For an inductive graph, each run fits those and fills the gaps.
     """
     from sklearn.preprocessing import OneHotEncoder
 
@@ -74,13 +76,14 @@ def _features(folder: Path, info: Mapping[str, Any], options: ReadOptions) -> tu
     if empty := [name for name in numbers if numbers[name].isna().all()]:
         raise InputError(f"{folder / 'features.csv'}: {some(empty)} has no values. Remove it from info.yaml.")
     values = numbers.to_numpy(copy=True)
+    has_all = info.get("dataset_name", folder.resolve().name) in QUANTILES_OF_FRACTIONS
+    quantile_columns = len(numbers.columns if has_all else numerical) if options.normalize == "auto" else 0
     if values.size and not options.inductive:
-        quantile_columns = len(numerical) if options.normalize == "auto" else 0
         values = without_gaps(values, np.arange(len(values)), quantile_columns, by_mode=True)
     blocks = [values.astype(np.float32)] if values.size else []
     if categorical:
         blocks.append(OneHotEncoder(drop="if_binary", dtype=np.float32).fit_transform(categories))
-    return side_by_side(blocks), len(numerical)
+    return side_by_side(blocks), quantile_columns
 
 
 def _csv(path: Path) -> Any:

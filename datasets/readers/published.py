@@ -1,13 +1,19 @@
 """The formats in which built-in graphs were published. Some hold pickles, so no user's file is read as one."""
 
+import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from nodebench.datasets.cleaning.named_arrays import mask_of
 from nodebench.datasets.cleaning.raw import RawGraph
+from nodebench.errors import InputError
 
+from .matlab import read_matlab
 from .reader import ReadOptions
 
 
@@ -42,7 +48,39 @@ def read_geom_gcn_text(files: dict[str, Path], options: ReadOptions) -> RawGraph
 
 
 def read_graphdata(path: Path, options: ReadOptions) -> RawGraph:
-    """GraphData's copies of the Amazon and Coauthor graphs."""
+    """GraphData's copies of the Amazon and Coauthor graphs. Word counts become 0 or 1, as in Shchur et al. and PyG."""
     with np.load(path, allow_pickle=True) as arrays:
         edges = np.stack(arrays["adj_matrix"].item().nonzero())
-        return RawGraph(arrays["node_attr"].item(), arrays["node_label"], edges)
+        return RawGraph(arrays["node_attr"].item() > 0, arrays["node_label"], edges)
+
+
+def read_wikics(path: Path, options: ReadOptions) -> RawGraph:
+    """Wiki-CS with its twenty splits (Mernyei and Cangea 2020). Its masks for early stopping are not used."""
+    data = json.loads(path.read_bytes())
+    edges = np.array([(u, v) for u, neighbours in enumerate(data["links"]) for v in neighbours]).T
+    masks = [np.array(data[key]) for key in ("train_masks", "val_masks", "test_mask")]
+    return RawGraph(np.array(data["features"]), np.array(data["labels"]), edges, masks)
+
+
+def read_linkx(files: dict[str, Path], options: ReadOptions) -> RawGraph:
+    """A .mat file, and the fixed splits that Lim et al. (2021) saved as an array of dictionaries."""
+    graph, splits_file = files.values()
+    raw = read_matlab(graph, replace(options, columns={"id": "row-from-0"}))
+    with splits_file.open("rb") as stream:
+        np.lib.format.read_magic(stream)
+        np.lib.format.read_array_header_1_0(stream)
+        splits = _ArraysOnly(stream).load()
+    masks = [
+        np.stack([mask_of(np.asarray(split[part]), len(raw.labels), part) for split in splits])
+        for part in ("train", "valid", "test")
+    ]
+    return replace(raw, masks=masks)
+
+
+class _ArraysOnly(pickle.Unpickler):
+    """For a pickle whose checksum is only a Git blob id."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.partition(".")[0] != "numpy" or name not in ("ndarray", "dtype", "_reconstruct"):
+            raise InputError(f"the file of splits holds a {module}.{name}, and not only arrays.")
+        return super().find_class(module, name)

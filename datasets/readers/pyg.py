@@ -88,9 +88,10 @@ def _last_snapshot(snapshots: Any, options: ReadOptions) -> Any:
             "Add inductive: true to the dataset's entry, which reads them as that."
         )
     whole = snapshots[2].clone()
-    for part, snapshot in zip(PARTS, snapshots, strict=True):
-        nodes = snapshot.cross_snapshot_node_id[snapshot.mask]
-        whole[f"{part}_mask"] = np.isin(whole.cross_snapshot_node_id.numpy(), nodes.numpy())
+    ids = whole.cross_snapshot_node_id.numpy()
+    absent_from = sum(~np.isin(ids, snapshot.cross_snapshot_node_id.numpy()) for snapshot in snapshots)
+    for number, part in enumerate(PARTS):
+        whole[f"{part}_mask"] = absent_from == number
     del whole.mask, whole.snapshot
     return whole
 

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from nodebench.datasets import Graph, InputError, load
-from nodebench.datasets.builtin.catalogue import catalogue, find_source
+from nodebench.datasets.builtin.catalogue import catalogue, find_source, has_named_splits
 from nodebench.datasets.builtin.csbm import CSBM
 from nodebench.datasets.cache.graphs import read_only
 from nodebench.datasets.features import resolved
@@ -25,7 +25,8 @@ from nodebench.orchestrator.config.validation_errors import explain
 from .keys import digest, hashed_fields
 
 READING_KEYS = {*FORMAT_KEYS, "directed", "unlabelled", "target", "largest_component", "keep"}
-OWN_SPLITS: dict[str, SplitRule] = {"planetoid": "public", "npz": "fixed", "ogb": "fixed"}  # by format
+FIXED_IN = ("npz", "ogb", "graphland", "wikics", "linkx")
+OWN_SPLITS: dict[str, SplitRule] = {"planetoid": "public"} | dict.fromkeys(FIXED_IN, "fixed")  # by format
 
 
 @dataclass(eq=False)
@@ -125,7 +126,10 @@ def _sources(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> 
         if given[key] == []:
             raise InputError(f'"{key}" is an empty list.')
     reading = entry.model_dump(include=READING_KEYS, exclude_defaults=True)
-    if built_in and (wrong := [key for key in reading if key in (*FORMAT_KEYS, "unlabelled", "keep")]):
+    for_own = {*FORMAT_KEYS, "unlabelled", "keep"} - {
+        "files"
+    }  # of built-in graphs, only GraphLand's get here with it
+    if built_in and (wrong := [key for key in reading if key in for_own]):
         raise InputError(f"{wrong[0]} applies only to a graph of your own.")
     options: Settings = {"normalize": entry.normalize, **reading}
     splits = entry.splits or suite.splits or ()
@@ -160,7 +164,8 @@ def _name_and_origin(entry: DatasetEntry, folder: Path) -> tuple[str, Any]:
         if "root" in arguments:
             arguments["root"] = str(folder / Path(arguments["root"]).expanduser())
         return name, DatasetClass(entry.dataset_class, arguments)
-    if entry.files and not entry.path:
+    chooses_split = list(entry.files) == ["split"] and has_named_splits(name)
+    if entry.files and not entry.path and not chooses_split:
         return name, folder
     if not entry.path and not is_path(name, folder):
         return name.lower(), name.lower()

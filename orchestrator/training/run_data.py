@@ -12,7 +12,7 @@ from nodebench.datasets.features import following_edges
 from nodebench.datasets.inductive import fitted, subgraph
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
-from nodebench.datasets.splits import make_split
+from nodebench.datasets.splits import make_split, present_nodes
 from nodebench.datasets.statistics import NodeGroups, node_groups
 from nodebench.models import PreparedGraph
 from nodebench.models.base import Labelled
@@ -192,7 +192,10 @@ class InductiveData(RunData):
 
     def __init__(self, run: Run, loaded: LoadedGraph, standardize: bool = True) -> None:
         super().__init__(run, loaded, standardize)
-        self.train = Labelled(self.tensor(np.arange(len(self.split.train))), self.train.labels)
+        self._in_training, self._in_validation = present_nodes(self.graph, run.recipe.split, self.split)
+        self.train = Labelled(
+            self.tensor(self._in_training.searchsorted(self.split.train)), self.train.labels
+        )
 
     @cached_property
     def seen(self) -> LoadedGraph:
@@ -201,10 +204,10 @@ class InductiveData(RunData):
 
     @cached_property
     def _before_transforms(self) -> Graph:
-        return self._graph_on(self.split.train)
+        return self._graph_on(self._in_training)
 
     def validation(self, task: Task) -> Validation:
-        nodes = np.union1d(self.split.train, self.split.val)
+        nodes = self._in_validation
         graph = self._prepared(self._graph_on(nodes), nodes)
         return Validation(graph, self.tensor(np.searchsorted(nodes, self.split.val)), self.val.nodes)
 
@@ -213,12 +216,12 @@ class InductiveData(RunData):
 
     @cached_property
     def _fitted(self) -> Graph:
-        return fitted(self.graph, self.split.train)
+        return fitted(self.graph, self._in_training)
 
     @cached_property
     def _training_part(self) -> Graph:
         """The training nodes and their edges, before any perturbation."""
-        return subgraph(self._fitted, self.split.train)
+        return subgraph(self._fitted, self._in_training)
 
     def _graph_on(self, nodes: np.ndarray | None, at_test: Perturbation | None = None) -> Graph:
         """The graph on some nodes, or on all of them, after any perturbation."""
@@ -228,14 +231,14 @@ class InductiveData(RunData):
             graph = subgraph(graph, nodes)
         if not graph.features_from:
             return graph
-        graph = following_edges(graph, None if nodes is self.split.train else self._before_transforms)
+        graph = following_edges(graph, None if nodes is self._in_training else self._before_transforms)
         return change.masked(graph, self.run.seed) if change and change.kind == "mask-features" else graph
 
     def _prepared(self, graph: Graph, nodes: np.ndarray) -> PreparedGraph:
         """A larger graph than that of training. `nodes` are its nodes' numbers in the whole graph."""
         prepared = PreparedGraph.of(transformed(graph, self.run.recipe.transforms).graph, self.loaded.device)
         in_training = np.full(self.graph.num_nodes, -1)
-        in_training[self.split.train] = np.arange(len(self.split.train))
+        in_training[self._in_training] = np.arange(len(self._in_training))
         prepared.origin = self.tensor(in_training[nodes])
         return prepared
 

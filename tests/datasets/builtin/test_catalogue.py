@@ -33,7 +33,9 @@ FACTS = {
     ],
 )
 def test_coauthor_and_facebook100_graphs_load(real_data, name, counts):
-    facts = describe(load(name, data_dir=real_data(name)))
+    graph = load(name, data_dir=real_data(name), normalize="none")
+    assert set(np.unique(graph.features.data)) == {1}  # Coauthor's files hold counts of up to 105
+    facts = describe(graph)
     assert (facts.nodes, facts.edges, facts.features, facts.classes) == counts
 
 

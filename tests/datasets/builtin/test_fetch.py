@@ -50,9 +50,11 @@ def test_a_damaged_file_is_named_and_never_unpickled(real_data, tmp_path):
     assert not (tmp_path / "unpickled").exists()
 
 
-def test_every_file_but_ogbs_has_a_checksum_and_a_pickle_has_a_sha256():
+def test_every_file_but_an_archive_has_a_checksum_and_what_is_freely_unpickled_has_a_sha256():
     for entry in catalogue().values():
-        allowed = {"npz": {40, 64}, "ogb": {0}}.get(entry.format, {64})
+        allowed = {"npz": {40, 64}, "wikics": {40}, "linkx": {40}, "ogb": {0}, "graphland": {0}}.get(
+            entry.format, {64}
+        )
         assert {len(file.checksum) for file in entry.files} <= allowed
 
 
