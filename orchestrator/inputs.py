@@ -1,13 +1,11 @@
 """The files that a study reads, which no command may write."""
 
-import json
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from nodebench.datasets.readers.tables.file_roles import ROLES
 from nodebench.errors import InputError
-from nodebench.results.report.writing import WRITTEN
+from nodebench.results.report.writing import written_files
 
 from .config.suite import Suite
 
@@ -32,10 +30,7 @@ def is_input(path: Path, suite: Suite) -> bool:
 
 def check_output_folder(folder: Path, suite: Suite) -> None:
     """Refuse a suite that reads what the last report in `folder` wrote, since the next one replaces that."""
-    names = []
-    with suppress(OSError, ValueError):
-        names = json.loads((folder / WRITTEN).read_bytes())
-    for name in (name for name in names if is_input(folder / name, suite)):
+    for name in (name for name in written_files(folder) if is_input(folder / name, suite)):
         raise InputError(
             f"{folder / name} is an input of this study, and its report would replace it. "
             "Copy it to another folder, or choose another --out."

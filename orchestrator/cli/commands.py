@@ -16,7 +16,6 @@ from typer import Argument, Option
 from nodebench.errors import InputError, InputWarning, StoreError, StoreWarning
 
 if TYPE_CHECKING:
-    from nodebench.orchestrator.config.suite import Suite
     from nodebench.results import Results
 
 app = typer.Typer(
@@ -64,21 +63,13 @@ Changes = Annotated[
 ]
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
+    if version:
+        from importlib import metadata
 
-        print(f"nodebench {version('nodebench')}")
+        print(f"nodebench {metadata.version('nodebench')}")
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 @app.command("plan", help="Show what run would do, and what is stored already.")
@@ -101,6 +92,7 @@ def run(
 ) -> None:
     """Do the runs that are not stored yet, and write the tables, figures and report."""
     from nodebench.orchestrator import api
+    from nodebench.orchestrator.config.suite import Suite
     from nodebench.orchestrator.execution.options import ExecutionOptions
     from nodebench.orchestrator.training.memory import keep_freed_memory
     from nodebench.orchestrator.training.process import hide_gpus
@@ -108,17 +100,16 @@ def run(
     from . import output
 
     choice = _choice(context) | {"baselines": baselines}
+    loaded = Suite.load(suite, changes or ())
     if context.info_name == "plan":  # it takes and checks the same flags
         ExecutionOptions(address, cpus, device, debug)
-        output.show_plan(api.plan(_suite(suite, changes), out=out, **choice))
+        output.show_plan(api.plan(loaded, out=out, **choice))
         return
     if debug:
         keep_freed_memory()
     if device == "cpu":
         hide_gpus()
-    report = api.run(
-        _suite(suite, changes), out=out, **choice, address=address, cpus=cpus, device=device, debug=debug
-    )
+    report = api.run(loaded, out=out, **choice, address=address, cpus=cpus, device=device, debug=debug)
     output.show_report(report, with_ranks=baselines is not None)
     raise typer.Exit(1 if report.failed else 0)
 
@@ -149,16 +140,16 @@ def submit(
     from nodebench import results
     from nodebench.orchestrator import api
     from nodebench.orchestrator.cluster import submit as client
-    from nodebench.orchestrator.cluster.submit import Cluster
+    from nodebench.orchestrator.config.suite import Suite
     from nodebench.orchestrator.execution.options import ExecutionOptions
 
     from . import output
 
     ExecutionOptions(device=device)
-    loaded = _suite(suite, changes)
+    loaded = Suite.load(suite, changes or ())
     folder = api.output_folder(loaded, out)
     finished = True
-    cluster = Cluster(address, f"{remote_dir}/{loaded.name}")
+    cluster = client.Cluster(address, f"{remote_dir}/{loaded.name}")
     if stop or collect:
         if stop and (running := cluster.running()):
             cluster.stop(running[0])
@@ -356,12 +347,6 @@ def inspect(
         print(json.dumps(audit, indent=2))
     else:
         show_audit(audit)
-
-
-def _suite(name: str, changes: list[str] | None) -> "Suite":
-    from nodebench.orchestrator.config.suite import Suite
-
-    return Suite.load(name, changes or ())
 
 
 def _results(folders: list[Path], changes: list[str] | None) -> "Results":

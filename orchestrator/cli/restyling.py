@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nodebench.errors import InputError, StoreError, located, suggest
+from nodebench.errors import InputError, located, suggest
 from nodebench.orchestrator.config.cited_file import read_cited
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results import Results
@@ -61,9 +61,7 @@ def _check_renamed(suite: Suite, results: Results, cited: list[CitedScore]) -> N
 def _check_names(suite: Suite, results: Results) -> None:
     changed = {steps[:2] for steps in suite._changes}
     rows = dict.fromkeys(name.lower() for cell in results.cells for name in (cell.label, cell.model))
-    axes = dict.fromkeys(
-        name for cell in results.cells for name in cell.dataset_axes | cell.split_axes | cell.model_axes
-    )
+    axes = dict.fromkeys(name for cell in results.cells for name in cell.suite_axes)
     mentions: list[tuple[tuple[str | int, ...], str, Sequence[str]]] = [
         (("table", "models"), name.lower(), list(rows)) for name in suite.table.models
     ]
@@ -79,8 +77,6 @@ def _check_names(suite: Suite, results: Results) -> None:
     for steps, name, known in mentions:
         if changed & {steps, steps[:1]} and name not in known:
             raise InputError(f'{suite.place(*steps)}: the results have no "{name}". {suggest(name, known)}')
-    try:
-        if suite.table.baseline and changed & {("table",), ("table", "baseline")}:
+    if suite.table.baseline and changed & {("table",), ("table", "baseline")}:
+        with located(suite.place("table", "baseline")):
             row_of(results.cells, suite.table.baseline)
-    except StoreError as error:
-        raise InputError(f"{suite.place('table', 'baseline')}: {error}") from None

@@ -4,7 +4,9 @@ import secrets
 from pathlib import Path
 
 from nodebench.datasets.cache.folders import no_cache
-from nodebench.orchestrator.submission.verify import MOST_FOR_A_RUN, Rerun, Verification, mean_gap
+from nodebench.orchestrator.submission.as_run import suites_as_run
+from nodebench.orchestrator.submission.replanning import Replanning
+from nodebench.orchestrator.submission.verify import MOST_FOR_A_RUN, Rerun, file_problems, mean_gap, reruns_of
 from nodebench.results import Results
 from nodebench.results.store.records import RunRecord, Status
 from nodebench.results.tables.formats import printable
@@ -15,9 +17,12 @@ def show_verification(
     folder: Path, shown: Results, runs: int, seed: int | None, data_dir: Path | None
 ) -> bool:
     """Check a folder and train a sample again, with a line for each run and a verdict. Returns whether it passes."""
-    verification = Verification(folder, shown, data_dir)
+    suites = suites_as_run(folder)
+    plans = [Replanning(as_run, data_dir) for as_run in suites]
+    problems = [problem for plan in plans for problem in plan.problems]
+    problems += file_problems(folder, shown, is_package=any(each.manifest.suite_file for each in suites))
     faults = []
-    for problem in verification.problems:
+    for problem in problems:
         if problem.kind == "note":
             print(printable(f"Not checked: {problem.text}"))
         else:
@@ -25,7 +30,7 @@ def show_verification(
     seed = secrets.randbelow(10**9) if seed is None else seed
     print(f"The sample is drawn with --seed {seed}.", flush=True)
     reruns = []
-    for rerun in verification.reruns(runs, seed):
+    for rerun in reruns_of(plans, runs, seed):
         reruns.append(rerun)
         print(printable(_line(rerun)), flush=True)
     gap, most = mean_gap(reruns)
@@ -44,7 +49,8 @@ def show_verification(
     for fault in faults:
         print(printable(f"Not verified: {fault}"))
     if not faults:
-        print(_verdict(reruns, verification.stored))
+        stored = {run.key for as_run in suites for cell in as_run.cells for run in cell.ok}
+        print(_verdict(reruns, len(stored)))
     return not faults
 
 

@@ -13,7 +13,7 @@ import torch
 from nodebench.datasets.builtin.catalogue import names as dataset_names
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.splits import GIVEN, check_split
-from nodebench.errors import InputError, StoreError, located, recording_warnings, some, suggest, warn
+from nodebench.errors import InputError, located, recording_warnings, some, suggest, warn
 from nodebench.models.checks.probe import Probe, without_warnings
 from nodebench.models.checks.table import run_checks
 from nodebench.models.code.shipping import Code
@@ -74,10 +74,8 @@ def check_shown(
 ) -> None:
     """Check `table` against all of the cells, and the cited scores against the chosen, whose graphs are read."""
     if baseline := suite.table.baseline:
-        try:
+        with located(suite.place("table", "baseline")):
             find_row(((cell.row, cell.label, "" if cell.like else cell.model) for cell in cells), baseline)
-        except StoreError as error:
-            raise InputError(f"{suite.place('table', 'baseline')}: {error}") from None
     rows = [name for cell in cells for name in (cell.label, cell.row)]
     graphs = [name for cell in cells for name in (cell.source.label, cell.graph_name)]
     with located(suite.place("table", "names")):

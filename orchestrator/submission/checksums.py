@@ -4,14 +4,12 @@ import hashlib
 import itertools
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from nodebench.errors import some
 from nodebench.results.store.files import write_file
 from nodebench.results.store.records import RunRecord, Status
-from nodebench.results.store.stored_cells import StoredCell
 
 FILE_LIST = "SHA256SUMS"
 CLOSED_FOLDERS = (
@@ -28,19 +26,8 @@ ROUNDING = 1e-9
 QUOTED = 60  # characters
 
 
-def edited_records(cells: list[StoredCell]) -> Iterator[str]:
-    """A message if any record of the cells' runs was changed after it was stored."""
-    edited = {
-        run.key: f"{cell.title} (seed {run.seed})"
-        for cell in cells
-        for run in (*cell.runs, *cell.tuning)
-        if any(map(_is_edited, cell.store.records(run.key)))
-    }
-    if edited:
-        yield f"stored records were edited or damaged: {some(edited.values())}."
-
-
-def _is_edited(record: RunRecord) -> bool:
+def is_edited(record: RunRecord) -> bool:
+    """Whether the record was changed after it was stored."""
     if record.checksum:
         return record.checksum not in (record.whole_checksum(), record.checksum_of_scores())
     if record.versions is None:  # no worker has had the run
@@ -66,17 +53,12 @@ def intact_files(folder: Path) -> dict[str, bool]:
     return {name: (folder / name).is_file() and _digest(folder / name) == digest for digest, _, name in lines}
 
 
-def changed_files(package: Path, intact: dict[str, bool], compared: Collection[str]) -> Iterator[str]:
-    """Messages on the files that were edited, deleted or added, but for those that are `compared` in another way."""
-    if not intact:
-        yield f"the package has lost its list of files, {FILE_LIST}."
-        return
+def changed_files(package: Path, intact: dict[str, bool]) -> list[str]:
+    """The files that were edited, deleted or added."""
     present = [path.relative_to(package) for folder in CLOSED_FOLDERS for path in files_in(package / folder)]
     present = [path for path in present if path.parts[0] != "code" or path.suffix == ".py"]  # not its logs
     added = [path.as_posix() for path in present if path.as_posix() not in intact and path.name[0] != "."]
-    changed = [name for name in (*intact, *added) if not intact.get(name) and name not in compared]
-    if changed:
-        yield f"files were edited, deleted or added after the export: {some(changed)}."
+    return [name for name in (*intact, *added) if not intact.get(name)]
 
 
 def _digest(path: Path) -> str:

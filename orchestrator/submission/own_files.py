@@ -1,7 +1,6 @@
 """The user's own files in a package, and the suite with its paths leading to them."""
 
 import os
-import shutil
 import warnings
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -106,5 +105,4 @@ def _folder_of(source: GraphSource) -> Path:
 def copy_files(files: dict[str, Path], folder: Path) -> None:
     for name, path in files.items():
         if path.is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, folder / name)
+            write_file(folder / name, path.read_bytes())

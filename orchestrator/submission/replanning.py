@@ -27,7 +27,7 @@ from nodebench.results.store.records import RunRecord, Settings, Status
 from nodebench.results.store.stored_cells import StoredCell
 
 from .as_run import SuiteAsRun, as_listed
-from .checksums import differences, edited_records
+from .checksums import differences, is_edited
 
 RUN_AGAIN = "Undo the change, or run the suite again."
 MOVED = "If the files have moved, give this command in the suite's folder."
@@ -56,6 +56,7 @@ class Problem(NamedTuple):
 
 
 # Each is said once, of all the cells that have it.
+EDITED = Problem("fault", "stored records were edited or damaged: {}.")
 DELETED = Problem("fault", "the suite asks for {}, which the store does not list.")
 ADDED = Problem("fault", "the suite does not give {}. If a flag added that, run the suite with it again.")
 UNFINISHED = Problem("unfinished", "some runs of {} have no record. To pass verify, run the suite again.")
@@ -77,9 +78,13 @@ class Replanning:
         self._as_run = as_run
         self.cells: dict[StoredCell, CellRuns] = {}
         self.plugins: dict[Path, list[Path]] = {}
-        self.problems = [Problem("fault", text) for text in edited_records(as_run.cells)]
+        self.problems: list[Problem] = []
         self._unplanned = {cell.id: cell for cell in as_run.cells}
         self._cells_with: dict[Problem, list[str]] = defaultdict(list)
+        for cell in as_run.cells:
+            for run in (*cell.runs, *cell.tuning):
+                if any(map(is_edited, cell.store.records(run.key))):
+                    self._cells_with[EDITED].append(f"{cell.title} (seed {run.seed})")
         try:
             self.files = Files(as_run.suite.folder)
             with self.files.in_use():
@@ -231,8 +236,5 @@ def _departures(stored: StoredCell, planned: CellRuns, partial: bool) -> list[st
     phrases = list(differences(found, expected, partial=partial))
     if len({(run.seed, run.repeat) for run in stored.runs}) < len(stored.runs):
         phrases.append("a seed is listed twice")
-    return (
-        [f"{stored.title} is not stored as the suite and its files ask: {some(phrases, 3)}"]
-        if phrases
-        else []
-    )
+    text = f"{stored.title} is not stored as the suite and its files ask: {some(phrases, 3)}"
+    return [text] if phrases else []

@@ -6,7 +6,6 @@ import json
 import math
 import random
 import re
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -24,12 +23,11 @@ from nodebench.orchestrator.execution.trainer import train_apart
 from nodebench.orchestrator.planning.cell_runs import CellRuns
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results import Results
-from nodebench.results.report.writing import WRITTEN, write_report
+from nodebench.results.report.writing import make_report
 from nodebench.results.store.records import Arrays, Outcome, RunRecord, Status
 from nodebench.results.store.stored_cells import StoredCell, StoredRun
 
-from .as_run import suites_as_run
-from .checksums import changed_files, differing_lines, files_in, intact_files
+from .checksums import FILE_LIST, changed_files, differing_lines, files_in, intact_files
 from .installation import LIBRARIES
 from .replanning import Problem, Replanning, run_of
 
@@ -112,36 +110,11 @@ def mean_gap(reruns: list[Rerun]) -> tuple[float, float]:
     return fmean(gaps), MOST_ON_AVERAGE + MOST_FOR_A_RUN / len(gaps)
 
 
-class Verification:
-    """What is wrong with a folder without any training, and what can be trained again. It writes nothing there.
-
-    Attributes:
-        cells: each stored cell that is as its suite asks, with that suite's plan.
-        stored: the number of finished runs, without those of tuning.
-    """
-
-    def __init__(self, folder: Path, shown: Results, data_dir: Path | None) -> None:
-        """`shown` has the folder's results, as its report should show them."""
-        suites = suites_as_run(folder)
-        self.cells: dict[StoredCell, Replanning] = {}
-        self.problems: list[Problem] = []
-        for as_run in suites:
-            replanning = Replanning(as_run, data_dir)
-            self.cells |= dict.fromkeys(replanning.cells, replanning)
-            self.problems += replanning.problems
-        self.stored = len({run.key for as_run in suites for cell in as_run.cells for run in cell.ok})
-        expected = made_again(shown, folder)
-        intact = intact_files(folder)
-        self.problems += report_problems(folder, expected, intact)
-        if any(as_run.manifest.suite_file for as_run in suites):
-            changed = changed_files(folder, intact, compared=expected)
-            self.problems += [Problem("fault", text) for text in changed]
-
-    def reruns(self, count: int, seed: int) -> Iterator[Rerun]:
-        """Train the sample, each run on the kind of device that stored it if this machine has one."""
-        for cell, record in sample(self.cells, count, seed):
-            plan = self.cells[cell]
-            yield Rerun(cell, record, *_train(plan.cells[cell], record, plan.files))
+def reruns_of(plans: list[Replanning], count: int, seed: int) -> Iterator[Rerun]:
+    """Train a sample of the planned runs, each on the kind of device that stored it if possible."""
+    plan_of = {cell: plan for plan in plans for cell in plan.cells}
+    for cell, record in sample(plan_of, count, seed):
+        yield Rerun(cell, record, *_train(plan_of[cell].cells[cell], record, plan_of[cell].files))
 
 
 def sample(cells: Iterable[StoredCell], count: int, seed: int) -> list[tuple[StoredCell, StoredRun]]:
@@ -168,20 +141,14 @@ def _train(planned: CellRuns, record: RunRecord, files: Files) -> Outcome:
     return Runner(device, lambda _: graph, files=lambda: files).run(run)
 
 
-def made_again(results: Results, folder: Path) -> dict[str, bytes]:
-    """The files of the report by their names. Nothing is written to `folder`."""
-    with tempfile.TemporaryDirectory() as temporary:
-        write_report(results, [folder], temporary)
-        names = json.loads(Path(temporary, WRITTEN).read_bytes())
-        return {name: Path(temporary, name).read_bytes() for name in names}
-
-
-def report_problems(folder: Path, expected: dict[str, bytes], intact: dict[str, bool]) -> Iterator[Problem]:
-    """Each file must be the expected one. One that is as it was packed may differ as another machine's does."""
+def file_problems(folder: Path, shown: Results, is_package: bool) -> Iterator[Problem]:
+    """Each file must be the one that `shown` gives. One that is as packed may differ as another machine's does."""
+    expected, intact = make_report(shown, folder).files, intact_files(folder)
+    anew = f"To write it anew: nodebench report {folder}"
     redrawn: list[str] = []
     for name, content in expected.items():
         if not (folder / name).is_file():
-            yield Problem("fault", f"{name} is missing. To write it anew: nodebench report {folder}")
+            yield Problem("fault", f"{name} is missing. {anew}")
         elif (found := (folder / name).read_bytes()) != content:
             is_picture = name.endswith((".png", ".pdf")) or content.startswith(T_SNE)
             lines = () if is_picture else differing_lines(_text(found, redrawn), _text(content, redrawn))
@@ -189,7 +156,8 @@ def report_problems(folder: Path, expected: dict[str, bytes], intact: dict[str, 
             if not where and (is_picture or name == "report.html") and not intact.get(name):
                 where = "its bytes differ"
             if where:
-                yield _differs(folder, name, where)
+                advice = f"After report --set, give verify the same --set. {anew}"
+                yield Problem("fault", f"{name} is not what the store gives: {where}. {advice}")
             elif is_picture:
                 redrawn.append(name)
     if redrawn:
@@ -197,11 +165,10 @@ def report_problems(folder: Path, expected: dict[str, bytes], intact: dict[str, 
     present = [path.relative_to(folder) for part in ("tables", "figures") for path in files_in(folder / part)]
     if others := [path for path in present if path.as_posix() not in expected and path.name[0] != "."]:
         yield Problem("fault" if intact else "note", f"the store does not give {some(others)}.")
-
-
-def _differs(folder: Path, name: str, where: str) -> Problem:
-    advice = f"After report --set, give verify the same --set. To write it anew: nodebench report {folder}"
-    return Problem("fault", f"{name} is not what the store gives: {where}. {advice}")
+    if is_package and not intact:
+        yield Problem("fault", f"the package has lost its list of files, {FILE_LIST}.")
+    elif is_package and (changed := [name for name in changed_files(folder, intact) if name not in expected]):
+        yield Problem("fault", f"files were edited, deleted or added after the export: {some(changed)}.")
 
 
 def _text(content: bytes, redrawn: list[str]) -> str:

@@ -65,6 +65,7 @@ def render(cells: list[StoredCell], requests: list[SuiteKeys], notes: list[str])
             except Unsupported as problem:
                 notes.append(f"Figure {name} is not drawn: {problem}.")
                 continue
+            drawing.data = drawing.data.drop(columns="cell", errors="ignore")
             _rename(drawing, names)
             figure = draw(drawing)
             figure.savefig(png := io.BytesIO(), format="png", dpi=170)

@@ -43,8 +43,8 @@ def cost(request: FigureRequest) -> Drawing:
         caption += " Runs may have shared the machine: save: [timing] does them one at a time."
     if len({run.hardware for cell in cells for run in cell.ok}) > 1:
         caption += " They come from several kinds of hardware, so their times do not compare."
-    drawing = Drawing(panels, data.drop(columns="cell"), caption, looks, data["cost"].nunique())
-    description.score_axes(drawing, cells)
+    drawing = Drawing(panels, data, caption, looks, data["cost"].nunique())
+    description.score_axes(drawing)
     return drawing
 
 

@@ -91,7 +91,7 @@ class Panel:
 
 @dataclass
 class Drawing:
-    """A figure's panels, with the numbers for its CSV file.
+    """A figure's panels, with the numbers for its CSV file. That leaves out a column `cell`.
 
     Attributes:
         columns, inches: the PDF's layout, where the usual one does not suit.
@@ -157,8 +157,9 @@ def score_label(cells: list[StoredCell], part: str = "Test") -> str:
     )
 
 
-def score_axes(drawing: Drawing, cells: list[StoredCell], part: str = "Test") -> None:
+def score_axes(drawing: Drawing, part: str = "Test") -> None:
     """Label each y axis with the metric, and end it where scores end: a band over few seeds can reach further."""
+    cells = list(drawing.data["cell"].unique())
     lowest = min(cell.scorer.shown(cell.scorer.bounds[0] - MARGIN) for cell in cells)
     highest = max(cell.scorer.shown(cell.scorer.bounds[1] + MARGIN) for cell in cells)
     for panel in drawing.panels:
@@ -220,7 +221,7 @@ def lines(
         panels.append(Panel(title, "lines", x, Axis(), series_of(rows, at, looks)))
     low, high = data.loc[data["n"] > 0, "n"].agg(["min", "max"])
     means = f"Means over {low if low == high else f'{low} to {high}'} seeds; bands are 95% intervals."
-    return Drawing(panels, data.drop(columns="cell"), seeds_caption(data, means), looks, columns)
+    return Drawing(panels, data, seeds_caption(data, means), looks, columns)
 
 
 def seeds_caption(data: pd.DataFrame, means: str) -> str:

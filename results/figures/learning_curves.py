@@ -1,10 +1,9 @@
 """What runs have learnt: the validation score during training, GPR-GNN's weights γ, and the filter that they make."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from numpy.polynomial.polynomial import polyval
 
 from nodebench.results.store.stored_cells import StoredCell
 
@@ -29,7 +28,6 @@ EIGENVALUES = np.linspace(-1, 1, 81).round(3)
 SIGNS = (
     " Negating γ and the MLP's output gives the same model, so each run's sign is aligned before averaging."
 )
-Curves = tuple[list[float], np.ndarray]  # the xs, and (runs, len(xs)) ys
 
 
 def saved_curves(cell: StoredCell, name: str) -> np.ndarray:
@@ -53,7 +51,7 @@ def curves(request: FigureRequest) -> Drawing:
     if not points:
         raise Unsupported("no finished run has saved curves. Add save: [curves] to the suite")
     drawing = lines(request, points, xlabels, columns=2, markers=False)
-    score_axes(drawing, request.cells, "Validation")
+    score_axes(drawing, "Validation")
     if len(drawing.legend) > MAX_BANDS:
         _without_bands(drawing)
     drawing.caption += " A line ends where the first of its runs stopped."
@@ -69,18 +67,11 @@ def _without_bands(drawing: Drawing) -> None:
 
 
 def gpr_weights(request: FigureRequest) -> Drawing:
-    def weights(gamma: np.ndarray) -> Curves:
-        return list(range(gamma.shape[1])), gamma
-
-    return _filter(request, weights, "Step k", "Learnt weight γₖ", markers=True)
+    return _filter(request, "Step k", "Learnt weight γₖ", as_response=False)
 
 
 def frequency_response(request: FigureRequest) -> Drawing:
-    def response(gamma: np.ndarray) -> Curves:
-        return EIGENVALUES.tolist(), np.polynomial.polynomial.polyval(EIGENVALUES, gamma.T)
-
-    xlabel = "Eigenvalue λ of Â (1 is smoothest)"
-    return _filter(request, response, xlabel, "Response g(λ) = Σ γₖ λᵏ", markers=False)
+    return _filter(request, "Eigenvalue λ of Â (1 is smoothest)", "Response g(λ) = Σ γₖ λᵏ", as_response=True)
 
 
 def weights_in_training(request: FigureRequest) -> Drawing:
@@ -110,21 +101,21 @@ def weights_in_training(request: FigureRequest) -> Drawing:
 def aligned(gamma: np.ndarray) -> np.ndarray:
     """Flip rows to agree with their main direction, which is taken with its strongest response positive."""
     direction = np.linalg.svd(gamma, full_matrices=False)[2][0]
-    response = np.polynomial.polynomial.polyval(EIGENVALUES, direction)
+    response = polyval(EIGENVALUES, direction)
     direction = direction * np.sign(response[np.abs(response).argmax()])
     return gamma * np.where(gamma @ direction < 0, -1, 1)[:, None]
 
 
-def _filter(
-    request: FigureRequest, curves: Callable[[np.ndarray], Curves], xlabel: str, ylabel: str, markers: bool
-) -> Drawing:
+def _filter(request: FigureRequest, xlabel: str, ylabel: str, as_response: bool) -> Drawing:
     points = []
     for cell in request.cells:
         if len(gamma := _gamma(cell)):
-            points += curve(cell, panel_name(cell), *curves(aligned(gamma)))
+            xs = EIGENVALUES if as_response else np.arange(gamma.shape[1])
+            ys = polyval(EIGENVALUES, aligned(gamma).T) if as_response else aligned(gamma)
+            points += curve(cell, panel_name(cell), xs.tolist(), ys)
     if not points:
         raise Unsupported("no finished run has learnt weights γ. It needs gprgnn among the models")
-    drawing = lines(request, points, request.xlabel or xlabel, markers=markers)
+    drawing = lines(request, points, request.xlabel or xlabel, markers=not as_response)
     for panel in drawing.panels:
         panel.y = Axis(ylabel)
         panel.zero_line = True

@@ -45,7 +45,7 @@ def slices(request: FigureRequest) -> Drawing:
         points.sort(key=lambda row: (titles.index(row["panel"]), float(row["x"].partition("–")[0])))
     drawing = lines(request, points, request.xlabel or GROUPINGS[by])
     add_top_axes(drawing, "Test nodes", "nodes", ",.0f", most=12)
-    score_axes(drawing, cells)
+    score_axes(drawing)
     if by == "local-homophily":
         drawing.caption += MEANING
     return drawing

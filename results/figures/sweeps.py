@@ -1,11 +1,12 @@
 """Scores against one or two axes of the suite, or against a rate of perturbation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from nodebench.results.store.dataframes import perturbation_curves, perturbed_score
-from nodebench.results.store.stored_cells import Row, StoredCell, show, with_axes
+from nodebench.results.store.stored_cells import Row, StoredCell, grouped, show, with_axes
 from nodebench.results.tables.score_style import most_decimals
 
 from .description import (
@@ -60,22 +61,21 @@ NOISE = {
 
 
 def axis(request: FigureRequest) -> Drawing:
-    return _against_axis(request, _axis_points(request.cells, request.x), request.x)
-
-
-def homophily_sweep(request: FigureRequest) -> Drawing:
-    points = _axis_points(request.cells, ["phi"])
-    for cell, row in points.items():
-        row["edge_homophily"] = cell.graph.edge_homophily
-    drawing = _against_axis(request, points, ["phi"])
-    add_top_axes(drawing, "Measured edge homophily", "edge_homophily", ".2f", most=11)
+    points = [found for cell in request.cells if (found := axis_point(cell, request.x))]
+    if not points:
+        wanted = " or ".join(request.x)
+        known = ", ".join(dict.fromkeys(name for cell in request.cells for name in cell.axes)) or "none"
+        raise Unsupported(f"no run has the axis {wanted} (its axes: {known}). Give it a list of values")
+    xlabel = request.xlabel or " or ".join(AXIS_NAMES.get(name, name) for name in request.x)
+    drawing = lines(request, points, xlabel)
+    score_axes(drawing)
     return drawing
 
 
-def _against_axis(request: FigureRequest, points: dict[StoredCell, Row], names: Sequence[str]) -> Drawing:
-    xlabel = request.xlabel or " or ".join(AXIS_NAMES.get(name, name) for name in names)
-    drawing = lines(request, list(points.values()), xlabel)
-    score_axes(drawing, list(points))
+def homophily_sweep(request: FigureRequest) -> Drawing:
+    drawing = axis(replace(request, x=["phi"]))
+    drawing.data["edge_homophily"] = [cell.graph.edge_homophily for cell in drawing.data["cell"]]
+    add_top_axes(drawing, "Measured edge homophily", "edge_homophily", ".2f", most=11)
     return drawing
 
 
@@ -91,21 +91,18 @@ def _against_rates(request: FigureRequest, changes: dict[tuple[str, str], str], 
     curves = perturbation_curves(request.cells)
     several_splits = len({cell.split for cell in request.cells}) > 1
     points, xlabels = [], {}
-    for graph in dict.fromkeys((cell.graph_name, cell.split) for cell in request.cells):
+    for (graph, split), cells in grouped(request.cells, lambda cell: (cell.graph_name, cell.split)).items():
         for (kind, when), how in changes.items():
-            panel = f"{', '.join(graph) if several_splits else graph[0]}: {how}"
+            panel = f"{graph}, {split}: {how}" if several_splits else f"{graph}: {how}"
             xlabels[panel] = RATE_NAMES[kind]
-            points += [
-                _at_rate(cell, panel, kind, when, rate)
-                for cell in request.cells
-                if (cell.graph_name, cell.split) == graph
-                for rate in [rate for *curve, rate in curves[cell] if curve == [kind, when]]
-            ]
+            for cell in cells:
+                rates = [rate for *curve, rate in curves[cell] if curve == [kind, when]]
+                points += [_at_rate(cell, panel, kind, when, rate) for rate in rates]
     if not points:
         raise Unsupported(f"no run has {what}. Add perturb: to the suite")
     columns = len({curve[:2] for found in curves.values() for curve in found} & changes.keys())
     drawing = lines(request, points, xlabels, columns if columns > 1 else None)
-    score_axes(drawing, request.cells)
+    score_axes(drawing)
     ticks = [tick for panel in drawing.panels for tick in (panel.x.ticks or {}).items()]
     if any(text != show(at) for at, text in ticks):
         drawing.caption += " The rates are spaced evenly."
@@ -115,14 +112,6 @@ def _against_rates(request: FigureRequest, changes: dict[tuple[str, str], str], 
 def _at_rate(cell: StoredCell, panel: str, kind: str, when: str, rate: float) -> Row:
     scores = cell.shown(lambda run: perturbed_score(run, kind, when, rate))
     return point(cell, panel, cell.row, rate, scores) | {"kind": kind, "when": when}
-
-
-def _axis_points(cells: list[StoredCell], names: Sequence[str]) -> dict[StoredCell, Row]:
-    if points := {cell: found for cell in cells if (found := axis_point(cell, names))}:
-        return points
-    wanted = " or ".join(names)
-    known = ", ".join(dict.fromkeys(name for cell in cells for name in cell.axes)) or "none"
-    raise Unsupported(f"no run has the axis {wanted} (its axes: {known}). Give it a list of values")
 
 
 def axis_point(cell: StoredCell, names: Sequence[str], y: str | None = None) -> Row | None:
@@ -144,12 +133,11 @@ def axis_point(cell: StoredCell, names: Sequence[str], y: str | None = None) -> 
 
 def heatmap(request: FigureRequest) -> Drawing:
     x, y = request.x[0], request.y or ""
-    cells, points = [], []
+    points = []
     for cell in request.cells:
         if y in cell.suite_axes and (point := axis_point(cell, request.x, y)):
-            cells.append(cell)
             points.append(point | {"y": cell.suite_axes[y]})
-    if not cells:
+    if not (cells := [point["cell"] for point in points]):
         raise Unsupported(f"no run has both the axes {x} and {y}. Give each a list of values")
     data = frame(points)
     data["panel"] += ": " + data["line"]
@@ -167,7 +155,7 @@ def heatmap(request: FigureRequest) -> Drawing:
         panels.append(Panel(title, "heatmap", x_axis, y_axis, series, decimals, shade=score_label(cells)))
     widest = f"{data['ci95'].max():.{max(decimals - 1, 0)}f}"
     text = f"Means over up to {data['n'].max()} seeds; the widest 95% interval is ± {widest}."
-    return Drawing(panels, data.drop(columns="cell"), seeds_caption(data, text))
+    return Drawing(panels, data, seeds_caption(data, text))
 
 
 def _in_order(values: pd.Series) -> list[str]:

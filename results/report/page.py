@@ -36,8 +36,6 @@ MAX_CURVES, POINTS_A_CURVE, POINTS_A_LINE = 2000, 100, 300
 MAX_OUTPUTS = 500
 TRACEBACKS_A_CELL = 3
 
-Names = Callable[[str], str]
-
 
 def html_page(
     results: Results,
@@ -56,13 +54,13 @@ def html_page(
     numbers = {cell: number for number, cell in enumerate(dict.fromkeys([*cells, *in_tables]))}
     failures = status.failures(results.cells)[:MAX_CAUSES]
     data = {
-        "cells": cell_data(list(numbers), style, names, subjects),
+        "cells": cell_data(list(numbers), style, subjects),
         "trained": len(cells),
         "tables": {table.name: table_data(table, numbers, subjects) for table in main + details},
         "figures": {name: figure_data(figure.drawing, subjects) for name, figure in figures.items()},
         "verdicts": [subjects.of(board.cells) for board in columns.values()],
         "failures": [subjects.of(failure.cells) for failure in failures],
-        "subjects": subjects.listed,
+        "subjects": list(map(dict, subjects.numbers)),
         "t": [round(t_quantile(degrees), 6) for degrees in range(1, MAX_PAIRS)],
         "rowsAtFirst": ROWS_AT_FIRST,
         **shared_data(),
@@ -90,16 +88,16 @@ def html_page(
     )
 
 
-def cell_data(cells: list[StoredCell], style: ScoreStyle, names: Names, subjects: Subjects) -> list[Json]:
+def cell_data(cells: list[StoredCell], style: ScoreStyle, subjects: Subjects) -> list[Json]:
     """Each cell's runs and settings. The cells share a limit on curves, and one on what their models printed."""
     curves = _first_runs(cells, lambda c, run: f"{run.key}.curves.npz" in c.store.array_names, MAX_CURVES)
     printed = _first_runs(cells, lambda cell, run: run.output, MAX_OUTPUTS)
     return [
         {
             "about": subjects.of([cell]),
-            "graph": piece(names(cell.graph_name)),
+            "graph": piece(subjects.names(cell.graph_name)),
             "split": piece(cell.split),
-            "row": piece(names(cell.row)),
+            "row": piece(subjects.names(cell.row)),
             "metric": cell.scorer.title,
             "higherIsBetter": cell.scorer.higher_is_better,
             "inPercent": cell.scorer.in_percent,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from nodebench.results.statistics.inference import LEVEL, critical_difference
@@ -13,60 +14,34 @@ from nodebench.results.tables.latex_table import column_widths, height_of, latex
 from nodebench.results.tables.summaries import RANKS, UNRANKED, signed_mean
 from nodebench.results.tables.table import MOST_PARTS, Phrase, Table, TableValue
 
-Subject = dict[str, str]  # a value for dataset, split, model and each axis
 PAIRS_KEPT_UP_TO = 120  # rows of a column. The page has no † for some rows of a longer one
 Json = dict[str, Any]  # an object that the page's scripts read
 Piece = str | list[str]  # as plain text, as Markdown and as LaTeX, or once where those are the same
 
 
 class Subjects:
-    """Numbers the distinct subjects of a page, in the order in which they are asked for."""
+    """Numbers a page's subjects as they are asked for. Each is a value for dataset, split, model and each axis."""
 
     def __init__(self, names: Callable[[str], str]) -> None:
-        self.listed: list[Subject] = []
         self.names = names
-        self._numbers: dict[tuple[tuple[str, str], ...], int] = {}
-        self._of_cell: dict[StoredCell, int] = {}
+        self.numbers: dict[tuple[tuple[str, str], ...], int] = {}  # by a subject's items
+        self._of_cell = cache(lambda cell: self._number(cell, names(cell.label)))
 
     def of(self, cells: Iterable[StoredCell]) -> list[int]:
-        found = []
-        for cell in cells:
-            if cell not in self._of_cell:
-                names = {
-                    "dataset": self.names(cell.dataset),
-                    "split": cell.split,
-                    "model": self.names(cell.label),
-                }
-                axes = {name: show(value) for name, value in cell.axes.items()}
-                self._of_cell[cell] = self._number(names | axes)
-            found.append(self._of_cell[cell])
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(map(self._of_cell, cells)))
 
-    def of_scores(self, table: Table, row: list[TableValue]) -> list[list[int]]:
-        """The subject of each score in a row. A cited one has its row's name and its column's graph."""
-        found = []
-        for column, entry in enumerate(row):
-            if entry.cell:
-                found.append(self.of([entry.cell]))
-            elif entry.value is None:
-                found.append([])
-            else:
-                found.append([self._number(self._graph(table, column) | {"model": row[0].text})])
-        return found
+    def of_score(self, table: Table, row: list[TableValue], column: int) -> list[int]:
+        """The subject of an entry, if that is a score. A cited one has its row's name and its column's graph."""
+        if cell := row[column].cell:
+            return self.of([cell])
+        if not table.scores or row[column].value is None:
+            return []
+        return [self._number(replace(table.boards[column - 1].cells[0], model_axes={}), row[0].text)]
 
-    def _graph(self, table: Table, column: int) -> Subject:
-        cell = next((row[column].cell for row in table.rows if row[column].cell), None)
-        if cell is None:
-            return {"dataset": table.header[column]}
-        axes = {name: show(value) for name, value in replace(cell, model_axes={}).axes.items()}
-        return {"dataset": self.names(cell.dataset), "split": cell.split} | axes
-
-    def _number(self, subject: Subject) -> int:
-        key = tuple(subject.items())
-        if key not in self._numbers:
-            self._numbers[key] = len(self.listed)
-            self.listed.append(subject)
-        return self._numbers[key]
+    def _number(self, cell: StoredCell, model: str) -> int:
+        subject = {"dataset": self.names(cell.dataset), "split": cell.split, "model": model}
+        subject |= {name: show(value) for name, value in cell.axes.items()}
+        return self.numbers.setdefault(tuple(subject.items()), len(self.numbers))
 
 
 def piece(
@@ -111,11 +86,11 @@ def table_data(table: Table, numbers: dict[StoredCell, int], subjects: Subjects)
 
     rows: list[Json] = []
     for row, cells in zip(table.rows, table.about or [()] * len(table.rows), strict=True):
-        of_entries = subjects.of_scores(table, row) if table.scores else [[]] * len(row)
         entries = [
-            entry_data(entry, column) | {"about": of_entries[column]} for column, entry in enumerate(row)
+            entry_data(entry, column) | {"about": subjects.of_score(table, row, column)}
+            for column, entry in enumerate(row)
         ]
-        about = subjects.of(cells) + [number for found in of_entries for number in found]
+        about = subjects.of(cells) + [number for entry in entries for number in entry["about"]]
         rows.append({"entries": entries, "about": about, "height": height_of(row, widths)})
     return {
         **{name: getattr(table, name) for name in ("name", "labels", "scores", "pooled")},

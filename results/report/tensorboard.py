@@ -5,16 +5,9 @@ from pathlib import Path
 
 from nodebench.results.store.files import Store
 from nodebench.results.store.records import RunRecord, Status
-from nodebench.results.store.stored_cells import LOGGED, StoredCell, show
+from nodebench.results.store.stored_cells import LOGGED, show
 
 FILE = "events.out.tfevents.1.nodebench"
-
-
-def write_stored_runs(folder: Path, cells: list[StoredCell]) -> None:
-    """Write the event files that were not written as their runs finished, such as a cluster's."""
-    for cell in cells:
-        for run in cell.ok:
-            write_events(folder, cell.store, run, cell.graph_name, cell.row)
 
 
 def write_events(folder: Path, store: Store, record: RunRecord, graph: str, row: str) -> None:

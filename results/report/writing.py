@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from nodebench.datasets.perturb import EDGE_KINDS
-from nodebench.errors import StoreError, some
+from nodebench.errors import InputError, StoreError, some
 from nodebench.results.store import status
 from nodebench.results.store.dataframes import Results, load, stored_names
 from nodebench.results.store.files import write_file, writing
@@ -27,7 +27,7 @@ from nodebench.results.tables.settings import candidates_table, settings_table, 
 from nodebench.results.tables.table import Table
 
 from .page import html_page
-from .tensorboard import write_stored_runs
+from .tensorboard import write_events
 from .winners import winners_suite
 
 if TYPE_CHECKING:
@@ -61,6 +61,7 @@ class Report:
     main_tables: list[Table] = field(repr=False)
     rank_tables: list[Table] = field(repr=False)
     cells: list[StoredCell] = field(repr=False)
+    files: dict[str, bytes] = field(repr=False)
 
 
 def report(*folders: str | Path, out: str | Path | None = None) -> Report:
@@ -73,7 +74,20 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Report:
 
 def write_report(results: Results, folders: Sequence[str | Path], out: str | Path | None) -> Report:
     folder = Path(out or (folders[0] if len(folders) == 1 else "runs/combined")).expanduser()
+    made = make_report(results, folder)
+    _write(folder, made.files)
+    tracked = {suite.suite for suite in results.suites if suite.definition.get("track")}
+    with writing(folder):  # the event files that were not written as their runs finished, such as a cluster's
+        for cell in (cell for cell in results.cells if cell.latest.suite in tracked):
+            for run in cell.ok:
+                write_events(folder, cell.store, run, cell.graph_name, cell.row)
+    return made
+
+
+def make_report(results: Results, folder: Path) -> Report:
+    """The report for `folder`, with nothing written yet."""
     cells = results.cells
+    names = PaperNames(cells)
     notes = status.unavailable_notes(cells) + status.graph_notes(cells)
     notes += status.model_notes(cells) + status.ignored_notes(cells)
     collapsed = status.collapse_notes(cells)
@@ -83,12 +97,16 @@ def write_report(results: Results, folders: Sequence[str | Path], out: str | Pat
     notes += status.merged_notes(cells)
     if absent := [name for name in style.metrics if name.lower() not in stored_names(cells)]:
         notes.append(f"table.metrics: no finished run has {some(absent)}.")
-    main = _for_print([*comparison_tables(cells, style)], cells)
-    main = with_cited(main, results.cited, style, PaperNames(cells), notes)
-    others = [*ablation_tables(cells, style), *_published(results, notes)]
-    main += _for_print([*others, summaries.efficiency_table(cells)], cells)
-    overviews = [summaries.dataset_table(cells), summaries.rank_table(compared)]
-    details = _for_print([*overviews, *(make(cells) for make in DETAILS)], cells)
+    main = [table.renamed(names) for table in comparison_tables(cells, style)]
+    main = with_cited(main, results.cited, style, names, notes)
+    others = [*ablation_tables(cells, style), *_published(results, notes), summaries.efficiency_table(cells)]
+    main += [table.renamed(names) for table in others if table.rows]
+    rest = [
+        summaries.dataset_table(cells),
+        summaries.rank_table(compared),
+        *(make(cells) for make in DETAILS),
+    ]
+    details = [table.renamed(names) for table in rest if table and table.rows]
     tables = main + details
     figures = _figures(results, notes)
 
@@ -102,10 +120,6 @@ def write_report(results: Results, folders: Sequence[str | Path], out: str | Pat
         contents: dict[str, str | bytes] = {"png": png, "pdf": pdf, "csv": formats.csv(drawing.data)}
         files |= {f"figures/{name}.{suffix}": content for suffix, content in contents.items()}
     files["report.html"] = html_page(results, style, columns, main, details, figures, notes + collapsed)
-    _write(folder, {name: content for name, content in files.items() if content})
-    tracked = {suite.suite for suite in results.suites if suite.definition.get("track")}
-    with writing(folder):
-        write_stored_runs(folder, [cell for cell in cells if cell.latest.suite in tracked])
     return Report(
         folder,
         results.runs,
@@ -117,13 +131,8 @@ def write_report(results: Results, folders: Sequence[str | Path], out: str | Pat
         main,
         [table for table in details if table.ranked],
         cells,
+        {name: each.encode() if isinstance(each, str) else each for name, each in files.items() if each},
     )
-
-
-def _for_print(tables: list[Table | None], cells: list[StoredCell]) -> list[Table]:
-    """The tables that have rows, with models and graphs under the papers' names."""
-    names = PaperNames(cells)
-    return [table.renamed(names) for table in tables if table and table.rows]
 
 
 def _style(results: Results, notes: list[str]) -> ScoreStyle:
@@ -136,7 +145,7 @@ def _style(results: Results, notes: list[str]) -> ScoreStyle:
         )
     try:
         return replace(style, baseline=style.baseline and row_of(results.cells, style.baseline))
-    except StoreError as error:
+    except InputError as error:
         notes.append(f"The tables have no baseline: {error}")
         return replace(style, baseline=None)
 
@@ -176,21 +185,24 @@ def _suggested(cells: list[StoredCell], definition: SuiteKeys) -> list[SuiteKeys
     return [*requests, *({"kind": kind} for kind in kinds)]
 
 
-def _write(folder: Path, files: dict[str, str | bytes]) -> None:
-    before: list[str] = []
+def written_files(folder: Path) -> list[str]:
+    """The names of the files that the last report in `folder` wrote."""
     with suppress(OSError, ValueError):
-        before = json.loads((folder / WRITTEN).read_bytes())
+        return json.loads((folder / WRITTEN).read_bytes())
+    return []
+
+
+def _write(folder: Path, files: dict[str, bytes]) -> None:
+    before = written_files(folder)
     if taken := [name for name in files if name not in before and (folder / name).exists()]:
         raise StoreError(
             f"{folder}: the report would replace {some(taken)}, which it did not write. "
             "Every run is stored: move that, and run nodebench report."
         )
     with writing(folder):
-        write_file(
-            folder / WRITTEN, json.dumps([*before, *files]).encode()
-        )  # so that a kill leaves none unlisted
-        for name, content in (files | {WRITTEN: json.dumps(list(files))}).items():
-            write_file(folder / name, content if isinstance(content, bytes) else content.encode())
+        write_file(folder / WRITTEN, json.dumps([*before, *files]).encode())  # a kill leaves none unlisted
+        for name, content in (files | {WRITTEN: json.dumps(list(files)).encode()}).items():
+            write_file(folder / name, content)
         for path in [*folder.glob("*.*"), *folder.glob("tables/*"), *folder.glob("figures/*")]:
             if (name := path.relative_to(folder).as_posix()) in before and name not in files:
                 path.unlink(missing_ok=True)

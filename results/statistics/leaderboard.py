@@ -1,7 +1,6 @@
 """The models of one column compared: which is best, and how sure that is."""
 
 import math
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -18,6 +17,8 @@ class Leaderboard:
 
     Attributes:
         best: the cells with the best mean. The others are tested against the first of them.
+        p: the p-values by the test that `corrected` chooses, with Nadeau and Bengio's term or plain.
+        tied: the cells that this test does not tell from the best, the nearest first.
     """
 
     def __init__(self, cells: list[StoredCell], corrected: bool) -> None:
@@ -29,24 +30,9 @@ class Leaderboard:
         signed_scores = {cell: round(self.metric.signed(mean), 10) for cell, mean in self.means.items()}
         top = max(signed_scores.values(), default=None)
         self.best = [cell for cell in signed_scores if signed_scores[cell] == top and self.metric.ranked]
-
-    @cached_property
-    def p_corrected(self) -> dict[StoredCell, float | None]:
-        return self._p_values(corrected=True)
-
-    @cached_property
-    def p_paired(self) -> dict[StoredCell, float | None]:
-        return self._p_values(corrected=False)
-
-    @property
-    def p(self) -> dict[StoredCell, float | None]:
-        """By the test that `corrected` chooses, with Nadeau and Bengio's term or plain."""
-        return self.p_corrected if self.corrected else self.p_paired
-
-    @cached_property
-    def tied(self) -> list[StoredCell]:
-        """The cells that this test does not tell from the best, the nearest first."""
-        return sorted((cell for cell, p in self.p.items() if p is not None and p >= LEVEL), key=self.gap)
+        self.p_corrected, self.p_paired = self._p_values(corrected=True), self._p_values(corrected=False)
+        self.p = self.p_corrected if corrected else self.p_paired
+        self.tied = sorted((cell for cell, p in self.p.items() if p is not None and p >= LEVEL), key=self.gap)
 
     def unadjusted_p(self, a: StoredCell, b: StoredCell, corrected: bool) -> float | None:
         """The p-value of one pair, if it has two seeds in common."""

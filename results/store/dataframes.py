@@ -1,6 +1,5 @@
 """Stored results as DataFrames and arrays, or as another metric shows them, with the same epochs and winners."""
 
-from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +13,9 @@ from nodebench.errors import StoreError, some, suggest, warn
 
 from .current import current_cells, qualify_datasets, qualify_labels, qualify_metrics, stored_runs
 from .files import ARRAY_KINDS, Store
-from .manifest import CitedScore, Manifest
+from .manifest import Manifest
 from .records import Status
-from .stored_cells import COSTS, IDENTITY, LOGGED, OUTCOME, Row, StoredCell, StoredRun, show
+from .stored_cells import COSTS, IDENTITY, LOGGED, OUTCOME, Row, StoredCell, StoredRun, grouped, show
 
 CHANGE = ["perturb_kind", "perturb_rate"]
 USUAL_METRICS = ["accuracy", "average_precision", "macro_f1", "roc_auc"]  # they have columns in any study
@@ -34,6 +33,7 @@ class Results:
             self.renamed |= suite.definition.get("table", {}).get("names", {})
         for cell in cells:
             cell.renamed = self.renamed
+        self._axis_names = list(dict.fromkeys(name for cell in cells for name in cell.axes))
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -94,10 +94,6 @@ class Results:
         raise StoreError(f"run {key} has no saved {kind}. Add save: [{kind}] to the suite and run it again.")
 
     @cached_property
-    def _axis_names(self) -> list[str]:
-        return list(dict.fromkeys(name for cell in self.cells for name in cell.axes))
-
-    @cached_property
     def _axes(self) -> dict[StoredCell, Row]:
         def scalar(value: Any) -> Any:
             return show(value) if isinstance(value, list | dict) else value
@@ -111,50 +107,42 @@ def load(*folders: str | Path) -> Results:
         raise StoreError("name at least one output folder.")
     cells: dict[tuple[str, str, str, str], StoredCell] = {}
     suites: dict[str, Manifest] = {}
-    cited: dict[str, list[CitedScore]] = defaultdict(list)
     for folder in folders:
         store = Store(Path(folder).expanduser())
         found, manifests = current_cells(store) if store.exists else ([], [])
-        for cell in found:
-            if len(folders) > 1 and len(manifests) == 1:
-                cell.suite = str(folder)
-            elif len(copies := [each.id for each in _histories_of(cell.suite, manifests)]) > 1:
-                cell.suite += f", store {copies.index(cell.latest.id) + 1}"
-            place = (cell.id, cell.data_hash, cell.metric, cell.fingerprint)
-            cells[place] = max(cell, cells.get(place, cell), key=lambda copy: len(copy.ok))
         if not manifests:
             raise StoreError(
                 f"{folder}: there are no stored results here. Name the --out of a run, such as runs/NAME."
             )
-        newest = {manifest.suite: _histories_of(manifest.suite, manifests)[-1] for manifest in manifests}
-        suites |= newest
-        for manifest in manifests:
-            cited[manifest.suite] += manifest.cited
+        histories = grouped(manifests, lambda manifest: manifest.suite)  # the newest manifest of each
+        for cell in found:
+            if len(folders) > 1 and len(manifests) == 1:
+                cell.suite = str(folder)
+            elif len(copies := [each.id for each in reversed(histories[cell.suite])]) > 1:
+                cell.suite += f", store {copies.index(cell.latest.id) + 1}"
+            place = (cell.id, cell.data_hash, cell.metric, cell.fingerprint)
+            cells[place] = max(cell, cells.get(place, cell), key=lambda copy: len(copy.ok))
+        for name, newest in histories.items():
+            citing = filter(None, [suites.get(name), *newest])
+            suites[name] = replace(newest[0], cited=[score for each in citing for score in each.cited])
     merged = list(cells.values())
     qualify_metrics(merged)
     qualify_labels(merged)
     qualify_datasets(merged)
-    return Results(merged, [replace(manifest, cited=cited[name]) for name, manifest in suites.items()])
-
-
-def _histories_of(suite: str, manifests: list[Manifest]) -> list[Manifest]:
-    """The newest manifest of each of a suite's histories, oldest first."""
-    return [manifest for manifest in reversed(manifests) if manifest.suite == suite]
+    return Results(merged, list(suites.values()))
 
 
 def perturbation_curves(cells: list[StoredCell]) -> dict[StoredCell, list[tuple[str, str, float]]]:
     """The (kind, when, rate) points that each cell supplies. A clean cell starts each curve at rate 0."""
-    trained: dict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
     points = {}
-    for cell in cells:
-        if cell.perturbation:
-            kind, rate = cell.perturbation
-            trained[cell.graph_name, cell.split, cell.row][kind] = None
-            points[cell] = [(kind, "train", rate)]
-    for cell in cells:
-        if not cell.perturbation:
-            points[cell] = sorted({(kind, "test", at) for kind, rate in cell.tests for at in (0.0, rate)})
-            points[cell] += [(kind, "train", 0.0) for kind in trained[cell.graph_name, cell.split, cell.row]]
+    for members in grouped(cells, lambda cell: (cell.graph_name, cell.split, cell.row)).values():
+        trained = dict.fromkeys(cell.perturbation[0] for cell in members if cell.perturbation)
+        for cell in members:
+            if cell.perturbation:
+                points[cell] = [(cell.perturbation[0], "train", cell.perturbation[1])]
+            else:
+                tested = sorted({(kind, "test", at) for kind, rate in cell.tests for at in (0.0, rate)})
+                points[cell] = tested + [(kind, "train", 0.0) for kind in trained]
     return points
 
 

@@ -73,10 +73,6 @@ class Store:
                 os.fsync(self._file.fileno())
             self._file = None
 
-    @property
-    def keys(self) -> set[str]:
-        return {key for key, lines in self._lines.items() if lines}
-
     def get(self, key: str, files: Mapping[str, str] | None = None) -> RunRecord | None:
         """The newest final record of a run, or else its newest failure.
 

@@ -15,7 +15,7 @@ from nodebench.errors import MINOR, some
 
 from .files import write_file
 from .records import Status
-from .stored_cells import StoredCell, StoredRun
+from .stored_cells import StoredCell, StoredRun, grouped
 
 FILE = ".live.json"
 STALE_AFTER = 120.0  # seconds, for a driver on another machine
@@ -31,12 +31,9 @@ class FailureGroup(NamedTuple):
     traceback: str | None
     output: str | None
 
-    @property
-    def where(self) -> list[str]:
-        return list(dict.fromkeys(cell.title for cell in self.cells))
-
     def __str__(self) -> str:
-        return f"{self.runs} {self.status}: {self.reason} [{some(self.where, 4)}]"
+        where = dict.fromkeys(cell.title for cell in self.cells)
+        return f"{self.runs} {self.status}: {self.reason} [{some(where, 4)}]"
 
 
 def counts(cells: list[StoredCell]) -> Counter[Status]:
@@ -67,8 +64,7 @@ def unavailable_notes(cells: list[StoredCell]) -> list[str]:
 def merged_notes(cells: list[StoredCell]) -> list[str]:
     """A line for the rows that another store's runs of a suite brought in, and its latest run does not list."""
     others = []
-    for suite, store in dict.fromkeys((cell.latest.suite, cell.store) for cell in cells):
-        own = [cell for cell in cells if cell.store is store and cell.latest.suite == suite]
+    for (suite, store), own in grouped(cells, lambda cell: (cell.latest.suite, cell.store)).items():
         if len({cell.latest.id for cell in own}) > 1 and (newest := store.newest_manifest(suite)):
             others += [f"{cell.label} on {cell.dataset}" for cell in own if cell.id not in newest.current]
     note = (

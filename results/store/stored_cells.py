@@ -16,6 +16,7 @@ from .manifest import CellDescription, Manifest
 from .records import RunRecord, Scores, Settings, Status
 
 K = TypeVar("K")
+T = TypeVar("T")
 Row = dict[str, Any]  # of a table or a CSV file, by column
 
 # The columns of runs.csv that every run has.
@@ -216,10 +217,10 @@ class StoredCell(CellDescription):
         return self.scorer.shown(float(np.mean(scores))) if scores else None
 
 
-def grouped(cells: Iterable[StoredCell], key: Callable[[StoredCell], K]) -> dict[K, list[StoredCell]]:
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
-    for cell in cells:
-        groups[key(cell)].append(cell)
+    for item in items:
+        groups[key(item)].append(item)
     return dict(groups)
 
 

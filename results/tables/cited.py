@@ -129,7 +129,7 @@ def with_cited(
     tables: list[Table], scores: list[CitedScore], style: ScoreStyle, names: PaperNames, notes: list[str]
 ) -> list[Table]:
     """The comparison tables with the cited rows below ours. A score that cannot be shown leaves a line in `notes`."""
-    columns = [Column.of(cell) for table in tables for cell in _first_cells(table)]
+    columns = [Column.of(board.cells[0]) for table in tables for board in table.boards]
     try:
         placed, unplaced = in_columns(scores, columns)
     except InputError as error:
@@ -141,17 +141,11 @@ def with_cited(
     return [_with_rows(table, placed, short, style, names) for table in tables]
 
 
-def _first_cells(table: Table) -> list[StoredCell]:
-    """One of our cells from each column of scores."""
-    columns = list(zip(*table.rows, strict=True))[table.labels :]
-    return [next(entry.cell for entry in column if entry.cell) for column in columns]
-
-
 def _with_rows(
     table: Table, placed: Placed, short: dict[str, str], style: ScoreStyle, names: PaperNames
 ) -> Table:
     """The table with its cited rows. `short` has what stands in a row for each long source."""
-    cells = {Column.of(cell): cell for cell in _first_cells(table)}
+    cells = {Column.of(board.cells[0]): board.cells[0] for board in table.boards}
     widths = dict(zip(cells, map(_width_of_means, list(zip(*table.rows, strict=True))[1:]), strict=True))
     here = {row: scores for row, scores in placed.items() if scores.keys() & cells.keys()}
     if not here:
@@ -164,9 +158,8 @@ def _with_rows(
         rows.append([label, *(_entry(scores.get(each), each.scorer, widths[each], style) for each in cells)])
         records += [_record(scores[column], cell) for column, cell in cells.items() if column in scores]
     sources = {number: source for number, (_, source) in enumerate(here, start=len(table.rows))}
-    among_ours = [
-        Phrase(" of the rows that were run here", rows=list(sources))
-    ]  # a cited score may be higher
+    # A cited score may be higher than the bold one.
+    among_ours = [Phrase(" of the rows that were run here", rows=list(sources))]
     note = [replace(part, parts=among_ours) if part.text.startswith(BOLD) else part for part in table.note]
     note.append(Phrase(NOTE, rows=list(sources)))
     for source, mark in short.items():

@@ -51,9 +51,9 @@ def csv(frame: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n")
 
 
-def print_table(table: Table, console: Console | None = None) -> None:
+def print_table(table: Table) -> None:
     """Print a table. On a narrow terminal its columns go on in further blocks, so that no number is cut."""
-    console = console or Console()
+    console = Console()
     texts = [table.header, *([entry.text for entry in row] for row in table.rows)]
     widths = [max(map(len, column)) + 3 for column in zip(*texts, strict=True)]
     room = console.width if console.is_terminal else max(console.width, 160)

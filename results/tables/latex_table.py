@@ -165,11 +165,9 @@ def _pages(rows: list[Row], widths: list[int | None]) -> list[tuple[list[Row], i
     pages: list[tuple[list[Row], int]] = []
     for row in rows:
         height = height_of(row, widths)
-        if pages and pages[-1][1] + height <= ROWS_A_PAGE:
-            earlier, used = pages.pop()
-            pages.append(([*earlier, row], used + height))
-        else:
-            pages.append(([row], height))
+        has_room = pages and pages[-1][1] + height <= ROWS_A_PAGE
+        earlier, used = pages.pop() if has_room else ([], 0)
+        pages.append(([*earlier, row], used + height))
     return pages
 
 

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable
 
-from nodebench.errors import InputError, StoreError, suggest
+from nodebench.errors import InputError, suggest
 from nodebench.results.store.stored_cells import StoredCell
 
 # Each is its identifier but for case, or else comes after it.
@@ -83,7 +83,7 @@ def find_row(rows: Iterable[tuple[str, str, str]], name: str) -> str:
         return named[0]
     options = named or (known if len(known) <= 20 else difflib.get_close_matches(name, known, n=20, cutoff=0))
     problem = "names several rows" if named else "is not among the trained rows"
-    raise StoreError(f'"{name}" {problem}. Choose from: {"; ".join(options)}.')
+    raise InputError(f'"{name}" {problem}. Choose from: {"; ".join(options)}.')
 
 
 def row_of(cells: Iterable[StoredCell], name: str) -> str:
