@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import matplotlib
@@ -18,24 +19,24 @@ from nodebench.results.tables.names import PaperNames
 
 from .cost import cost
 from .description import Drawing, FigureRequest, Unsupported
-from .learning_curves import curves, frequency_response, gpr_weights, weights_in_training
+from .learning_curves import curves, learnt_filter, weights_in_training
 from .paper import draw
 from .ranks import rank_diagram
 from .saved_outputs import embeddings, slices
 from .style import RC, model_styles
-from .sweeps import axis, heatmap, homophily_sweep, missing_edges, noise
+from .sweeps import EDGE_CHANGES, NOISE, against_rates, axis, heatmap, homophily_sweep
 
 KINDS: dict[str, Callable[[FigureRequest], Drawing]] = {
     "axis": axis,
     "homophily-sweep": homophily_sweep,
-    "missing-edges": missing_edges,
-    "gpr-weights": gpr_weights,
-    "frequency-response": frequency_response,
+    "missing-edges": partial(against_rates, EDGE_CHANGES, "perturbed edges"),
+    "gpr-weights": partial(learnt_filter, as_response=False),
+    "frequency-response": partial(learnt_filter, as_response=True),
     "weights-in-training": weights_in_training,
     "curves": curves,
     "embeddings": embeddings,
     "ranks": rank_diagram,
-    "noise": noise,
+    "noise": partial(against_rates, NOISE, "flipped labels or masked features"),
     "heatmap": heatmap,
     "slices": slices,
     "cost": cost,

@@ -66,14 +66,6 @@ def _without_bands(drawing: Drawing) -> None:
             series.points = [point._replace(interval=None) for point in series.points]
 
 
-def gpr_weights(request: FigureRequest) -> Drawing:
-    return _filter(request, "Step k", "Learnt weight γₖ", as_response=False)
-
-
-def frequency_response(request: FigureRequest) -> Drawing:
-    return _filter(request, "Eigenvalue λ of Â (1 is smoothest)", "Response g(λ) = Σ γₖ λᵏ", as_response=True)
-
-
 def weights_in_training(request: FigureRequest) -> Drawing:
     found = {
         cell: np.mean(curves, axis=0) for cell in request.cells if len(curves := saved_curves(cell, "gamma"))
@@ -106,7 +98,8 @@ def aligned(gamma: np.ndarray) -> np.ndarray:
     return gamma * np.where(gamma @ direction < 0, -1, 1)[:, None]
 
 
-def _filter(request: FigureRequest, xlabel: str, ylabel: str, as_response: bool) -> Drawing:
+def learnt_filter(request: FigureRequest, as_response: bool) -> Drawing:
+    """The weights γ by step, or their response by eigenvalue."""
     points = []
     for cell in request.cells:
         if len(gamma := _gamma(cell)):
@@ -115,9 +108,10 @@ def _filter(request: FigureRequest, xlabel: str, ylabel: str, as_response: bool)
             points += curve(cell, panel_name(cell), xs.tolist(), ys)
     if not points:
         raise Unsupported("no finished run has learnt weights γ. It needs gprgnn among the models")
+    xlabel = "Eigenvalue λ of Â (1 is smoothest)" if as_response else "Step k"
     drawing = lines(request, points, request.xlabel or xlabel, markers=not as_response)
     for panel in drawing.panels:
-        panel.y = Axis(ylabel)
+        panel.y = Axis("Response g(λ) = Σ γₖ λᵏ" if as_response else "Learnt weight γₖ")
         panel.zero_line = True
     drawing.caption += SIGNS
     return drawing

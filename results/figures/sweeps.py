@@ -79,15 +79,7 @@ def homophily_sweep(request: FigureRequest) -> Drawing:
     return drawing
 
 
-def missing_edges(request: FigureRequest) -> Drawing:
-    return _against_rates(request, EDGE_CHANGES, "perturbed edges")
-
-
-def noise(request: FigureRequest) -> Drawing:
-    return _against_rates(request, NOISE, "flipped labels or masked features")
-
-
-def _against_rates(request: FigureRequest, changes: dict[tuple[str, str], str], what: str) -> Drawing:
+def against_rates(changes: dict[tuple[str, str], str], what: str, request: FigureRequest) -> Drawing:
     curves = perturbation_curves(request.cells)
     several_splits = len({cell.split for cell in request.cells}) > 1
     points, xlabels = [], {}

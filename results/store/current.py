@@ -1,12 +1,12 @@
 """Which cells of a store the tables show, each as the newest invocation asked for it, and under a name of its own."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import fields
 
 from .files import Store
 from .manifest import CellDescription, History, Manifest, ManifestCell, RunReference, with_histories
 from .records import RunRecord, Status
-from .stored_cells import StoredCell, StoredRun, with_axes
+from .stored_cells import StoredCell, StoredRun, grouped, with_axes
 
 
 def current_cells(store: Store) -> tuple[list[StoredCell], list[Manifest]]:
@@ -103,9 +103,8 @@ def qualify_metrics(cells: list[StoredCell]) -> None:
 
 def qualify_labels(cells: list[StoredCell]) -> None:
     """Give a row to each copy of a label that two folders ran on one graph with different settings."""
-    places = {cell: (cell.id, cell.data_hash, cell.qualified(cell.metric)) for cell in cells}
-    copies = Counter(places.values())
-    clashing = {cell.label for cell in cells if copies[places[cell]] > 1}
+    places = grouped(cells, lambda cell: (cell.id, cell.data_hash, cell.qualified(cell.metric)))
+    clashing = {cell.label for copies in places.values() if len(copies) > 1 for cell in copies}
     for cell in cells:
         if cell.label in clashing:
             cell.label += f" [{cell.suite}]"

@@ -70,9 +70,8 @@ def _places(used: dict[StoredCell, dict[str, str]]) -> dict[StoredCell, str]:
     for count in range(len(FACETS) + 1):
         for facets in combinations(FACETS, count):
             names = {cell: ", ".join(facet(cell) for facet in facets) for cell in used}
-            if len({(names[cell], *found.values()) for cell, found in used.items()}) == len(
-                set(names.values())
-            ):
+            meanings = {(names[cell], *found.values()) for cell, found in used.items()}
+            if len(meanings) == len(set(names.values())):
                 return {
                     cell: f"{cell.dataset} ({name})" if name else cell.dataset for cell, name in names.items()
                 }

@@ -1,14 +1,15 @@
 """A table as content, before it takes any output's form. Its note is in parts that know which cells they are about."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import mode
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from nodebench.results.statistics.leaderboard import Leaderboard
-from nodebench.results.store.stored_cells import Row, StoredCell
+from nodebench.results.store.stored_cells import Row, StoredCell, grouped
 
 MOST_PARTS = 8
 PAD = "\u2007"  # as wide as a digit
@@ -88,18 +89,11 @@ def _named(
     values: dict[StoredCell, str], name: Callable[[StoredCell], str]
 ) -> dict[str, dict[str, list[StoredCell]]]:
     """The cells by value and name. One that differs from most others of its name comes last, by its full name."""
-    votes: dict[str, Counter[str]] = defaultdict(Counter)
-    for cell, value in values.items():
-        votes[name(cell)][value] += 1
+    usual = {text: mode(values[cell] for cell in cells) for text, cells in grouped(values, name).items()}
+    is_exception = {cell: value != usual[name(cell)] for cell, value in values.items()}
     found: dict[str, dict[str, list[StoredCell]]] = defaultdict(lambda: defaultdict(list))
-    exceptions = []
-    for cell, value in values.items():
-        if value == votes[name(cell)].most_common(1)[0][0]:
-            found[value][name(cell)].append(cell)
-        else:
-            exceptions.append(cell)
-    for cell in exceptions:
-        found[values[cell]][cell.title].append(cell)
+    for cell in sorted(values, key=is_exception.__getitem__):
+        found[values[cell]][cell.title if is_exception[cell] else name(cell)].append(cell)
     return found
 
 
