@@ -99,7 +99,7 @@ def run(
 
     from . import output
 
-    choice = _choice(context) | {"baselines": baselines}
+    choice: dict[str, Any] = _choice(context) | {"baselines": baselines}
     loaded = Suite.load(suite, changes or ())
     if context.info_name == "plan":  # it takes and checks the same flags
         ExecutionOptions(address, cpus, device, debug)
