@@ -28,7 +28,11 @@ BUILT_IN: dict[str, Reader] = {
 }
 FORMATS = "a folder with nodes.csv and edges.csv; an OGB, GraphSAINT or GraphLand folder; a file ending in "
 BY_FILES = "For tables under other names, use files: {edges: ..., labels: ...} in the suite."
-PICKLED = "Pickled files are never opened: load one yourself and pass the graph from Python."
+PICKLED = "Pickled files are never opened: load one yourself."
+WAY_OUT = (
+    "Files of any other kind are read by a function of yours that returns a PyG Data: list its file under plugins, "
+    "and write {name: NAME, function: my_data.load} as the dataset's entry. docs/own-graph.md has an example."
+)
 PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".gpickle")
 
 
@@ -41,11 +45,16 @@ def read_own(name: str, source: Any, options: ReadOptions) -> RawGraph:
         if file or (source.is_file() and list(options.files) == ["split"]):
             source, split = file or source, split_beside(folder, options.files)
             options = replace(options, files={})
-    read, heeded = _reader(source, options)
-    for key in options.given():
-        if key not in heeded:
-            warn(f"{name}: {key} has no effect on this kind of graph.")
-    raw = read(source, options)
+    try:
+        read, heeded = _reader(source, options)
+        for key in options.given():
+            if key not in heeded:
+                warn(f"{name}: {key} has no effect on this kind of graph.")
+        raw = read(source, options)
+    except InputError as error:
+        if not isinstance(source, Path):
+            raise
+        raise InputError(f"{error}\n{WAY_OUT}") from error.__cause__
     if split:
         return table_folder.with_split(raw, split, replace(options, columns={}), by_row=raw.ids is None)
     return raw

@@ -21,6 +21,7 @@ from .tables.edge_list import edge_values
 from .tables.node_table import read_nodes
 from .tables.values import text
 
+WEIGHT_IS_ONE = (".gexf", ".net")  # for an edge that states none
 DRAWING = ("id", "x", "y", "shape")
 
 
@@ -44,6 +45,8 @@ def read_network(source: Any, options: ReadOptions) -> RawGraph:
     ]
     found = read_nodes(nodes, columns, taken=names if len(names) < len(nodes.header) else [])
     links = list(network.edges(data=True))
+    if place.suffix.lower() in WEIGHT_IS_ONE and any("weight" in values for _, _, values in links):
+        links = [(u, v, {"weight": 1.0} | values) for u, v, values in links]
     position = {node: n for n, node in enumerate(network)}
     edges = _table(place, [values for _, _, values in links], lambda row: f"edge {links[row][:2]}")
     values = edge_values(edges, columns, taken=[])

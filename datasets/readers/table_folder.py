@@ -13,19 +13,46 @@ from nodebench.errors import InputError, warn
 
 from .reader import ReadOptions, TextForm
 from .tables.columns import Columns, is_index, looks_like_header
-from .tables.data_table import DataTable, read_table
+from .tables.data_table import DataTable, first_lines, read_table
 from .tables.edge_list import edge_values, read_edge_table
 from .tables.feature_file import read_feature_file
 from .tables.file_roles import find_files
 from .tables.node_ids import BY_ROW, first_row_id, positions, read_ids, row_numbers
-from .tables.node_table import check_totals, label_matrix, read_masks, read_nodes, split_columns
+from .tables.node_table import (
+    check_totals,
+    label_matrix,
+    read_masks,
+    read_nodes,
+    split_columns,
+    with_labels_joined,
+)
 from .tables.values import side_by_side, text, where
+
+TAKEN_FOR = {
+    "nodes": "a table with a row for each node",
+    "edges": "a table with a row for each edge",
+    "labels": "a table with a row for each node's label",
+    "features": "the features, as numbers for each node",
+    "split": "a table with a row for each node's part of the split",
+}
 
 
 def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
-    """Read the tables. The nodes come in order of id, so that the order of the rows does not matter."""
-    columns = Columns(options)
+    """Read the tables. An error about one of them shows how it starts, since it may be something else."""
     files = find_files(folder, options.files)
+    try:
+        return _read_tables(files, options)
+    except InputError as error:
+        for role, path in files.items():
+            if str(error).startswith((f"{path}:", f"{path},")) and path.is_file():
+                taken = f"{path.name} was taken for {TAKEN_FOR[role]}.{first_lines(path, options.encoding)}"
+                raise InputError(f"{str(error).rstrip()}\n{taken}") from error.__cause__
+        raise
+
+
+def _read_tables(files: dict[str, Path], options: ReadOptions) -> RawGraph:
+    """The nodes come in order of id, so that the order of the rows does not matter."""
+    columns = Columns(options)
     path = files.get("nodes") or files["labels"]
     if "split" in files:
         columns.named.pop("split", None)  # it names a column of that file
@@ -48,6 +75,7 @@ def read_folder(folder: Path, options: ReadOptions) -> RawGraph:
         ids = pa.concat_arrays([ids, unknown])
     if not by_row:
         table, ends = read_edge_table(files["edges"], options.form("edges"), columns, ids)
+    _check_size_line(table, len(listed))
     if may_lack_nodes and "features" not in files:
         ids = _with_ends(ids, table, ends)
     if unlisted := ids[len(listed) :]:
@@ -123,7 +151,12 @@ def _read_nodes(
     id_at = None
     if not by_row:
         id_at = columns.need(table, "id") if table.has_header or "id" in columns.named else 0
-    ids, taken = read_ids(table, id_at, columns.first_row, "A node has one row, and one class at most.")
+    if columns.target == "multi-label" and id_at is not None and width == 2:
+        table = with_labels_joined(table, id_at)
+    several = (
+        "Only under target: multi-label, a table of an id and a label may have a row for each of its labels."
+    )
+    ids, taken = read_ids(table, id_at, columns.first_row, f"A node has one row. {several}")
     only_labels = of_labels and columns.target != "class"
     if width > 1 and not only_labels and not table.has_header and "label" not in columns.named:
         guess = f"1 is taken as the id and column {width}" if taken else f"{width} is taken"
@@ -203,6 +236,16 @@ def _check_first_row(path: Path, labels: np.ndarray, edges: np.ndarray) -> None:
             f"{path}: row i is node i, but no edge has the last node, and the first line could be a header. "
             "Say which with header: {labels: true} or header: {labels: false}."
         )
+
+
+def _check_size_line(table: DataTable, nodes: int) -> None:
+    """Refuse a first row that counts the nodes and the rows below it, as in Matrix Market without its banner."""
+    if table.has_header or table.form.header is not None or len(table) < 10:
+        return
+    first = table.row(0)
+    if first[0] == str(nodes) and first[-1] == str(len(table) - 1):
+        advice = "If it does, remove it. If it is an edge, add header: {edges: false}."
+        raise table.error(np.array([0]), "this line seems to give the numbers of nodes and edges", advice)
 
 
 def _check_commented_rows(path: Path, ids: pa.Array, edges: np.ndarray) -> None:

@@ -3,10 +3,13 @@
 import csv
 import gzip
 import io
+import json
 import re
 import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -119,6 +122,11 @@ def read_table(
         uneven = ((line, fields) for line, fields in rows() if len(fields) != width)
         line, fields = next(uneven, (start + 1, []))
         cause = f"Every line needs the same columns; quote any value that contains {delimiter!r}. {OTHER_DELIMITER}"
+        below = Counter(len(values) for _, values in islice(rows(), 1, LINES_TO_SNIFF))
+        if len(below) == 1 and below.total() > 2 and not header:
+            cause = "Only the first row differs. If it is no data, such as a line of sizes, remove it."
+        elif len(below) > 2 and 4 * max(below.values()) < 3 * below.total():
+            cause = f"Its lines have {min(below)} to {max(below)} values, as lists or free text do. {OTHER_DELIMITER}"
         if "\n" in "".join(fields):
             cause = "Is a quote left open?"
         raise InputError(
@@ -132,6 +140,17 @@ def read_table(
     return table.with_first_row_as_header() if form.header and not header and len(table) else table
 
 
+def first_lines(path: Path, encoding: str | None) -> str:
+    """For a message, how a file starts, if it is text."""
+    with suppress(OSError, EOFError, LookupError, zlib.error):
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as stream:
+            start = stream.read(4096)
+        lines = start.decode(encoding or json.detect_encoding(start), "replace").splitlines()[:3]
+        if lines and all(line.expandtabs().isprintable() for line in lines):
+            return " It starts:" + "".join(f"\n    {line[:70]}{'...' * (len(line) > 70)}" for line in lines)
+    return ""
+
+
 def _utf8(path: Path, encoding: str | None) -> bytes:
     """The file's text in one Unicode form, with plain newlines."""
     data = path.read_bytes()
@@ -139,12 +158,10 @@ def _utf8(path: Path, encoding: str | None) -> bytes:
         with gzip.open(path) as stream:
             data = b"".join(islice(iter(lambda: stream.read(1 << 24), b""), (MAX_FILE_BYTES >> 24) + 1))
         check_size(file_bytes=len(data))
-    refuse_by_start(data, OTHER_FORMATS)
     if path.suffix.lower() in NO_TABLES:
-        raise InputError(
-            "this is not a table. A file with a whole graph is named alone, as the dataset's path; "
-            "any other array is saved as text, with numpy.savetxt."
-        )
+        whole = " A file with a whole graph is named alone, as the dataset's path."
+        raise InputError(f"this is not a table, but a {path.suffix} file.{whole}")
+    refuse_by_start(data, OTHER_FORMATS)
     data = unicodedata.normalize("NFC", read_text(data, encoding, path)).encode()
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").removesuffix(b"\x1a")
 

@@ -25,6 +25,24 @@ SPLIT_WORDS = {
 LOOKS_LIKE_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
+def with_labels_joined(table: DataTable, id_at: int) -> DataTable:
+    """A table of two columns with a row for each node, if it has one for each of a node's labels."""
+    if len((ids := text(table, id_at)).unique()) == len(table):
+        return table
+    labels = text(table, 1 - id_at)
+    if (lists := where(pc.match_substring_regex(labels, "[,;|]"))).size:
+        raise table.error(
+            lists, f'"{labels[int(lists[0])]}" could be one label or several', "Leave out , ; and |."
+        )
+    nodes = (
+        pa.table({"id": ids, "label": labels})
+        .group_by("id", use_threads=False)
+        .aggregate([("label", "list")])
+    )
+    joined = {id_at: nodes["id"], 1 - id_at: pc.binary_join(nodes["label_list"], ";")}
+    return replace(table, columns=[joined[0], joined[1]], locate=lambda row: f'id "{nodes["id"][row]}"')
+
+
 def check_totals(table: DataTable, ids: pa.Array, labels: np.ndarray) -> None:
     is_plain_node = labels.dtype.kind != "f" and labels[-1]  # a total of numbers is a number too
     if not is_plain_node and ids[-1].as_py().lower().rstrip(":") in LOOKS_LIKE_TOTALS:
