@@ -24,6 +24,7 @@ from nodebench.results.tables.names import row_of
 
 from .api import SUITES_RUN, SuiteLike, as_suite
 from .inputs import is_input
+from .study.graph_sources import lone_source
 from .study.study import make_study
 from .submission.as_run import SuiteAsRun, suites_as_run
 from .submission.replanning import as_its_invocation_asked, has_earlier_keys, plan_runs, run_of
@@ -198,6 +199,9 @@ def check_place(out: Path, folder: Path) -> None:
         raise InputError(f"--out {out}: predictions are written as .csv or .parquet. Choose another name.")
     for as_run in suites_as_run(folder):
         read = {(as_run.suite.folder / name).resolve() for name in as_run.manifest.files}
+        for entry in as_run.suite.datasets if out.exists() else ():
+            if entry.function and (function := lone_source(entry, as_run.suite, None).function):
+                read |= {path.resolve() for path in function.read.values()}
         if is_input(out, as_run.suite) or out.resolve() in read:
             raise InputError(
                 f"--out {out}: the study reads a file of that name, so predictions would be taken for its input. "

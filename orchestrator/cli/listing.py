@@ -9,7 +9,7 @@ from nodebench.datasets.builtin.catalogue import catalogue
 from nodebench.errors import InputError, located, suggest
 from nodebench.orchestrator.config.suite import Suite, built_in
 from nodebench.orchestrator.config.yaml_file import read_yaml
-from nodebench.orchestrator.study.graph_sources import dataset_label, graph_sources
+from nodebench.orchestrator.study.graph_sources import dataset_label, lone_source
 from nodebench.results.store.stored_cells import show
 from nodebench.results.tables.formats import print_table, printable
 from nodebench.results.tables.table import simple_table
@@ -60,7 +60,7 @@ def named_graph(name: str, data_dir: Path | None) -> Graph:
     for index, (entry, label) in enumerate(zip(suite.datasets, labels, strict=True)):
         if wanted.lower() in (label.lower(), (entry.name or "").lower()):
             with located(suite.place("datasets", index)):
-                return graph_sources(entry, suite, data_dir)[0].graph
+                return lone_source(entry, suite, data_dir).graph
     raise InputError(f'{file}: it has no dataset "{wanted}". {suggest(wanted, labels)}')
 
 

@@ -345,7 +345,8 @@ class DatasetEntry(Section):
         files: Which file has the `nodes`, `edges`, `labels`, `features` or `split`.
         columns: The roles of a table's columns.
         class: A PyG dataset's import path.
-        arguments: The arguments of that class.
+        function: A plugin's function that returns the graph.
+        arguments: The arguments of either.
         target: `class` (the default), `multi-label` or `regression`.
         directed: Whether to keep the edges' direction.
         unlabelled: Labels that mean "no label".
@@ -384,6 +385,7 @@ class DatasetEntry(Section):
     sampling: SamplingEntry | None = None
     unlabelled: Annotated[list[str | int | float], Listed] | None = None
     dataset_class: Text | None = Field(default=None, alias="class")
+    function: Text | None = None
     arguments: Settings = {}
     search: EntrySearch = None
     resources: Resources = Resources()
@@ -404,11 +406,12 @@ class DatasetEntry(Section):
     def _named(self) -> Self:
         if not self.name and not self.path:
             raise ValueError("a dataset needs a name or a path")
-        if sum([self.data is not None, bool(self.path or self.files), bool(self.dataset_class)]) > 1:
-            raise ValueError("give one of a path (or files), a class and data")
-        if self.arguments and not self.dataset_class:
+        origins = [self.data is not None, self.path or self.files, self.dataset_class, self.function]
+        if sum(map(bool, origins)) > 1:
+            raise ValueError("give one of a path (or files), a class, a function and data")
+        if self.arguments and not (self.dataset_class or self.function):
             raise ValueError(
-                "arguments needs a class, as in {class: torch_geometric.datasets.WikiCS, "
+                "arguments needs a class or a function, as in {class: torch_geometric.datasets.WikiCS, "
                 "arguments: {root: data}}"
             )
         for role, names in self.columns.items():

@@ -18,10 +18,14 @@ from nodebench.datasets.readers.pyg import DatasetClass
 from nodebench.datasets.readers.reader import FORMAT_KEYS, GRAPH_SUFFIXES
 from nodebench.datasets.splits import Shares, SplitRule, is_random
 from nodebench.errors import recording_warnings, suggest
+from nodebench.models.code.discovery import code_at, load_plugins
+from nodebench.models.code.files import Files
+from nodebench.models.transforms.step import modules_named
 from nodebench.orchestrator.config.schema import DatasetEntry, Settings
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.orchestrator.config.validation_errors import explain
 
+from .graph_function import GraphFunction
 from .keys import digest, hashed_fields
 
 READING_KEYS = {*FORMAT_KEYS, "directed", "unlabelled", "target", "largest_component", "keep"}
@@ -47,10 +51,15 @@ class GraphSource:
     def generated(self) -> bool:
         return isinstance(self.origin, str) and self.origin == "csbm"
 
+    @property
+    def function(self) -> GraphFunction | None:
+        return self.origin if isinstance(self.origin, GraphFunction) else None
+
     @cached_property
     def graph(self) -> Graph:
         with recording_warnings(self.warnings):
-            graph = load(self.origin, data_dir=self.data_dir, splits=self.splits, **self.options)
+            given = self.function.result if self.function else self.origin
+            graph = load(given, data_dir=self.data_dir, splits=self.splits, **self.options)
         return read_only(graph).named(self.label)
 
     @cached_property
@@ -89,7 +98,23 @@ class GraphSource:
 
 
 def dataset_label(entry: DatasetEntry, folder: Path) -> str:
-    return entry.label or _name_and_origin(entry, folder)[0]
+    return entry.label or (entry.function and entry.name) or _name_and_origin(entry, folder)[0]
+
+
+def modules_used(suite: Suite) -> set[str]:
+    """The modules from which a suite takes a transform or a graph. As plugins, these need register nothing."""
+    functions = {entry.function.partition(".")[0] for entry in suite.datasets if entry.function}
+    return functions.union(*(modules_named(model.transform) for model in suite.models))
+
+
+def lone_source(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> GraphSource:
+    """An entry's first graph outside a study, which would have loaded the plugins."""
+    if entry.function:
+        with Files(suite.folder).in_use():
+            load_plugins(
+                [suite.folder / Path(path).expanduser() for path in suite.plugins], modules_used(suite)
+            )
+    return graph_sources(entry, suite, data_dir)[0]
 
 
 def graph_sources(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> list[GraphSource]:
@@ -159,6 +184,8 @@ def _name_and_origin(entry: DatasetEntry, folder: Path) -> tuple[str, Any]:
     name = entry.name or ""
     if entry.data is not None:
         return name, entry.data
+    if entry.function:
+        return name, GraphFunction(entry.function, code_at(entry.function), entry.arguments, Files(folder))
     if entry.dataset_class:
         arguments = dict(entry.arguments)
         if "root" in arguments:

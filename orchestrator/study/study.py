@@ -10,7 +10,6 @@ from nodebench.errors import InputError
 from nodebench.models.code.discovery import load_plugins
 from nodebench.models.code.files import Files, files_in_use
 from nodebench.models.registry import ModelSpec
-from nodebench.models.transforms.step import modules_named
 from nodebench.orchestrator.config.cited_file import read_cited
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.files import Store
@@ -20,6 +19,7 @@ from . import checks
 from .cell import Cell
 from .entry_list import EntryList
 from .expansion import SuiteExpander
+from .graph_sources import modules_used
 from .keys import digest, newer_options
 
 SHARED_KEYS = ("splits", "metric", "preset", "train", "overrides", "search")  # all that shapes an added cell
@@ -65,9 +65,8 @@ def _make_study(
         raise InputError(f"--seeds: {seeds} should be at least 1.")
     own_plugins = [suite.folder / Path(path).expanduser() for path in suite.plugins]
     files = [*own_plugins, *map(Path, plugins)]
-    with_transforms = {name for model in suite.models for name in modules_named(model.transform)}
     by_flag = [
-        spec.name for specs in load_plugins(files, with_transforms)[len(own_plugins) :] for spec in specs
+        spec.name for specs in load_plugins(files, modules_used(suite))[len(own_plugins) :] for spec in specs
     ]
     dataset_list = EntryList(suite, "datasets", datasets, earlier)
     model_list = EntryList(suite, "models", models, earlier, also=by_flag if models is None else ())

@@ -10,6 +10,7 @@ import warnings
 import zipfile
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from nodebench.errors import InputError, InputWarning, some, warn
@@ -36,7 +37,7 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
     suites = suites_as_run(folder)
     plans = [_checked(each, graphs, data_dir) for each in suites]
     records = [record for each in suites for cell in each.cells for record in records_of(cell)]
-    places = own_files.code_places(itertools.chain(*map(_code_groups, suites, plans)))
+    places = own_files.code_places(itertools.chain(*map(partial(_code_groups, graphs=graphs), suites, plans)))
     with tempfile.TemporaryDirectory() as temporary, writing(out):
         package = Path(temporary).resolve()
         own_files.copy_files({str(place): path for path, place in places.items()}, package)
@@ -44,6 +45,7 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
             own_files.copy_modules(plan, package)
             home = places.get(as_run.suite.folder.resolve(), Path())
             keys, left_out = _packaged_suite(as_run, package, home, places, graphs, anonymous)
+            left_out += [label for label, function in plan.functions.items() if function.read and not graphs]
             left_out += [each.dataset for each in plan.problems if each.dataset not in ("", *left_out)]
             file = home / ("suite.yaml" if len(suites) == 1 else f"suite-{as_run.manifest.suite}.yaml")
             write_file(package / file, as_yaml(keys).encode())
@@ -98,10 +100,12 @@ def _checked(as_run: SuiteAsRun, graphs: bool, data_dir: Path | None) -> Replann
     return plan
 
 
-def _code_groups(as_run: SuiteAsRun, plan: Replanning) -> list[list[Path]]:
+def _code_groups(as_run: SuiteAsRun, plan: Replanning, graphs: bool) -> list[list[Path]]:
     """Each plugin's files. If code read other files, all are one group with the suite's folder, where code runs."""
     records = (record for cell in as_run.cells for record in records_of(cell))
     read = plan.files.paths(plan.files.names.union(*(record.files or () for record in records)))
+    for function in plan.functions.values() if graphs else ():
+        read |= function.read
     if absolute := [name for name in read if Path(name).is_absolute()]:
         warn(
             f"your code opens {some(absolute)} by a path that another machine will lack, and the package does not "

@@ -13,13 +13,14 @@ from nodebench.errors import InputError, located, some
 from nodebench.models.code.discovery import files_of_plugin, load_plugins
 from nodebench.models.code.files import Files
 from nodebench.models.registry import MODELS
-from nodebench.models.transforms.step import modules_named
 from nodebench.orchestrator.config.cited_file import read_cited
 from nodebench.orchestrator.planning.cell_runs import CellRuns
 from nodebench.orchestrator.planning.runs import Run
 from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.study.entry_list import EntryList
 from nodebench.orchestrator.study.expansion import SuiteExpander
+from nodebench.orchestrator.study.graph_function import GraphFunction
+from nodebench.orchestrator.study.graph_sources import modules_used
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
 from nodebench.results.store import status
 from nodebench.results.store.manifest import ManifestCell
@@ -103,7 +104,7 @@ class Replanning:
                 Problem("fault", f"{suite.place()} is not as it was run: {some(phrases, 3)}.")
             )
         paths = [(suite.folder / Path(path).expanduser()).resolve() for path in suite.plugins]
-        load_plugins(paths, {name for model in suite.models for name in modules_named(model.transform)})
+        load_plugins(paths, modules_used(suite))
         self.plugins = {path: files_of_plugin(path) for path in paths}
         for stored in self._as_run.cells:
             if stored.model not in MODELS and "." not in stored.model and not stored.unavailable:
@@ -129,6 +130,12 @@ class Replanning:
                 self._cells_with[ADDED].append(stored.title)
             elif status.counts([stored])[Status.MISSING]:
                 self._cells_with[UNFINISHED].append(stored.title)
+
+    @property
+    def functions(self) -> dict[str, GraphFunction]:
+        """The functions that read its graphs, by label."""
+        sources = (planned.cell.source for planned in self.cells.values())
+        return {source.label: source.function for source in sources if source.function}
 
     def _lose_graph(self, problem: Problem) -> None:
         if lost := [cell for cell in self._as_run.cells if cell.dataset == problem.dataset]:
