@@ -11,7 +11,7 @@ from nodebench.datasets.targets import TARGETS, Classes, Target
 from nodebench.datasets.targets.target import Loss
 from nodebench.errors import InputError
 
-from .ops import Hop, PreparedGraph, receptive_field
+from .ops import Hop, PreparedGraph, dropout, receptive_field
 from .settings import Settings
 
 Count = Annotated[int, Field(ge=1, le=65_536)]
@@ -24,7 +24,6 @@ Decay = Annotated[float, Field(ge=0)]
 Norm = Literal["none", "layer", "batch"]
 NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
 
-ParameterGroup = dict[str, Any]  # as `torch.optim` takes it
 Space = dict[str, list[Any]]
 OPTIMISER_GRID: Space = {"lr": [0.002, 0.01, 0.05], "weight_decay": [0.0, 5e-4]}
 
@@ -76,6 +75,7 @@ class GraphModel(nn.Module):
         depth: how many hops a node's logits depend on, if it takes neighbour sampling. With 0, it reads only the
             nodes' own rows of the features, or of `powers`.
         cost: a rough time for an epoch, relative to a GCN's. Used only to order work until it is measured.
+        group_options: for some of its layers or parameters, by name, a rate or weight decay of their own.
         supervised_loss: set for each run. A `loss` of its own should call it for its cross-entropy.
         run_target: set for each run, for a model that reads the labels themselves.
         current_epoch: set by the training loop, which counts from 1. After training, it is the selected epoch.
@@ -92,6 +92,7 @@ class GraphModel(nn.Module):
     batch_kinds: ClassVar[tuple[str, ...]] = ("partition",)
     depth: int | None = None
     cost: ClassVar[float] = 1.0
+    group_options: dict[str, dict[str, float]] = {}
     supervised_loss: SupervisedLoss = SupervisedLoss()
     run_target: Target = Classes(())
     current_epoch: int = 1
@@ -133,9 +134,13 @@ class GraphModel(nn.Module):
     def pretrain(self, graph: PreparedGraph) -> None:
         """Called once before the first epoch, without labels."""
 
-    def parameter_groups(self) -> list[ParameterGroup]:
-        """The optimiser's groups, each with any rate or weight decay of its own."""
-        return [{"params": [parameter for parameter in self.parameters() if parameter.requires_grad]}]
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """The optimiser's groups, as `torch.optim` takes them: the usual one, and those of `group_options`."""
+        parts: dict[str, list[Tensor]] = {part: [] for part in ("", *self.group_options)}
+        for name, parameter in self.named_parameters():
+            if parameter.requires_grad:
+                parts.get(name.partition(".")[0], parts[""]).append(parameter)
+        return [{"params": found, **self.group_options.get(part, {})} for part, found in parts.items()]
 
     def embed(self, graph: PreparedGraph) -> Tensor:
         """What `save: [embeddings]` keeps: the last hidden layer, and never the logits."""
@@ -148,6 +153,16 @@ class GraphModel(nn.Module):
     def diagnostics(self) -> dict[str, Tensor]:
         """Small tensors to store with each run, and with each epoch under `save: [curves]`."""
         return {}
+
+
+class Classified(GraphModel):
+    """A model that writes `embed`, and no `forward`. Its logits are those of a `classifier`, after a last dropout."""
+
+    classifier: nn.Module
+    last_dropout = 0.0
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        return self.classifier(dropout(self.embed(graph), self.last_dropout, self.training))
 
 
 class Layered(GraphModel):

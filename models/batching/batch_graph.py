@@ -12,7 +12,7 @@ from torch import Tensor
 from nodebench.datasets.edges import Edges
 from nodebench.models.ops import Features, Hop, PreparedGraph, SparseMatrix
 
-from .block import Block, Inputs, smoothed
+from .block import Block, smoothed
 from .neighbourhoods import Sample
 
 
@@ -69,9 +69,8 @@ class BatchGraph(PreparedGraph):
 
     @property
     def row_counts(self) -> list[int]:
-        return list(
-            dict.fromkeys([self.num_nodes, *reversed(list(accumulate(self._sample.hops))), self.batch_size])
-        )
+        within = [self.batch_size, *accumulate(self._sample.hops), self.num_nodes]
+        return sorted(set(within), reverse=True)
 
     def powers(self, exponents: tuple[int, ...], matrix: str = "adjacency") -> list[Tensor]:
         """The batch's rows of those of the whole graph."""
@@ -105,9 +104,7 @@ class NeighbourBatch(BatchGraph):
 
     def _block(self, outputs: int, inputs: int) -> Block:
         drawn = self._sample.drawn.head(outputs)
-        return Block(
-            self.whole, drawn, Inputs(self.nodes[:inputs], self._sample.columns[: len(drawn.sources)])
-        )
+        return Block(self.whole, drawn, self.nodes[:inputs], self._sample.columns[: len(drawn.sources)])
 
     @cached_property
     def _all(self) -> Block:

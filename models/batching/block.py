@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,28 +19,29 @@ from .neighbourhoods import Drawn, Neighbourhoods, in_blocks
 HALVED_FROM = 1 << 28  # values; a larger matrix waits for the next layer in 16 bits, on a CPU
 
 
-class Inputs(NamedTuple):
-    """The `nodes` that a block reads, its outputs first, and each edge's source as a position among them."""
-
-    nodes: np.ndarray
-    columns: np.ndarray
-
-
 class Block(Hop):
     """A hop into the targets of some drawn edges, from `inputs` or, with None, from all nodes of the whole graph.
 
     Â has the degrees of the whole graph, and a node's sum over its drawn neighbours is scaled up to their full number,
     so it is an unbiased estimate. A mean is that of the drawn neighbours. With all of them, both are exact.
+
+    `inputs` starts with the targets, and `columns` has each edge's source as a position in it.
     """
 
-    def __init__(self, whole: PreparedGraph, drawn: Drawn, inputs: Inputs | None = None) -> None:
-        super().__init__(whole, drawn.targets, inputs.nodes if inputs else None)
+    def __init__(
+        self,
+        whole: PreparedGraph,
+        drawn: Drawn,
+        inputs: np.ndarray | None = None,
+        columns: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(whole, drawn.targets, inputs)
         self.graph = whole
         self._around = Neighbourhoods.of(whole)
         self._drawn = drawn
-        self._columns = inputs.columns if inputs else drawn.sources
-        self._own_columns = np.arange(len(drawn.targets)) if inputs else drawn.targets
-        self._shape = (len(drawn.targets), len(inputs.nodes) if inputs else whole.num_nodes)
+        self._columns = drawn.sources if columns is None else columns
+        self._own_columns = drawn.targets if inputs is None else np.arange(len(drawn.targets))
+        self._shape = (len(drawn.targets), whole.num_nodes if inputs is None else len(inputs))
 
     @cached_property
     def neighbour_mean(self) -> SparseMatrix:

@@ -150,10 +150,6 @@ class Inference:
     def embeddings(self, model: GraphModel, graph: PreparedGraph) -> Tensor:
         return self._outputs(model, graph, None, embed=True)
 
-    def in_batches(self, forward: Forward, graph: PreparedGraph, nodes: Tensor | None = None) -> Tensor:
-        """From batches like those of training."""
-        return self._in_batches(forward, graph, _listed(nodes, graph), self.sampling)
-
     def _is_layered(self, model: GraphModel) -> TypeGuard[Layered]:
         return self.trusted and isinstance(model, Layered)
 
@@ -161,22 +157,22 @@ class Inference:
         forward = model.embed if embed else model
         if self.on_whole_graph(model):
             return forward(graph) if nodes is None else forward(graph).index_select(0, nodes)
-        wanted = _listed(nodes, graph)
         if model.depth == 0:
-            return self._in_batches(forward, graph, wanted, Sampling("node", BLOCK))
+            return replace(self, sampling=Sampling("node", BLOCK)).in_batches(forward, graph, nodes)
         if self._is_layered(model):
+            wanted = _listed(nodes, graph)
             blocks = layer_by_layer(model, graph, wanted, model.hidden_layers if embed else model.num_layers)
             return stacked(blocks if embed else map(model.read_out, blocks), len(wanted))
-        return self._in_batches(forward, graph, wanted, self.sampling.up_to(model.depth))
+        return replace(self, sampling=self.sampling.up_to(model.depth)).in_batches(forward, graph, nodes)
 
-    def _in_batches(
-        self, forward: Forward, graph: PreparedGraph, nodes: np.ndarray, sampling: Sampling
-    ) -> Tensor:
+    def in_batches(self, forward: Forward, graph: PreparedGraph, nodes: Tensor | None = None) -> Tensor:
+        """From batches like those of training."""
+        wanted = _listed(nodes, graph)
         outputs = None
-        for batch, positions in epoch_batches(graph, sampling, nodes, stream("evaluation", self.seed)):
+        for batch, positions in epoch_batches(graph, self.sampling, wanted, stream("evaluation", self.seed)):
             rows = forward(batch)[: batch.batch_size]
             if outputs is None:
-                outputs = rows.new_empty((len(nodes), *rows.shape[1:]))
+                outputs = rows.new_empty((len(wanted), *rows.shape[1:]))
             outputs.index_copy_(0, torch.from_numpy(positions).to(rows.device), rows)
         assert outputs is not None
         return outputs

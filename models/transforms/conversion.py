@@ -52,6 +52,8 @@ def _array(name: str, value: Any) -> Any:
     """A copy as a NumPy array, or as a SciPy matrix of the same layout."""
     if isinstance(value, np.ndarray | np.number | int | float) and np.asarray(value).dtype.kind in "biuf":
         return np.array(value)
+    if hasattr(value, "to_torch_sparse_csr_tensor"):  # `ToSparseTensor`'s, where torch_sparse is installed
+        value = value.to_torch_sparse_csr_tensor()
     if not isinstance(value, Tensor):
         raise InputError(
             f"data.{name} is a {type(value).__name__}, and only tensors and numbers reach a model. "

@@ -7,7 +7,7 @@ from nodebench.models.base import OPTIMISER_GRID, Count, Hops, Rate, Settings, S
 from nodebench.models.ops import PreparedGraph, polynomial
 from nodebench.models.registry import register
 
-from .mlp import OnPerceptron, Perceptron
+from .mlp import OnPerceptron
 
 
 def ppr_weights(alpha: float, hops: int) -> Tensor:
@@ -32,8 +32,7 @@ class APPNP(OnPerceptron):
         alpha: Share = 0.1,
         dropout: Rate = 0.5,
     ) -> None:
-        super().__init__()
-        self.mlp = Perceptron(in_channels, hidden, out_channels, dropout)
+        super().__init__(in_channels, out_channels, hidden, dropout)
         self.register_buffer("gamma", ppr_weights(alpha, hops))
 
     @staticmethod

@@ -1,6 +1,6 @@
 """Boosted trees on aggregated features, as in GraphLand's baselines, with scikit-learn in place of LightGBM."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -13,19 +13,8 @@ from nodebench.models.ops.kernels import csr
 from nodebench.models.registry import register
 
 ROUNDS_PER_EPOCH = 20
-BINS_IN_ALL = (
-    100_000  # the time goes into histograms, so thousands of features get fewer bins each than the usual 255
-)
+BINS_IN_ALL = 100_000  # the time goes into histograms, so thousands of features get fewer than 255 bins each
 NEVER = -20.0  # the logit of a class or a label that no training node has
-
-
-class Booster(NamedTuple):
-    """A scikit-learn estimator, the training rows and labels that it learns from, and the outputs that it gives."""
-
-    estimator: Any
-    rows: np.ndarray
-    labels: np.ndarray
-    outputs: list[int]
 
 
 @register("boosted-trees")
@@ -65,7 +54,7 @@ class BoostedTrees(GraphModel):
             "random_state": int(torch.randint(2**31, ())),
         }
         self.out_channels, self.leaf_size = out_channels, leaf_size
-        self.boosters: list[Booster] | None = None
+        self.boosters: list[tuple[Any, np.ndarray, np.ndarray, list[int]]] = []  # estimator, x, y, outputs
         self.forest = np.empty((0, 6))  # as `loops.forest_sums` takes it
 
     def forward(self, graph: PreparedGraph, nodes: Tensor | None = None) -> Tensor:
@@ -74,20 +63,17 @@ class BoostedTrees(GraphModel):
         x = aggregated(graph) if nodes is None else aggregated(graph)[nodes.cpu().numpy()]
         return torch.tensor(loops.forest_sums(self.forest, x, self.out_channels), device=graph.device).float()
 
-    def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
-        return self(graph, nodes)
+    predict = forward
 
     def loss(self, graph: PreparedGraph, nodes: Tensor, labels: Tensor) -> Tensor:
         from threadpoolctl import threadpool_limits
 
-        if self.boosters is None:
+        if not self.boosters:
             self.start(aggregated(graph)[nodes.cpu().numpy()], labels.cpu().numpy())
-        trees = [stump(output, value) for output, value in self.constants.items()]
-        for estimator, rows, y, outputs in self.boosters or ():
+        trees = [stump(output, value) for output, value in enumerate(self.constants)]
+        for estimator, x, y, outputs in self.boosters:
             with threadpool_limits(torch.get_num_threads()):
-                estimator.set_params(max_iter=getattr(estimator, "n_iter_", 0) + ROUNDS_PER_EPOCH).fit(
-                    rows, y
-                )
+                estimator.set_params(max_iter=self.current_epoch * ROUNDS_PER_EPOCH).fit(x, y)
             trees += trees_of(estimator, self.features, outputs)
         self.forest = np.concatenate(trees)
         return super().loss(graph, nodes, labels)
@@ -98,31 +84,27 @@ class BoostedTrees(GraphModel):
 
         self.options["min_samples_leaf"] = leaf_size = min(self.leaf_size, max(1, len(x) // 10))
         self.features = splittable(x, leaf_size)
-        self.boosters, self.constants = [], dict.fromkeys(range(self.out_channels), NEVER)
         self.options["max_bins"] = int(np.clip(BINS_IN_ALL // len(self.features), 15, 255))
         is_regression = self.run_target.kind == "regression"
         kind = HistGradientBoostingRegressor if is_regression else HistGradientBoostingClassifier
+        self.constants = np.full(self.out_channels, 0.0 if is_regression else NEVER)
         for column, labels in enumerate(y.reshape(len(y), -1).T):
             known = ~np.isnan(labels)
-            values, outputs = np.unique(labels[known]), [column]
-            if self.run_target.kind == "class":
-                self.constants |= dict.fromkeys(values.tolist(), 0.0)
-                outputs = values.tolist()[1:] if len(values) == 2 else values.tolist()  # two share one tree
-            elif len(values) > 1 or is_regression:
-                self.constants[column] = float(values[0]) if len(values) == 1 else 0.0
-            elif values.any():
-                self.constants[column] = -NEVER
+            values = np.unique(labels[known]).tolist()
+            outputs = values if self.run_target.kind == "class" else [column]
             if len(values) > 1:
+                self.constants[outputs] = 0
                 estimator = kind(**self.options, early_stopping=False, warm_start=True)
-                self.boosters.append(
-                    Booster(estimator, x[np.ix_(known, self.features)], labels[known], outputs)
-                )
+                outputs = outputs[1:] if len(outputs) == 2 else outputs  # two classes share one tree
+                self.boosters.append((estimator, x[np.ix_(known, self.features)], labels[known], outputs))
+            elif any(values) or self.run_target.kind == "class":
+                self.constants[outputs] = values[0] if is_regression else -NEVER
 
     def get_extra_state(self) -> Tensor:
         return torch.from_numpy(self.forest)
 
     def set_extra_state(self, state: Tensor) -> None:
-        self.forest = state.numpy()
+        self.forest = state.cpu().numpy()
 
 
 def aggregated(graph: PreparedGraph) -> np.ndarray:

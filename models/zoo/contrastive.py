@@ -13,24 +13,20 @@ from torch import Tensor, nn
 from torch.nn.functional import elu, logsigmoid, normalize
 
 from nodebench.models import ops
-from nodebench.models.base import Count, Decay, GraphModel, Positive, Rate
+from nodebench.models.base import Classified, Count, Decay, Positive, Rate
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
 
-class FrozenEncoder(GraphModel):
+class FrozenEncoder(Classified):
     """Logistic regression on `embed`, which `pretrain` learns without labels and then freezes."""
 
     batch_kinds = ()
-    classifier: Linear
     _embedded: tuple[PreparedGraph, Tensor] | None = None
 
     def freeze(self, encoder: nn.Module) -> None:
         encoder.requires_grad_(False).zero_grad()
         self._embedded = None
-
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        return self.classifier(self.embed(graph))
 
     def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
         """Logits of some nodes. The encoder is frozen, so the epochs on one graph share its output."""

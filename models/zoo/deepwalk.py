@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import logsigmoid, normalize
 
-from nodebench.models.base import Count, GraphModel, Positive
+from nodebench.models.base import Classified, Count, Positive
 from nodebench.models.ops import Linear, PreparedGraph, linear
 from nodebench.models.registry import register
 
@@ -17,7 +17,7 @@ NOISE_NODES = 64  # drawn once a step and shared by its walks, so that the negat
 
 
 @register("deepwalk")
-class DeepWalk(GraphModel):
+class DeepWalk(Classified):
     """Skip-gram embeddings of random walks, then logistic regression. It never reads the features.
 
     The embeddings belong to the training graph, so edges that change later have no effect.
@@ -81,9 +81,6 @@ class DeepWalk(GraphModel):
 
     def embed(self, graph: PreparedGraph) -> Tensor:
         return self.embeddings
-
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        return self.classifier(self.embeddings)
 
     def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
         return self.classifier(self.embeddings[nodes])

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from nodebench.models import ops
-from nodebench.models.base import Count, GraphModel, Rate, Share
+from nodebench.models.base import Classified, Count, Rate, Share
 from nodebench.models.ops import Linear, PreparedGraph, SparseMatrix
 from nodebench.models.registry import register
 
 
 @register("dir-gnn")
-class DirGNN(GraphModel):
+class DirGNN(Classified):
     """H ← unit(ReLU(α lin(B H) + (1 − α) lin′(Bᵀ H))), with B = D_out^-½ A D_in^-½. The layers' maximum is classified.
 
     Args:
@@ -65,9 +65,6 @@ class DirGNN(GraphModel):
             h = normalize(ops.dropout(z.relu(), self.dropout, self.training))
             outputs.append(h)
         return torch.stack(outputs).amax(dim=0)
-
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        return self.classifier(self.embed(graph))
 
 
 def out_in_normalized(a: sp.sparray) -> sp.sparray:

@@ -5,13 +5,13 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from nodebench.models import ops
-from nodebench.models.base import Count, Decay, GraphModel, Hops, ParameterGroup, Positive, Rate
+from nodebench.models.base import Classified, Count, Decay, Hops, Positive, Rate
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
 
 @register("fsgnn")
-class FSGNN(GraphModel):
+class FSGNN(Classified):
     """A linear classifier on ReLU(‖ⱼ softmax(γ)ⱼ unit(Fⱼ Wⱼ + bⱼ)), where the Fⱼ are X, and SᵏX and ÂᵏX for k = 1..K.
 
     S is Â without loops. In a directed graph, a node gathers from the nodes that it points to.
@@ -39,10 +39,11 @@ class FSGNN(GraphModel):
         self.linears = nn.ModuleList(Linear(in_channels, hidden) for _ in range(2 * hops + 1))
         self.gamma = nn.Parameter(torch.ones(2 * hops + 1))
         self.classifier = Linear((2 * hops + 1) * hidden, out_channels)
-        self.dropout = dropout
-        self.gamma_lr = gamma_lr
-        self.gamma_decay = gamma_decay
-        self.classifier_decay = classifier_decay
+        self.last_dropout = dropout
+        self.group_options = {
+            "classifier": {"weight_decay": classifier_decay},
+            "gamma": {"lr": gamma_lr, "weight_decay": gamma_decay},
+        }
 
     def embed(self, graph: PreparedGraph) -> Tensor:
         matrices = (graph.reversed.adjacency, graph.reversed.loopless_adjacency)
@@ -53,13 +54,3 @@ class FSGNN(GraphModel):
                 h = matrices[j % 2] @ h
             parts.append(share * normalize(h + linear.get_parameter("bias")))
         return torch.cat(parts, dim=1).relu_()
-
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        return self.classifier(ops.dropout(self.embed(graph), self.dropout, self.training))
-
-    def parameter_groups(self) -> list[ParameterGroup]:
-        return [
-            {"params": list(self.linears.parameters())},
-            {"params": list(self.classifier.parameters()), "weight_decay": self.classifier_decay},
-            {"params": [self.gamma], "lr": self.gamma_lr, "weight_decay": self.gamma_decay},
-        ]

@@ -39,17 +39,19 @@ class GCN(Layered):
     ) -> None:
         super().__init__(layers)
         widths = [in_channels, *[hidden] * (layers - 1), out_channels]
-        self.layers = nn.ModuleList(GCNLayer(*sizes) for sizes in pairwise(widths))
+        self.layers = self.stack(widths)
         self.norms = nn.ModuleList(NORMS[norm](hidden) for _ in range(layers - 1))
         self.needs_all_rows = norm == "batch"
         self.dropout, self.input_dropout = dropout, input_dropout
         self.only_spreads_x = not input_dropout
 
+    def stack(self, widths: list[int]) -> nn.ModuleList | list[nn.Module]:
+        return nn.ModuleList(GCNLayer(*sizes) for sizes in pairwise(widths))
+
     @staticmethod
     def unused_settings(settings: Settings) -> dict[str, str]:
-        return (
-            dict.fromkeys(["hidden", "dropout", "norm"], "with one layer") if settings["layers"] == 1 else {}
-        )
+        between_layers = ["hidden", "dropout", "norm"] if settings.get("layers") == 1 else []
+        return dict.fromkeys(between_layers, "with one layer")
 
     def layer(self, number: int, hop: Hop, h: Features) -> Tensor:
         if number == 0:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import Count, Decay, GraphModel, ParameterGroup, Positive, Rate, Share
+from nodebench.models.base import Count, Decay, GraphModel, Positive, Rate, Share
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
@@ -45,7 +45,7 @@ class GCNII(GraphModel):
         self.alpha = alpha
         self.lam = lam
         self.dropout = dropout
-        self.layer_decay = layer_decay
+        self.group_options = {} if layer_decay is None else {"layers": {"weight_decay": layer_decay}}
 
     def embed(self, graph: PreparedGraph) -> Tensor:
         h = self.first(ops.dropout(graph.x, self.dropout, self.training)).relu()
@@ -58,8 +58,3 @@ class GCNII(GraphModel):
 
     def forward(self, graph: PreparedGraph) -> Tensor:
         return self.last(ops.dropout(self.embed(graph), self.dropout, self.training))
-
-    def parameter_groups(self) -> list[ParameterGroup]:
-        own_decay = {} if self.layer_decay is None else {"weight_decay": self.layer_decay}
-        ends = [*self.first.parameters(), *self.last.parameters()]
-        return [{"params": ends}, {"params": list(self.layers.parameters()), **own_decay}]

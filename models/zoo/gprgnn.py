@@ -7,12 +7,12 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import OPTIMISER_GRID, Count, Hops, ParameterGroup, Rate, Settings
+from nodebench.models.base import OPTIMISER_GRID, Count, Hops, Rate, Settings
 from nodebench.models.ops import PreparedGraph
 from nodebench.models.registry import register
 
 from .appnp import ppr_weights
-from .mlp import OnPerceptron, Perceptron
+from .mlp import OnPerceptron
 
 Init = Literal["ppr", "nppr", "random", "step"]
 GRID = OPTIMISER_GRID | {"propagation_dropout": [0.5, 0.7]}
@@ -33,6 +33,7 @@ class GPRGNN(OnPerceptron):
         GRID | {"init": ["ppr"], "alpha": [0.1, 0.2, 0.5, 0.9, 1.0, 0.0]},
         GRID | {"init": ["random"]},
     ]
+    group_options = {"gamma": {"weight_decay": 0.0}}
     cost = 1.5
 
     def __init__(
@@ -48,8 +49,7 @@ class GPRGNN(OnPerceptron):
         dropout: Rate = 0.5,
         propagation_dropout: Rate = 0.5,
     ) -> None:
-        super().__init__()
-        self.mlp = Perceptron(in_channels, hidden, out_channels, dropout)
+        super().__init__(in_channels, out_channels, hidden, dropout)
         start = initial_gamma(init, hops, alpha, step) if gamma is None else gamma
         self.gamma = nn.Parameter(torch.as_tensor(start, dtype=torch.float32))
         self.propagation_dropout = propagation_dropout
@@ -76,9 +76,6 @@ class GPRGNN(OnPerceptron):
     def forward(self, graph: PreparedGraph) -> Tensor:
         h = ops.dropout(self.mlp(graph.x), self.propagation_dropout, self.training)
         return ops.polynomial(graph.adjacency, self.gamma, h)
-
-    def parameter_groups(self) -> list[ParameterGroup]:
-        return [{"params": list(self.mlp.parameters())}, {"params": [self.gamma], "weight_decay": 0.0}]
 
     def diagnostics(self) -> dict[str, Tensor]:
         return {"gamma": self.gamma}

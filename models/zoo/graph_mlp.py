@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from nodebench.models import ops
-from nodebench.models.base import Count, GraphModel, Rate, Settings
+from nodebench.models.base import Classified, Count, Rate, Settings
 from nodebench.models.ops import Features, Linear, PreparedGraph, SparseMatrix
 from nodebench.models.registry import register
 
 
 @register("graph-mlp")
-class GraphMLP(GraphModel):
+class GraphMLP(Classified):
     """An MLP that sees the edges only through a contrastive loss, and predicts without them.
 
     Z = Dropout(LayerNorm(GELU(X W⁰))) W¹ and Y = Z W². The loss is cross-entropy + α · NContrast(Z).
@@ -80,9 +80,6 @@ class GraphMLP(GraphModel):
 
     def embed(self, graph: PreparedGraph) -> Tensor:
         return self.encode(graph.x, graph.undirected.adjacency if self.propagate else None)
-
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        return self.classifier(self.embed(graph))
 
     def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
         if self.propagate:

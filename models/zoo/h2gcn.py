@@ -9,14 +9,13 @@ from pydantic import Field
 from torch import Tensor
 
 from nodebench.datasets.edges import Edges
-from nodebench.models import ops
-from nodebench.models.base import Count, GraphModel, Rate
+from nodebench.models.base import Classified, Count, Rate
 from nodebench.models.ops import Linear, PreparedGraph, SparseMatrix
 from nodebench.models.registry import register
 
 
 @register("h2gcn")
-class H2GCN(GraphModel):
+class H2GCN(Classified):
     """R₀ = ReLU(X W) and Rₖ = [S₁ Rₖ₋₁ ‖ S₂ Rₖ₋₁], all classified side by side. Sᵢ joins nodes exactly i hops apart.
 
     S₂ can have most pairs of nodes, hence the limit on them.
@@ -42,7 +41,7 @@ class H2GCN(GraphModel):
         super().__init__()
         self.embedding = Linear(in_channels, hidden, bias=False, init="glorot")
         self.classifier = Linear((2 ** (rounds + 1) - 1) * hidden, out_channels, bias=False, init="glorot")
-        self.rounds, self.relu, self.dropout = rounds, relu, dropout
+        self.rounds, self.relu, self.last_dropout = rounds, relu, dropout
 
     def embed(self, graph: PreparedGraph) -> Tensor:
         rings = graph.cached("h2gcn", lambda: one_and_two_hops(graph.undirected))
@@ -51,9 +50,6 @@ class H2GCN(GraphModel):
         for _ in range(self.rounds):
             r.append(torch.cat([ring @ r[-1] for ring in rings], dim=1))
         return torch.cat(r, dim=1)
-
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        return self.classifier(ops.dropout(self.embed(graph), self.dropout, self.training))
 
 
 def one_and_two_hops(graph: PreparedGraph) -> list[SparseMatrix]:

@@ -12,7 +12,7 @@ from nodebench.models.base import Count, GraphModel, Positive, Rate, Share
 from nodebench.models.ops import PreparedGraph
 from nodebench.models.registry import register
 
-from .mlp import OnPerceptron, Perceptron
+from .mlp import OnPerceptron
 
 LARGEST_AUTOSCALE = 1000  # a larger factor, as where no error has arrived, becomes 1
 
@@ -89,8 +89,7 @@ class CorrectAndSmooth(OnPerceptron):
         steps: Count = 50,
         scale: Literal["auto"] | Positive = "auto",
     ) -> None:
-        super().__init__()
-        self.mlp = Perceptron(in_channels, hidden, out_channels, dropout)
+        super().__init__(in_channels, out_channels, hidden, dropout)
         self.register_buffer("y", torch.zeros(num_nodes, out_channels))
         self.correct_alpha = correct_alpha
         self.smooth_alpha = smooth_alpha

@@ -1,7 +1,7 @@
 """LanczosNet and AdaLanczosNet: Liao et al. 2019, arXiv 1901.01484."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, ClassVar
 
 import torch
 from pydantic import Field
@@ -43,27 +43,19 @@ class MultiScaleLayer(nn.Module):
         return long + short + self.bias
 
 
-def filter_network(width: int, hidden: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width))
+Diffusion = tuple[
+    SparseMatrix, Tensor, list[Tensor]
+]  # the short scales' S, a basis Q, and each layer's filters in it
 
 
-def two_layers(
-    in_channels: int, hidden: int, out_channels: int, short: Sequence[int], long: int
-) -> nn.Module:
-    first = MultiScaleLayer(in_channels, hidden, short, long)
-    return nn.ModuleDict({"first": first, "second": MultiScaleLayer(hidden, out_channels, short, long)})
+@register("lanczosnet")
+class LanczosNet(GraphModel):
+    """Short diffusions by powers of Â, and long ones by learnt functions of its Ritz values.
 
-
-class Diffusion(NamedTuple):
-    """The short scales' S, and for the long ones a basis Q and each layer's filters in it."""
-
-    s: SparseMatrix
-    q: Tensor
-    filters: list[Tensor]
-
-
-class MultiScale(GraphModel):
-    """Two multi-scale layers, on a subclass's `diffusion`."""
+    Args:
+        short, long: the scales, as powers of Â.
+        steps: Lanczos steps, and so the number of Ritz pairs.
+    """
 
     train_defaults = {
         "epochs": 200,
@@ -74,37 +66,9 @@ class MultiScale(GraphModel):
     }
     search_space = [OPTIMISER_GRID | {"weight_decay": [5e-4, 5e-3]}]
     batch_kinds = ()
-    layers: Any
-    dropout: float
-    input_dropout: float
-
-    def diffusion(self, graph: PreparedGraph) -> Diffusion:
-        raise NotImplementedError
-
-    def hidden(self, x: Features, diffusion: Diffusion) -> Tensor:
-        s, q, filters = diffusion
-        return self.layers.first(ops.dropout(x, self.input_dropout, self.training), s, q, filters[0]).relu()
-
-    def embed(self, graph: PreparedGraph) -> Tensor:
-        return self.hidden(graph.x, self.diffusion(graph))
-
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        s, q, filters = diffusion = self.diffusion(graph)
-        h = ops.dropout(self.hidden(graph.x, diffusion), self.dropout, self.training)
-        return self.layers.second(h, s, q, filters[1])
-
-
-@register("lanczosnet")
-class LanczosNet(MultiScale):
-    """Short diffusions by powers of Â, and long ones by learnt functions of its Ritz values.
-
-    Args:
-        short, long: the scales, as powers of Â.
-        steps: Lanczos steps, and so the number of Ritz pairs.
-    """
-
     cost = 6.0
-    ignores = ("direction",)
+    ignores: ClassVar[tuple[str, ...]] = ("direction",)
+    filters_whole_matrices = False
 
     def __init__(
         self,
@@ -119,8 +83,14 @@ class LanczosNet(MultiScale):
         input_dropout: Rate = 0.5,
     ) -> None:
         super().__init__()
-        self.layers = two_layers(in_channels, hidden, out_channels, short, len(long))
-        self.filters = nn.ModuleList(filter_network(len(long), filter_hidden) for _ in range(2))
+        first = MultiScaleLayer(in_channels, hidden, short, len(long))
+        second = MultiScaleLayer(hidden, out_channels, short, len(long))
+        self.layers = nn.ModuleDict({"first": first, "second": second})
+        width = len(long) * (steps**2 if self.filters_whole_matrices else 1)
+        self.filters = nn.ModuleList(
+            nn.Sequential(nn.Linear(width, filter_hidden), nn.ReLU(), nn.Linear(filter_hidden, width))
+            for _ in self.layers
+        )
         self.long = long
         self.steps = steps
         self.dropout, self.input_dropout = dropout, input_dropout
@@ -129,7 +99,17 @@ class LanczosNet(MultiScale):
         graph = graph.undirected
         values, vectors = graph.cached(("ritz", self.steps), lambda: ritz_pairs(graph.adjacency, self.steps))
         powers = torch.stack([values**scale for scale in self.long], dim=1)
-        return Diffusion(graph.adjacency, vectors, [f(powers).T.diag_embed() for f in self.filters])
+        return graph.adjacency, vectors, [f(powers).T.diag_embed() for f in self.filters]
+
+    def embed(self, graph: PreparedGraph, diffusion: Diffusion | None = None) -> Tensor:
+        s, q, filters = diffusion or self.diffusion(graph)
+        x = ops.dropout(graph.x, self.input_dropout, self.training)
+        return self.layers["first"](x, s, q, filters[0]).relu()
+
+    def forward(self, graph: PreparedGraph) -> Tensor:
+        s, q, filters = diffusion = self.diffusion(graph)
+        h = ops.dropout(self.embed(graph, diffusion), self.dropout, self.training)
+        return self.layers["second"](h, s, q, filters[1])
 
 
 def ritz_pairs(matrix: SparseMatrix, steps: int) -> tuple[Tensor, Tensor]:
@@ -139,7 +119,7 @@ def ritz_pairs(matrix: SparseMatrix, steps: int) -> tuple[Tensor, Tensor]:
 
 
 @register("adalanczosnet")
-class AdaLanczosNet(MultiScale):
+class AdaLanczosNet(LanczosNet):
     """LanczosNet on learnt edge weights exp(−‖f(xᵢ) − f(xⱼ)‖² / σ²), trained through the Lanczos algorithm.
 
     σ² is the mean of that squared distance over all pairs of nodes.
@@ -149,6 +129,7 @@ class AdaLanczosNet(MultiScale):
     revision = 2
     cost = 25.0
     ignores = ("direction", "weights")
+    filters_whole_matrices = True
 
     def __init__(
         self,
@@ -163,15 +144,10 @@ class AdaLanczosNet(MultiScale):
         dropout: Rate = 0.5,
         input_dropout: Rate = 0.5,
     ) -> None:
-        super().__init__()
-        self.kernel = nn.Sequential(
-            Linear(in_channels, kernel_hidden), nn.ReLU(), Linear(kernel_hidden, kernel_hidden)
-        )
-        self.layers = two_layers(in_channels, hidden, out_channels, short, len(long))
-        self.filters = nn.ModuleList(filter_network(len(long) * steps**2, filter_hidden) for _ in range(2))
-        self.long = long
-        self.steps = steps
-        self.dropout, self.input_dropout = dropout, input_dropout
+        f = nn.Sequential(Linear(in_channels, kernel_hidden), nn.ReLU(), Linear(kernel_hidden, kernel_hidden))
+        sizes = (in_channels, out_channels, hidden)
+        super().__init__(*sizes, short, long, steps, filter_hidden, dropout, input_dropout)
+        self.kernel = f
 
     def affinity(self, graph: PreparedGraph) -> SparseMatrix:
         """D^-1/2 W D^-1/2, where W holds the learnt weight of each edge and 1 for each self-loop."""
@@ -188,4 +164,4 @@ class AdaLanczosNet(MultiScale):
         q, t = ops.lanczos(s, self.steps)
         powers = torch.stack([t.matrix_power(scale) for scale in self.long])
         filters = [f(powers.flatten()).view(powers.shape) for f in self.filters]
-        return Diffusion(s, q, [(f + f.transpose(1, 2)) / 2 for f in filters])
+        return s, q, [(f + f.transpose(1, 2)) / 2 for f in filters]

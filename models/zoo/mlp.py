@@ -27,7 +27,9 @@ class Perceptron(nn.Module):
 class OnPerceptron(GraphModel):
     """A model that starts with a `Perceptron`. What follows works on its logits, so the embeddings know no edges."""
 
-    mlp: Perceptron
+    def __init__(self, in_channels: int, out_channels: int, hidden: Count = 64, dropout: Rate = 0.5) -> None:
+        super().__init__()
+        self.mlp = Perceptron(in_channels, hidden, out_channels, dropout)
 
     def embed(self, graph: PreparedGraph) -> Tensor:
         return self.mlp.hidden(graph.x)
@@ -42,10 +44,6 @@ class MLP(OnPerceptron):
     batch_kinds = KINDS
     depth = 0
     cost = 0.5
-
-    def __init__(self, in_channels: int, out_channels: int, hidden: Count = 64, dropout: Rate = 0.5) -> None:
-        super().__init__()
-        self.mlp = Perceptron(in_channels, hidden, out_channels, dropout)
 
     def forward(self, graph: PreparedGraph) -> Tensor:
         return self.mlp(graph.x)

@@ -14,20 +14,11 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import (
-    OPTIMISER_GRID,
-    Count,
-    Decay,
-    GraphModel,
-    ParameterGroup,
-    Positive,
-    Rate,
-    Settings,
-)
+from nodebench.models.base import OPTIMISER_GRID, Count, Decay, GraphModel, Positive, Rate, Settings
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
-from .mlp import OnPerceptron, Perceptron
+from .mlp import OnPerceptron
 
 Exponent = Annotated[float, Field(ge=-1)]
 
@@ -53,21 +44,17 @@ class BernNet(OnPerceptron):
         propagation_dropout: Rate = 0.5,
         theta_lr: Positive = 0.01,
     ) -> None:
-        super().__init__()
-        self.mlp = Perceptron(in_channels, hidden, out_channels, dropout)
+        super().__init__(in_channels, out_channels, hidden, dropout)
         self.theta = nn.Parameter(torch.ones(hops + 1))
         low, high = Polynomial([0.5, 0.5]), Polynomial([0.5, -0.5])  # (2I − L) / 2 and L / 2
         basis = [(math.comb(hops, k) * low ** (hops - k) * high**k).coef.tolist() for k in range(hops + 1)]
         self.register_buffer("basis", torch.tensor(basis))
-        self.propagation_dropout, self.theta_lr = propagation_dropout, theta_lr
+        self.propagation_dropout = propagation_dropout
+        self.group_options = {"theta": {"lr": theta_lr, "weight_decay": 0.0}}
 
     def forward(self, graph: PreparedGraph) -> Tensor:
         h = ops.dropout(self.mlp(graph.x), self.propagation_dropout, self.training)
         return ops.polynomial(graph.loopless_adjacency, self.theta.relu() @ self.basis, h)
-
-    def parameter_groups(self) -> list[ParameterGroup]:
-        theta = {"params": [self.theta], "weight_decay": 0.0, "lr": self.theta_lr}
-        return [{"params": list(self.mlp.parameters())}, theta]
 
 
 @register("chebnetii")
@@ -93,16 +80,14 @@ class ChebNetII(OnPerceptron):
         gamma_lr: Positive = 0.01,
         gamma_decay: Decay = 0.0,
     ) -> None:
-        super().__init__()
-        self.mlp = Perceptron(in_channels, hidden, out_channels, dropout)
+        super().__init__(in_channels, out_channels, hidden, dropout)
         self.gamma = nn.Parameter(torch.ones(hops + 1))
         k = torch.arange(hops + 1, dtype=torch.float64)
         angles = (hops - k + 0.5) * math.pi / (hops + 1)  # Tₖ(cos θ) = cos kθ
         scale = torch.where(k == 0, 1, 2) / (hops + 1)
         self.register_buffer("interpolation", (scale[:, None] * torch.outer(k, angles).cos()).float())
         self.propagation_dropout = propagation_dropout
-        self.gamma_lr = gamma_lr
-        self.gamma_decay = gamma_decay
+        self.group_options = {"gamma": {"lr": gamma_lr, "weight_decay": gamma_decay}}
 
     def forward(self, graph: PreparedGraph) -> Tensor:
         s = graph.loopless_adjacency
@@ -111,10 +96,6 @@ class ChebNetII(OnPerceptron):
         while len(t) < len(self.gamma):
             t.append(-2 * (s @ t[-1]) - t[-2])
         return torch.tensordot(self.interpolation @ self.gamma.relu(), torch.stack(t), dims=1)
-
-    def parameter_groups(self) -> list[ParameterGroup]:
-        gamma = {"params": [self.gamma], "lr": self.gamma_lr, "weight_decay": self.gamma_decay}
-        return [{"params": list(self.mlp.parameters())}, gamma]
 
 
 @register("jacobiconv")
@@ -158,8 +139,10 @@ class JacobiConv(GraphModel):
         self.c = c
         self.dropout = dropout
         self.propagation_dropout = propagation_dropout
-        self.eta_options = {"lr": eta_lr, "weight_decay": eta_decay}
-        self.filter_options = {"lr": filter_lr, "weight_decay": filter_decay}
+        self.group_options = {
+            "eta": {"lr": eta_lr, "weight_decay": eta_decay},
+            "filters": {"lr": filter_lr, "weight_decay": filter_decay},
+        }
 
     @staticmethod
     def check_settings(settings: Settings) -> None:
@@ -179,10 +162,3 @@ class JacobiConv(GraphModel):
             step = m * (m - 1) * (m - 2) / q * (s @ p[-1]) - (m - 1) * (a * a - b * b) / q * p[-1]
             p.append(g[k - 1] * (step - g[k - 2] * (2 * m * (k + a - 1) * (k + b - 1) / q) * p[-2]))
         return (self.filters * torch.stack(p)).sum(dim=0)
-
-    def parameter_groups(self) -> list[ParameterGroup]:
-        return [
-            {"params": list(self.linear.parameters())},
-            {"params": [self.eta], **self.eta_options},
-            {"params": [self.filters], **self.filter_options},
-        ]

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import Count, GraphModel, Rate
+from nodebench.models.base import Classified, Count, Rate
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
@@ -45,7 +45,7 @@ class GlobalLayer(PolynomialLayer):
 
 
 @register("polynormer")
-class Polynormer(GraphModel):
+class Polynormer(Classified):
     """The sum of local attention layers and, after `local_epochs`, global ones on top with a classifier of their own.
 
     The second stage starts from the first one's best weights.
@@ -109,11 +109,9 @@ class Polynormer(GraphModel):
             h = ops.dropout(self.out(layer(h, self.heads)).relu(), self.dropout, self.training)
         return h
 
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        classifier = (
-            self.local_classifier if self.current_epoch <= self.local_epochs else self.global_classifier
-        )
-        return classifier(self.embed(graph))
+    @property
+    def classifier(self) -> nn.Module:  # type: ignore[override]
+        return self.local_classifier if self.current_epoch <= self.local_epochs else self.global_classifier
 
     def get_extra_state(self) -> Tensor:
         """The epoch, so that the best epoch's weights come back with their stage."""

@@ -4,31 +4,31 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from nodebench.models.base import NORMS, Count, Layered, Norm, Rate, Settings
-from nodebench.models.ops import Features, Hop, Linear, SparseMatrix
+from nodebench.models.base import Count, Norm, Rate
+from nodebench.models.ops import Features, Hop, Linear
 from nodebench.models.registry import register
+
+from .gcn import GCN
 
 
 class SAGELayer(nn.Module):
-    """hᵢ W₁ + meanⱼ hⱼ W₂ + b."""
+    """hᵢ W₁ + meanⱼ hⱼ W₂ + b. A `looped` mean takes in the node itself."""
 
-    def __init__(self, in_channels: int, out_channels: int) -> None:
+    def __init__(self, in_channels: int, out_channels: int, looped: bool = False) -> None:
         super().__init__()
         self.own = Linear(in_channels, out_channels)
         self.neighbours = Linear(in_channels, out_channels, bias=False)
+        self.looped = looped
 
     def forward(self, hop: Hop, h: Features) -> Tensor:
-        return hop.own_and_spread(self.mean(hop), h, self.own, self.neighbours)
-
-    def mean(self, hop: Hop) -> SparseMatrix:
-        return hop.neighbour_mean
+        mean = hop.random_walk if self.looped else hop.neighbour_mean
+        return hop.own_and_spread(mean, h, self.own, self.neighbours)
 
 
 @register("sage")
-class SAGE(Layered):
+class SAGE(GCN):
     """GraphSAGE layers, with a ReLU and dropout between them."""
 
-    only_spreads_x = True
     cost = 1.5
 
     def __init__(
@@ -41,26 +41,14 @@ class SAGE(Layered):
         layers: Count = 2,
         norm: Norm = "none",
     ) -> None:
-        super().__init__(layers)
-        widths = [in_channels, *[hidden] * (layers - 1), out_channels]
-        self.layers = [SAGELayer(*sizes) for sizes in pairwise(widths)]
-        names = ["first", "second", *(f"layer{number}" for number in range(3, layers + 1))]
-        for name, layer in zip(names, self.layers, strict=False):  # the names of saved weights
-            self.add_module(name, layer)
-        self.norms = nn.ModuleList(NORMS[norm](hidden) for _ in range(layers - 1))
-        self.needs_all_rows = norm == "batch"
-        self.dropout = dropout
+        super().__init__(in_channels, out_channels, hidden, layers, dropout, norm=norm)
 
-    @staticmethod
-    def unused_settings(settings: Settings) -> dict[str, str]:
-        return (
-            dict.fromkeys(["hidden", "dropout", "norm"], "with one layer")
-            if settings.get("layers") == 1
-            else {}
-        )
-
-    def layer(self, number: int, hop: Hop, h: Features) -> Tensor:
-        z = self.layers[number](hop, h)
-        if number == len(self.layers) - 1:
-            return z
-        return hop.relu_dropout_(self.norms[number](z), self.dropout, self.training)
+    def stack(self, widths: list[int]) -> list[nn.Module]:
+        names = [
+            "first",
+            "second",
+            *(f"layer{number}" for number in range(3, len(widths))),
+        ]  # as they are saved
+        for name, sizes in zip(names, pairwise(widths), strict=False):
+            self.add_module(name, SAGELayer(*sizes))
+        return list(self.children())

@@ -23,22 +23,17 @@ class SGC(GraphModel):
 
     def forward(self, graph: PreparedGraph) -> Tensor:
         if _smoothed_once(graph):
-            return self.linear(self.smoothed_x(graph))
-        return self.smooth(graph, graph.x @ self.linear.weight) + self.linear.get_parameter("bias")
+            return self.linear(graph.powers((self.hops,))[0])
+        h = graph.x @ self.linear.weight
+        for _ in range(self.hops):
+            h = graph.adjacency @ h
+        return h + self.linear.get_parameter("bias")
 
     def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
         if _smoothed_once(graph):
-            x = graph.cached_for(nodes, ("sgc", self.hops), lambda: self.smoothed_x(graph)[nodes])
+            x = graph.cached_for(nodes, ("sgc", self.hops), lambda: graph.powers((self.hops,))[0][nodes])
             return self.linear(x)
         return super().predict(graph, nodes)
-
-    def smoothed_x(self, graph: PreparedGraph) -> Tensor:
-        return graph.powers((self.hops,))[0]
-
-    def smooth(self, graph: PreparedGraph, h: Tensor) -> Tensor:
-        for _ in range(self.hops):
-            h = graph.adjacency @ h
-        return h
 
 
 def _smoothed_once(graph: PreparedGraph) -> bool:

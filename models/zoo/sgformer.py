@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from nodebench.models import ops
-from nodebench.models.base import Count, Decay, GraphModel, ParameterGroup, Rate, Share
+from nodebench.models.base import Classified, Count, Decay, Rate, Share
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
@@ -12,7 +12,7 @@ from .gcn import GCN
 
 
 @register("sgformer")
-class SGFormer(GraphModel):
+class SGFormer(Classified):
     """A linear classifier on w GCN(X) + (1 − w) T, where T is one layer of linear attention over all nodes.
 
     T = (N Z + Q Kᵀ Z) / (N + Q Kᵀ 1), with Q and K each divided by its Frobenius norm.
@@ -47,7 +47,10 @@ class SGFormer(GraphModel):
         self.embedding = Linear(in_channels, hidden)
         self.query, self.key = Linear(hidden, hidden), Linear(hidden, hidden)
         self.graph_weight, self.residual = graph_weight, residual
-        self.attention_dropout, self.attention_decay = attention_dropout, attention_decay
+        self.attention_dropout = attention_dropout
+        self.group_options = {
+            part: {"weight_decay": attention_decay} for part in ("embedding", "query", "key")
+        }
 
     def embed(self, graph: PreparedGraph) -> Tensor:
         z = ops.dropout(self.embedding(graph.x).relu(), self.attention_dropout, self.training)
@@ -55,11 +58,3 @@ class SGFormer(GraphModel):
         t = (len(z) * z + q @ (k.T @ z)) / (len(z) + q @ k.sum(dim=0))[:, None]
         t = ops.dropout((t + z) / 2 if self.residual else t, self.attention_dropout, self.training)
         return torch.lerp(t, self.gcn(graph), self.graph_weight)
-
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        return self.classifier(self.embed(graph))
-
-    def parameter_groups(self) -> list[ParameterGroup]:
-        attention = [p for part in (self.embedding, self.query, self.key) for p in part.parameters()]
-        rest = [*self.gcn.parameters(), *self.classifier.parameters()]
-        return [{"params": rest}, {"params": attention, "weight_decay": self.attention_decay}]

@@ -1,6 +1,5 @@
 """SIGN: Frasca et al. 2020, arXiv 2004.11198, with powers of Â as its operators."""
 
-from itertools import chain
 from typing import Literal
 
 import torch
@@ -49,43 +48,27 @@ class SIGN(GraphModel):
         self.classifier = nn.ModuleList(map(Linear, widths[:-1], widths[1:]))
         new_activation = nn.PReLU if activation == "prelu" else nn.ReLU
         self.activations = nn.ModuleList(new_activation() for _ in range(layers))
-
-        def further_layers() -> nn.Module:
-            parts = (
-                (new_activation(), nn.Dropout(dropout), Linear(hidden, hidden)) for _ in range(hop_layers - 1)
-            )
-            return nn.Sequential(*chain.from_iterable(parts))
-
-        self.further = nn.ModuleList(further_layers() for _ in self.thetas)
-        self.hops = hops
-        self.matrix = "adjacency" if operator == "gcn" else "neighbour_mean"
+        self.further = nn.ModuleList(nn.Sequential() for _ in self.thetas)  # the later layers of each Θ
+        for further in self.further:
+            for _ in range(hop_layers - 1):
+                further.extend([new_activation(), nn.Dropout(dropout), Linear(hidden, hidden)])
+        self.powers = (tuple(range(hops + 1)), "adjacency" if operator == "gcn" else "neighbour_mean")
         self.dropout = dropout
         self.input_dropout = input_dropout
 
-    def embed(self, graph: PreparedGraph) -> Tensor:
-        return self.hidden(self.diffused(graph))
-
-    def forward(self, graph: PreparedGraph) -> Tensor:
-        return self.classify(self.diffused(graph))
-
-    def predict(self, graph: PreparedGraph, nodes: Tensor) -> Tensor:
-        key = ("sign", self.hops, self.matrix)
-        return self.classify(graph.cached_for(nodes, key, lambda: [x[nodes] for x in self.diffused(graph)]))
-
-    def diffused(self, graph: PreparedGraph) -> list[Tensor]:
-        """X, ÂX, ..., ÂᴷX. They are kept with the graph, so a perturbed one has its own."""
-        return graph.powers(tuple(range(self.hops + 1)), self.matrix)
-
-    def hidden(self, hops: list[Tensor]) -> Tensor:
+    def embed(self, graph: PreparedGraph, nodes: Tensor | None = None) -> Tensor:
+        hops = graph.powers(*self.powers)
+        if nodes is not None:
+            hops = graph.cached_for(nodes, ("sign", self.powers), lambda: [x[nodes] for x in hops])
         inputs = (ops.dropout(x, self.input_dropout, self.training) for x in hops)
-        parts = [
-            further(theta(x)) for theta, further, x in zip(self.thetas, self.further, inputs, strict=True)
-        ]
+        parts = zip(self.thetas, self.further, inputs, strict=True)
         first, *later = self.activations
-        h = first(torch.cat(parts, dim=1))
+        h = first(torch.cat([further(theta(x)) for theta, further, x in parts], dim=1))
         for layer, activation in zip(self.classifier, later, strict=False):
             h = activation(layer(ops.dropout(h, self.dropout, self.training)))
         return h
 
-    def classify(self, hops: list[Tensor]) -> Tensor:
-        return self.classifier[-1](ops.dropout(self.hidden(hops), self.dropout, self.training))
+    def forward(self, graph: PreparedGraph, nodes: Tensor | None = None) -> Tensor:
+        return self.classifier[-1](ops.dropout(self.embed(graph, nodes), self.dropout, self.training))
+
+    predict = forward

@@ -7,7 +7,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from nodebench.models.base import NORMS, Count, Layered, Norm, Rate
-from nodebench.models.ops import Features, Hop, Linear, SparseMatrix
+from nodebench.models.ops import Features, Hop, Linear
 from nodebench.models.registry import register
 
 from .gat import GATLayer
@@ -63,13 +63,6 @@ class TunedGNN(Layered):
         return self.classifier(h)
 
 
-class LoopedSAGELayer(SAGELayer):
-    """A GraphSAGE layer whose mean takes in the node itself, besides its own weight."""
-
-    def mean(self, hop: Hop) -> SparseMatrix:
-        return hop.random_walk
-
-
 @register("gcn-tuned")
 class GCNTuned(TunedGNN):
     """GCN layers with normalisation and learnt residuals."""
@@ -82,7 +75,7 @@ class GCNTuned(TunedGNN):
 class SAGETuned(TunedGNN):
     """GraphSAGE layers with normalisation and learnt residuals."""
 
-    convolution = LoopedSAGELayer
+    convolution = staticmethod(partial(SAGELayer, looped=True))
     cost = 7.0
 
 

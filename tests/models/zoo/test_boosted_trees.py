@@ -24,7 +24,8 @@ def outputs_after_two_epochs(graph, kind, labels):
     model = create("boosted-trees", 12, 3, **SETTINGS)
     model.run_target = TARGETS[kind](("a", "b", "c"))
     model.supervised_loss = lambda outputs, labels: outputs.sum()
-    for _ in range(2):
+    for epoch in (1, 2):
+        model.current_epoch = epoch
         model.loss(graph, NODES, torch.tensor(labels[NODES]))
     return model(graph).numpy()
 

@@ -21,5 +21,5 @@ def test_it_can_be_the_size_of_the_entry_on_ogbn_arxiv():
 
 def test_the_mean_can_stand_in_for_the_normalised_adjacency(case):
     mean = torch.nn.functional.normalize(case.raw, p=1)
-    hops = case.model("sign", hops=2, operator="mean").diffused(case.graph)
+    hops = case.graph.powers(*case.model("sign", hops=2, operator="mean").powers)
     torch.testing.assert_close(hops, [case.x, mean @ case.x, mean @ mean @ case.x])
