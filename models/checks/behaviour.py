@@ -112,6 +112,8 @@ def values_for_each_node(probe: Probe) -> None:
     except Exception:  # it may need its real graph, where such a parameter fails the run
         return
     names = [name for name in shapes[0] if shapes[0][name] != shapes[1].get(name)]
+    if probe.code.built_in and names == ["_extra_state"]:  # boosted trees, which grow with their training set
+        return
     holds = f"{probe.code.name} holds values for each node ({some(names, 2)})"
     if names and given.inductive:
         raise Unsuited(f"{holds}, so it cannot predict nodes that it never saw")

@@ -27,7 +27,7 @@ RING = torch.stack([torch.arange(80), torch.arange(80).roll(1)])
 SPARSE = Data(x=torch.eye(80), edge_index=torch.cat([RING, RING.flip(0)], dim=1), y=torch.arange(80) % 3)
 OUTPUTS = ["curves", "predictions", "embeddings", "weights"]
 WITHOUT_EMBEDDINGS = ["curves", "predictions", "weights"]
-NO_HIDDEN_LAYER = ("jacobiconv", "label-propagation", "sgc")
+NO_HIDDEN_LAYER = ("boosted-trees", "jacobiconv", "label-propagation", "sgc")
 ON_EDGES = ["with-pyg", {"name": "with-matrix", "resources": {"memory": 1e-9}}]
 AT_TEST_TIME = [{"kind": kind, "rates": [0.5]} for kind in ("drop", "corrupt", "mask-features")]
 IN_TRAINING = [{"kind": kind, "rates": [0.5], "when": "train"} for kind in Kind.__args__]

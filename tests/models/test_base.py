@@ -26,7 +26,7 @@ def ready(name, graph):
     sizes = {"num_nodes": graph.num_nodes} if "num_nodes" in MODELS[name].signature.supplied else {}
     model = create(name, 12, 3, **sizes, **QUICK.get(name, {})).to(graph.device)
     model.pretrain(graph)
-    if hasattr(model, "y"):  # it spreads the training labels
+    if hasattr(model, "y") or not model.learns:  # it spreads the training labels, or grows trees from them
         model.loss(graph, nodes := torch.arange(9, device=graph.device), nodes % 3)
     return model.eval()
 
@@ -76,6 +76,9 @@ def test_each_point_of_its_search_space_is_a_run_of_its_own(name):
 
 def test_off_the_cpu_a_step_reads_nothing_back(name, monkeypatch):
     """On a GPU, each such read would stall the queue of kernels."""
+
+    if name == "boosted-trees":
+        pytest.skip("its trees are on the host")
 
     class Reads(TorchDispatchMode):
         def __torch_dispatch__(self, operator, types, args=(), kwargs=None):

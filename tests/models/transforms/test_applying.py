@@ -2,6 +2,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -79,6 +80,16 @@ def test_the_built_in_operator_is_that_of_pygs_gcn(name):
 def test_adj_t_alone_gives_the_edges_too():
     graph = applied("ToSparseTensor")
     assert np.array_equal(graph.edges, small_graph().edges) and graph.edge_weights is None
+
+
+def test_so_does_the_adj_t_of_torch_sparse():
+    def as_with_torch_sparse(data):
+        data = T.ToSparseTensor()(data)
+        matrix = data.adj_t
+        data.adj_t = SimpleNamespace(to_torch_sparse_csr_tensor=lambda: matrix)
+        return data
+
+    assert np.array_equal(applied(as_with_torch_sparse).edges, small_graph().edges)
 
 
 def test_it_sees_no_label_or_mask():

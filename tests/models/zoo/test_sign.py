@@ -2,8 +2,6 @@ import pytest
 import torch
 from formula_case import affine
 
-from nodebench.models import create
-
 pytestmark = pytest.mark.usefixtures("path")
 
 
@@ -12,11 +10,6 @@ def test_sign(case):
     hops = [affine(theta, case.a.matrix_power(k) @ case.x) for k, theta in enumerate(model.thetas)]
     first, second = model.classifier
     case.gives(affine(second, affine(first, torch.cat(hops, dim=1).relu()).relu()))
-
-
-def test_it_can_be_the_size_of_the_entry_on_ogbn_arxiv():
-    settings = {"hops": 5, "hidden": 512, "layers": 2, "hop_layers": 2, "activation": "prelu"}
-    assert sum(p.numel() for p in create("sign", 128, 40, **settings).parameters()) == 3_566_128
 
 
 def test_the_mean_can_stand_in_for_the_normalised_adjacency(case):

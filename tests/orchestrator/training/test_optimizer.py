@@ -47,7 +47,9 @@ def test_every_recipe_has_the_losses_of_torchs_own():
     )
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN_MODELS if name != "label-propagation"])
+@pytest.mark.parametrize(
+    "name", [name for name in BUILT_IN_MODELS if name not in ("label-propagation", "boosted-trees")]
+)
 def test_label_smoothing_reaches_every_built_in_loss(name):
     quick = {"dgi": {"hidden": 4, "pretrain_epochs": 1}, "deepwalk": {"walks": 1, "length": 3}}.get(name, {})
     if name == "grace":

@@ -64,6 +64,8 @@ def test_masking_at_test_time_reaches_every_model_that_reads_features():
             name, 12, 3, **sizes, **({"hidden": 8, "pretrain_epochs": 1} if name in ("dgi", "grace") else {})
         )
         model.pretrain(graph)
+        if not model.learns:
+            model.loss(graph, nodes := torch.arange(9), nodes % 3)
         masked = PreparedGraph.of(Perturbation("mask-features", 0.5).changed(source, 0))
         assert not torch.allclose(model.eval()(graph), model(masked)), name
 
