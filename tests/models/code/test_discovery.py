@@ -6,9 +6,10 @@ from plugin_files import PLUGIN, USUAL, plugin, with_helper
 
 from nodebench.errors import InputError
 from nodebench.models.code import discovery as plugins
-from nodebench.models.code.shipping import code_of
-from nodebench.models.registry import MODELS
+from nodebench.models.code.shipping import code_of, code_of_function, imported
+from nodebench.models.registry import MODELS, REGISTRIES
 from nodebench.orchestrator import plan
+from nodebench.registry import Registry
 from nodebench.results import load
 
 
@@ -100,3 +101,21 @@ def test_two_plugins_share_a_metrics_name_only_if_they_share_its_function():
     plugins.load_plugins([Path("a.py"), Path("c.py")])
     with pytest.raises(InputError, match='b.py: the metric name "m" is already taken by .*a.py'):
         plugins.load_plugins([Path("a.py"), Path("b.py")])
+
+
+def test_a_further_kind_of_function_needs_only_a_registry(monkeypatch):
+    monkeypatch.setitem(REGISTRIES, "recipe", recipes := Registry("recipe"))
+    text = (
+        "import types, nodebench.models.registry as r\ndef f(): return {}\n"
+        "r.REGISTRIES['recipe']['mine'] = types.SimpleNamespace(own=f)"
+    )
+    Path("a.py").write_text(text.format(1))
+    Path("b.py").write_text(text.format(2))
+    plugins.load_plugins([Path("a.py")])
+    code = code_of_function("mine", recipes["mine"].own)
+    with pytest.raises(InputError, match='the recipe name "mine" is already taken by .*a.py'):
+        plugins.load_plugins([Path("a.py"), Path("b.py")])
+    plugins.load_plugins([])
+    Path("a.py").unlink()
+    with imported(code) as spec:
+        assert spec.factory() == 1 and not recipes

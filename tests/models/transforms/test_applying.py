@@ -221,3 +221,10 @@ def test_a_built_in_model_is_told_of_an_adj_t_that_is_not_its_edges():
     assert "adds adj_t, which it never reads" in notes(
         setting(adj_t=lambda data: torch.eye(len(data.x)).to_sparse())
     )
+
+
+def test_a_file_that_a_failed_transform_looked_for_is_noted():
+    steps = find_transforms(setting(k=lambda data: int(Path("k.txt").read_text())))
+    with noting_files() as read, pytest.raises(FileNotFoundError):
+        transformed(small_graph(), steps)
+    assert read == {"k.txt": "absent"}
