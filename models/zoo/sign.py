@@ -48,10 +48,11 @@ class SIGN(GraphModel):
         self.classifier = nn.ModuleList(map(Linear, widths[:-1], widths[1:]))
         new_activation = nn.PReLU if activation == "prelu" else nn.ReLU
         self.activations = nn.ModuleList(new_activation() for _ in range(layers))
-        self.further = nn.ModuleList(nn.Sequential() for _ in self.thetas)  # the later layers of each Θ
-        for further in self.further:
+        further = [nn.Sequential() for _ in self.thetas]  # the later layers of each Θ
+        for network in further:
             for _ in range(hop_layers - 1):
-                further.extend([new_activation(), nn.Dropout(dropout), Linear(hidden, hidden)])
+                network.extend(nn.Sequential(new_activation(), nn.Dropout(dropout), Linear(hidden, hidden)))
+        self.further = nn.ModuleList(further)
         self.powers = (tuple(range(hops + 1)), "adjacency" if operator == "gcn" else "neighbour_mean")
         self.dropout = dropout
         self.input_dropout = input_dropout
