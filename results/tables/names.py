@@ -12,13 +12,14 @@ PAPER_NAMES = {
     name.lower(): name
     for name in """APPNP MLP SGC GCN GAT JKNet ChebNet BernNet Geom-GCN Graph-MLP ResNet GCN-res SAGE-res GAT-res
     DeepWalk DGI LanczosNet AdaLanczosNet GCN-tuned SAGE-tuned GAT-tuned GCNII H2GCN ACM-GCN LINKX FSGNN ChebNetII
-    JacobiConv Dir-GNN SGFormer Polynormer SIGN GRACE Cora CiteSeer PubMed Computers Photo Chameleon Squirrel
+    JacobiConv Dir-GNN SGFormer Polynormer SIGN GRACE GT-res Cora CiteSeer PubMed Computers Photo Chameleon Squirrel
     Actor Texas Cornell Cornell-2021 Cornell-2021-fixed Wisconsin Chameleon-directed Squirrel-directed
     Chameleon-filtered Squirrel-filtered Minesweeper Tolokers Roman-empire Amazon-ratings Questions cSBM""".split()
 } | {
     "gprgnn": "GPR-GNN",
     "sage": "GraphSAGE",
     "label-propagation": "Label propagation",
+    "boosted-trees": "Boosted trees",
     "correct-and-smooth": "Correct & Smooth",
 }
 
