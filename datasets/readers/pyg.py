@@ -74,9 +74,14 @@ def read_pyg(source: Any, options: ReadOptions) -> RawGraph:
         if features is not None and not sp.issparse(features):
             features = np.asarray(features)
         labels = np.atleast_1d(dense(arrays.pop("y")))
-        if len(labels) != (nodes := data.num_nodes if features is None else features.shape[0]):
-            raise InputError(f"y has {len(labels)} entries for {nodes} nodes. Give one for each node.")
         edges = np.asarray(arrays.pop("edge_index"))
+        at_least = (
+            max(len(labels), int(edges.max(initial=0)) + 1) if edges.dtype.kind in "iu" else len(labels)
+        )
+        if len(labels) != (
+            nodes := given.get("num_nodes", at_least) if features is None else features.shape[0]
+        ):
+            raise InputError(f"y has {len(labels)} entries for {nodes} nodes. Give one for each node.")
         return from_named_arrays(features, labels, edges, arrays, "graph")
 
 

@@ -6,6 +6,7 @@ from torch_geometric.data import Data
 
 from nodebench.datasets.splits import make_split
 from nodebench.datasets.statistics import audit
+from nodebench.errors import InputError
 
 
 def test_a_data_object_stays_as_it_is():
@@ -39,3 +40,10 @@ def test_a_data_object_may_hold_lists_and_any_sparse_layout():
     )
     graph, _ = read(data)
     assert features(graph) == np.eye(N).tolist() and graph.edge_weights.tolist() == [2] * N
+
+
+def test_a_data_object_of_arrays_without_features_may_end_in_isolated_nodes():
+    graph, _ = read(data(x=None, y=Y, edge_index=PAIRS[:, :5]))
+    assert (graph.num_nodes, graph.num_edges) == (N, 5)
+    with pytest.raises(InputError, match="y has 6 entries for 24 nodes"):
+        read(data(x=None, y=Y[:6], edge_index=PAIRS))
