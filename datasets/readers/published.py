@@ -15,6 +15,7 @@ from nodebench.errors import InputError
 
 from .matlab import read_matlab
 from .reader import ReadOptions
+from .table_folder import read_folder
 
 
 def read_planetoid(files: dict[str, Path], options: ReadOptions) -> RawGraph:
@@ -40,11 +41,8 @@ def read_planetoid(files: dict[str, Path], options: ReadOptions) -> RawGraph:
 
 def read_geom_gcn_text(files: dict[str, Path], options: ReadOptions) -> RawGraph:
     """The two text files in which Geom-GCN's authors published the WebKB graphs (Pei et al. 2020)."""
-    lines = files["out1_node_feature_label.txt"].read_text().replace("\t", ",").splitlines()
-    table = np.loadtxt(lines, delimiter=",", skiprows=1, dtype=np.int64)
-    table = table[table[:, 0].argsort()]
-    edges = np.loadtxt(files["out1_graph_edges.txt"], skiprows=1, dtype=np.int64).T
-    return RawGraph(table[:, 1:-1], table[:, -1], edges)
+    named = {"nodes": "out1_node_feature_label.txt", "edges": "out1_graph_edges.txt"}
+    return read_folder(files[named["edges"]].parent, ReadOptions(files=named))
 
 
 def read_graphdata(path: Path, options: ReadOptions) -> RawGraph:

@@ -12,10 +12,10 @@ from nodebench.datasets.metrics.built_in import Confidence, Counts, Ranking, ran
 from .target import (
     SMALLEST_PROBABILITY,
     Answers,
-    ColumnTarget,
     Loss,
     NodeGroups,
     OutputKind,
+    Target,
     binary_logits,
     mean_of_known,
     spread_mean,
@@ -82,7 +82,7 @@ class LabelAnswers(Answers):
         return self.predictions == self.labels
 
 
-class MultiLabel(ColumnTarget):
+class MultiLabel(Target):
     """The multi-label target. Labels are float32 rows of 0 and 1, and outputs are a logit for each label."""
 
     kind = "multi-label"

@@ -11,7 +11,7 @@ import numpy as np
 from nodebench.datasets.metrics.built_in import Column
 from nodebench.errors import InputError
 
-from .target import Answers, ColumnTarget, Loss, NodeGroups, OutputKind, mean_of_known, spread_mean
+from .target import Answers, Loss, NodeGroups, OutputKind, Target, mean_of_known, spread_mean
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -32,7 +32,7 @@ class NumberAnswers(Answers):
 
 
 @dataclass(frozen=True)
-class Regression(ColumnTarget):
+class Regression(Target):
     """The regression target. Labels are float64 rows, which a model sees less `mean`, over `std`."""
 
     mean: tuple[float, ...] = (0.0,)

@@ -1,4 +1,4 @@
-"""The interface of a kind of target, and what those with columns share. No other folder asks for the kind."""
+"""The interface of a kind of target. No other folder asks for the kind."""
 
 import math
 from abc import ABC, abstractmethod
@@ -65,6 +65,7 @@ class NodeGroups(NamedTuple):
 class Target(ABC):
     """How labels are learnt, scored and written out. It holds no label, so a model may be handed it.
 
+    Unless a kind says otherwise, labels have the shape of the outputs, with NaN for an entry that is not known.
     Tensors are in the units that a model sees, and arrays in the target's own.
 
     Attributes:
@@ -95,17 +96,17 @@ class Target(ABC):
     # Labels
 
     @staticmethod
-    @abstractmethod
     def width_of(labels: np.ndarray) -> int:
         """The number of outputs that a model needs for these labels."""
+        return labels.shape[1]
 
-    @abstractmethod
     def labelled(self, labels: np.ndarray) -> np.ndarray:
-        """A mask of the nodes that have a label."""
+        """A mask of the nodes that have a label, or any entry of one."""
+        return ~np.isnan(labels).all(axis=1)
 
-    @abstractmethod
     def strata(self, labels: np.ndarray) -> list[np.ndarray]:
         """A mask for each group of these labelled nodes that a random split draws from by itself."""
+        return [np.ones(len(labels), dtype=bool)]
 
     def sizes(self, labels: np.ndarray) -> dict[str, int]:
         """How many of these labelled nodes have each class or label that occurs."""
@@ -119,9 +120,10 @@ class Target(ABC):
         """From 0 to 1, how far the labels of each pair of labelled nodes agree. None if homophily is undefined."""
         return None
 
-    @abstractmethod
     def wrong_labels(self, labels: np.ndarray, of_all: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """What `flip-labels` would give each of these training nodes."""
+        """What `flip-labels` would give each of these training nodes: the labels of another one."""
+        steps = rng.integers(1, max(len(labels), 2), size=len(labels))
+        return labels[(np.arange(len(labels)) + steps) % len(labels)]
 
     @abstractmethod
     def made_up(self, count: int) -> np.ndarray:
@@ -178,9 +180,9 @@ class Target(ABC):
         """A warning if every node's outputs show that the model ends in a function that it should not."""
         return ""
 
-    @abstractmethod
     def as_rows(self, nodes: "Tensor", labels: "Tensor", like: "Tensor") -> "Tensor":
         """The labels of `nodes` in a (nodes, width) matrix, for `propagated`."""
+        return self.hidden(nodes, labels, len(like))
 
     @abstractmethod
     def propagated(self, rows: "Tensor", spread: Callable[["Tensor", float, float], "Tensor"]) -> "Tensor":
@@ -226,38 +228,13 @@ class Target(ABC):
         """A warning if the metric may not measure what its user thinks, on these labels."""
         return ""
 
-    @abstractmethod
     def collapse(self, outputs: np.ndarray) -> str:
         """Words such as "a single class" if these outputs give all their nodes one answer, and else none."""
+        return "" if np.ptp(outputs, axis=0).any() else "the same values"
 
     @abstractmethod
     def decode(self, runs: list[np.ndarray], labels: np.ndarray) -> dict[str, Any]:
         """The columns that `predict` writes, from several runs' outputs."""
-
-
-class ColumnTarget(Target):
-    """A target whose labels have the shape of the outputs. A node is labelled if any of its entries is known."""
-
-    @staticmethod
-    def width_of(labels: np.ndarray) -> int:
-        return labels.shape[1]
-
-    def labelled(self, labels: np.ndarray) -> np.ndarray:
-        return ~np.isnan(labels).all(axis=1)
-
-    def strata(self, labels: np.ndarray) -> list[np.ndarray]:
-        return [np.ones(len(labels), dtype=bool)]
-
-    def wrong_labels(self, labels: np.ndarray, of_all: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """For each training node, the labels of another one."""
-        steps = rng.integers(1, max(len(labels), 2), size=len(labels))
-        return labels[(np.arange(len(labels)) + steps) % len(labels)]
-
-    def as_rows(self, nodes: "Tensor", labels: "Tensor", like: "Tensor") -> "Tensor":
-        return self.hidden(nodes, labels, len(like))
-
-    def collapse(self, outputs: np.ndarray) -> str:
-        return "" if np.ptp(outputs, axis=0).any() else "the same values"
 
 
 def mean_of_known(losses: "Tensor", labels: "Tensor") -> "Tensor":
