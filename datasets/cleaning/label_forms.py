@@ -1,6 +1,7 @@
 """How the labels of each kind of target are read: as classes, or as rows of flags or of numbers."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from nodebench.datasets.limits import MAX_CLASSES
 from nodebench.errors import InputError
 
-from .labels import NO_LABEL, NUMBER, Warn, class_numbers, refuse_if_missing
+from .labels import NO_LABEL, NUMBER, Warn, class_numbers, near_duplicates, refuse_if_missing
 
 MISSING_NUMBERS = (-1, -99, -999, -9999, 999, 9999, 99999)
 
@@ -88,7 +89,12 @@ def _from_lists(texts: np.ndarray, unlabelled: Sequence[object] | None, warn: Wa
     distinct, position = np.unique(texts, return_inverse=True)
     absent = {"", *map(str, unlabelled or ())}
     lists = {at: _items(text) for at, text in enumerate(distinct.tolist()) if text not in absent}
-    items = {item for listed in lists.values() for item in listed}
+    counts = np.bincount(position)
+    items = Counter[str]()
+    for at, listed in lists.items():
+        items.update(dict.fromkeys(listed, int(counts[at])))
+    if not items:
+        raise InputError("no node has a label.")
     lengths = set(map(len, lists.values()))
     if len(lengths) == 1 and all(re.fullmatch(r"(0|-?1)(\.0*)?|nan", item) for item in items):
         rows = np.full((len(distinct), lengths.pop()), np.nan)
@@ -101,6 +107,8 @@ def _from_lists(texts: np.ndarray, unlabelled: Sequence[object] | None, warn: Wa
     names = sorted(items, key=int) if all(map(str.isdecimal, items)) else sorted(items)
     if unlabelled is None:
         refuse_if_missing([name for name in names if NO_LABEL.fullmatch(name)], "a label")
+    if pair := near_duplicates(items):
+        warn(f'"{pair[0]}" and "{pair[1]}" look like one label. If they are, correct the labels.')
     if lengths == {1}:
         warn('every node has only one label. If a node has several, separate them with ";", "|" or ",".')
     column = {name: number for number, name in enumerate(names)}

@@ -127,7 +127,7 @@ def _why_no_classes(sizes: Counter[str]) -> str | None:
     numbers = [name for name in sizes if re.fullmatch(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", name, re.I)]
     if 2 * len(numbers) > len(sizes) and (not all(map(_is_integer, numbers)) or _are_amounts(numbers, sizes)):
         return f"the labels are amounts such as {some(numbers, 3)}, as in regression. {AS_REGRESSION} {ELSEWHERE}"
-    pair = _near_duplicates(sizes)
+    pair = near_duplicates(sizes)
     return pair and f'"{pair[0]}" and "{pair[1]}" look like one class. If they are, correct the labels.'
 
 
@@ -168,7 +168,7 @@ def refuse_if_missing(values: Sequence[object], what: str) -> None:
         )
 
 
-def _near_duplicates(sizes: Counter[str]) -> tuple[str, str] | None:
+def near_duplicates(sizes: Counter[str]) -> tuple[str, str] | None:
     """Two names that differ only in case, accents or punctuation, or a common one and its rare misspelling."""
     first: dict[str | Decimal, str] = {}
     common = [name for name, size in sizes.most_common(200) if size >= 5]

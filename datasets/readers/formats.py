@@ -30,7 +30,7 @@ FORMATS = "a folder with nodes.csv and edges.csv; an OGB, GraphSAINT or GraphLan
 BY_FILES = "For tables under other names, use files: {edges: ..., labels: ...} in the suite."
 PICKLED = "Pickled files are never opened: load one yourself."
 WAY_OUT = (
-    "Files of any other kind are read by a function of yours that returns a PyG Data: list its file under plugins, "
+    "If the data is of another kind, read it with a function that returns a PyG Data: list its file under plugins, "
     "and write {name: NAME, function: my_data.load} as the dataset's entry. docs/own-graph.md has an example."
 )
 PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".gpickle")

@@ -151,11 +151,13 @@ def _read_nodes(
     id_at = None
     if not by_row:
         id_at = columns.need(table, "id") if table.has_header or "id" in columns.named else 0
-    if columns.target == "multi-label" and id_at is not None and width == 2:
-        table = with_labels_joined(table, id_at)
-    several = (
-        "Only under target: multi-label, a table of an id and a label may have a row for each of its labels."
-    )
+    if (
+        columns.target == "multi-label"
+        and id_at is not None
+        and len(others := columns.remaining(table, [id_at])) == 1
+    ):
+        table = with_labels_joined(table, id_at, others[0])
+    several = "For a row for each of its labels, add target: multi-label, and ignore any further columns."
     ids, taken = read_ids(table, id_at, columns.first_row, f"A node has one row. {several}")
     only_labels = of_labels and columns.target != "class"
     if width > 1 and not only_labels and not table.has_header and "label" not in columns.named:
@@ -258,6 +260,6 @@ def _check_commented_rows(path: Path, ids: pa.Array, edges: np.ndarray) -> None:
         )
 
 
-def _rows(array: np.ndarray, row: np.ndarray, missing: object = np.nan) -> np.ndarray:
+def _rows(array: np.ndarray, row: np.ndarray, missing: float | str = np.nan) -> np.ndarray:
     """The array's rows in that order, with `missing` for a node that has none."""
     return np.where((row < 0).reshape(-1, *[1] * (array.ndim - 1)), missing, array[row])

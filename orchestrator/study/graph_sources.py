@@ -30,7 +30,7 @@ from .keys import digest, hashed_fields
 
 READING_KEYS = {*FORMAT_KEYS, "directed", "unlabelled", "target", "largest_component", "keep"}
 FIXED_IN = ("npz", "ogb", "graphland", "wikics", "linkx")
-OWN_SPLITS: dict[str, SplitRule] = {"planetoid": "public"} | dict.fromkeys(FIXED_IN, "fixed")  # by format
+OWN_SPLITS = {"planetoid": "public"} | dict.fromkeys(FIXED_IN, "fixed")  # by format
 
 
 @dataclass(eq=False)

@@ -25,22 +25,21 @@ SPLIT_WORDS = {
 LOOKS_LIKE_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
-def with_labels_joined(table: DataTable, id_at: int) -> DataTable:
-    """A table of two columns with a row for each node, if it has one for each of a node's labels."""
+def with_labels_joined(table: DataTable, id_at: int, label_at: int) -> DataTable:
+    """The table with a row for each node, if it has one for each of a node's labels."""
     if len((ids := text(table, id_at)).unique()) == len(table):
         return table
-    labels = text(table, 1 - id_at)
+    labels = text(table, label_at)
     if (lists := where(pc.match_substring_regex(labels, "[,;|]"))).size:
-        raise table.error(
-            lists, f'"{labels[int(lists[0])]}" could be one label or several', "Leave out , ; and |."
-        )
-    nodes = (
-        pa.table({"id": ids, "label": labels})
-        .group_by("id", use_threads=False)
-        .aggregate([("label", "list")])
+        problem = f'"{labels[int(lists[0])]}" could be one label or several'
+        raise table.error(lists, problem, "Leave out , ; and |.")
+    nodes = pa.table({"id": ids, "label": labels, "row": np.arange(len(table))}).group_by(
+        "id", use_threads=False
     )
-    joined = {id_at: nodes["id"], 1 - id_at: pc.binary_join(nodes["label_list"], ";")}
-    return replace(table, columns=[joined[0], joined[1]], locate=lambda row: f'id "{nodes["id"][row]}"')
+    joined = nodes.aggregate([("label", "list"), ("row", "min")])
+    columns = [column.take(joined["row_min"]) for column in table.columns]
+    columns[label_at] = pc.binary_join(joined["label_list"], ";")
+    return replace(table, columns=columns, locate=lambda row: table.locate(joined["row_min"][row].as_py()))
 
 
 def check_totals(table: DataTable, ids: pa.Array, labels: np.ndarray) -> None:

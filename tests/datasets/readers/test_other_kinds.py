@@ -78,6 +78,18 @@ def test_a_row_for_each_label(form, names):
     assert "could be one label or several" in refusal(files, target="multi-label")
 
 
+def test_a_row_for_each_label_with_padding_a_note_and_a_misspelling():
+    listed = rows("id,label,note,", lambda n: f"{n},{['Red', 'Blue'][n % 2]},x,") + "1,RED,y,\n"
+    options = {"target": "multi-label"}
+    assert "ignore any further columns" in refusal({"labels.csv": listed}, **options)
+    graph, said = read("g", columns={"ignore": ["note"]}, **options)
+    assert (
+        graph.labels[:2].tolist() == [[0, 0, 1], [1, 1, 0]] and '"Red" and "RED" look like one label' in said
+    )
+    with pytest.raises(InputError, match="no node has a label"):
+        read({"labels.csv": rows("id,label", lambda n: f"{n},")}, **options)
+
+
 def test_an_edge_of_gexf_or_pajek_without_a_weight_has_one():
     nodes = "".join(
         f'<node id="{n}"><attvalues><attvalue for="0" value="{n % 2}"/></attvalues></node>' for n in range(3)
