@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
 
 GLOBAL_HOOKS = [
     f"nn.modules.module._global_{step}_hooks"
@@ -137,3 +138,26 @@ def components(tensor: Tensor) -> list[Tensor]:
     if tensor.layout == torch.sparse_csr:
         return [tensor.crow_indices(), tensor.col_indices(), tensor.values()]
     return [tensor]
+
+
+class DispatchMode(TorchDispatchMode):
+    """Its `__torch_dispatch__` gets every operation, below autograd."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Or torch would import its compiler, which takes over a second."""
+        return False
+
+
+def below_autograd() -> AbstractContextManager[Any]:
+    """A context in which operations skip all of autograd's bookkeeping."""
+    return torch._C._AutoDispatchBelowADInplaceOrView()  # type: ignore[attr-defined]
+
+
+def written_arguments(operator: Any) -> list[tuple[int, str]]:
+    """The place and name of each argument that it writes. Batch norm's schema leaves out its running statistics."""
+    return [
+        (place, argument.name)
+        for place, argument in enumerate(operator._schema.arguments)
+        if argument.is_write or ("batch_norm." in str(operator) and "running" in argument.name)
+    ]

@@ -9,6 +9,7 @@ from torch.nn.functional import leaky_relu_
 
 from .dropout import Subset, dropout
 from .edge_values import EdgeEnds, EdgeMatrix
+from .opaque import opaque
 from .receptive_field import Hop
 
 SLOPE = 0.2
@@ -75,6 +76,7 @@ def pair_scores(
     return _PairScores.apply(a, first, b, second, weights, slope)
 
 
+@opaque()
 def _run(loop: str, first: EdgeEnds, second: EdgeEnds, slope: float, *tensors: Tensor) -> Any:
     from . import loops
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from . import kernels
+from .opaque import opaque
 from .sparse import SparseMatrix
 
 X = TypeVar("X", bound=Tensor | SparseMatrix)
@@ -64,6 +65,7 @@ class _ReluDropout(torch.autograd.Function):
         return torch.ops.aten.threshold_backward(grad, ctx.saved_tensors[0], 0).mul_(ctx.scale), None
 
 
+@opaque(pure=False)
 def _kept(shape: torch.Size, p: float, subset: Subset | None) -> Tensor:
     drawn = shape if subset is None else (subset.total, *shape[1:])
     kept = coin_flips(math.prod(drawn), 1 - p).reshape(drawn)

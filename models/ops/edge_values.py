@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from . import kernels
+from .opaque import opaque
 from .sparse import Pattern, SparseMatrix, sampled_product
 
 SAFE_RANGE = 60.0  # of scores; within it, one shift for all of them keeps every exponential a normal number
@@ -26,15 +27,11 @@ class EdgeEnds:
 
     def gather(self, h: Tensor) -> Tensor:
         """For each edge, the row of `h` at this end."""
-        if kernels.on_cpu(h):
-            return _Linear.apply(h, self._gather, self._sum)
-        return h.index_select(0, self.index)
+        return _Linear.apply(h, self._gather, self._sum)
 
     def sum(self, values: Tensor) -> Tensor:
-        """For each node, the sum over its edges."""
-        if kernels.on_cpu(values):
-            return _Linear.apply(values, self._sum, self._gather)
-        return values.new_zeros(self.nodes, *values.shape[1:]).index_add(0, self.index, values)
+        """For each node, the sum over its edges. It adds in a fixed order on a GPU too."""
+        return _Linear.apply(values, self._sum, self._gather)
 
     def softmax(self, scores: Tensor) -> Tensor:
         """The softmax over each node's edges, for (edges,) or (edges, heads) scores."""
@@ -50,6 +47,10 @@ class EdgeEnds:
         return Pattern(_by_row(self.host, self.host, self.nodes), self.index.device)
 
     def _gather(self, h: Tensor) -> Tensor:
+        return self._take(h) if kernels.on_cpu(h) else h.index_select(0, self.index)
+
+    @opaque()
+    def _take(self, h: Tensor) -> Tensor:
         out = h.new_empty(len(self.host), *h.shape[1:])
         # After `numpy()`, h would look shared with a user's array.
         rows = np.from_dlpack(h.detach().contiguous())
@@ -125,7 +126,8 @@ class _Linear(torch.autograd.Function):
 class _Softmax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, ends: EdgeEnds, scores: Tensor) -> Tensor:
-        weights = _shifted(ends, scores).mul_(math.log2(math.e)).exp2_()
+        shift = _less_the_largest if kernels.on_cpu(scores) and len(scores) else _less_each_nodes_largest
+        weights = shift(ends, scores).mul_(math.log2(math.e)).exp2_()
         weights.mul_(ends.gather(ends.sum(weights).reciprocal_()))
         ctx.ends = ends
         ctx.save_for_backward(weights)
@@ -138,15 +140,15 @@ class _Softmax(torch.autograd.Function):
         return None, grad.addcmul_(weights, ctx.ends.gather(ctx.ends.sum(grad)), value=-1)
 
 
-def _shifted(ends: EdgeEnds, scores: Tensor) -> Tensor:
-    """The scores less enough to make none of them positive, which changes no softmax.
+@opaque()
+def _less_the_largest(ends: EdgeEnds, scores: Tensor) -> Tensor:
+    """The largest of all scores is quicker to find than each node's, but safe only if they are all near it."""
+    low, high = scores.aminmax()
+    return scores - high if high - low < SAFE_RANGE else _less_each_nodes_largest(ends, scores)
 
-    The largest of all scores is quicker to find than each node's, but safe only if they are all near it.
-    """
-    if kernels.on_cpu(scores) and len(scores):
-        low, high = scores.aminmax()
-        if high - low < SAFE_RANGE:
-            return scores - high
+
+def _less_each_nodes_largest(ends: EdgeEnds, scores: Tensor) -> Tensor:
+    """The scores less enough to make none of them positive, which changes no softmax."""
     index = ends.index.view(-1, *[1] * (scores.dim() - 1)).expand_as(scores)
     largest = scores.new_zeros(ends.nodes, *scores.shape[1:])
     largest.scatter_reduce_(0, index, scores, "amax", include_self=False)

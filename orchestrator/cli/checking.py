@@ -1,4 +1,4 @@
-"""`nodebench check`: train users' models for two epochs, and print what is wrong with them."""
+"""`nodebench check`: train users' models for a few epochs, and print what is wrong with them."""
 
 import math
 import re
@@ -17,11 +17,11 @@ from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.execution.options import ExecutionOptions, refuse_windows, usable_device
 from nodebench.orchestrator.planning.runs import Recipe
 from nodebench.orchestrator.study.hyperparameters import defaults
+from nodebench.orchestrator.training.replay.driver import FIRST_REPLAYED
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results.store.records import RunRecord, Status
 from nodebench.results.tables.formats import printable
 
-EPOCHS = 2
 SECONDS = 600.0  # for each model, unless the suite allows less
 UNREPEATABLE = "two runs with one seed differ. Does it draw from a generator of its own?"
 
@@ -66,7 +66,9 @@ def _check(label: str, recipe: Recipe, graph: Graph, device: str) -> bool:
     refuse_windows()
     usable = usable_device(ExecutionOptions(device=device).device, in_this_process=True)
     needs = recipe.needs._replace(time_limit=min(SECONDS, recipe.needs.time_limit))
-    run = replace(recipe, train=recipe.train.model_copy(update={"epochs": EPOCHS}), needs=needs).run(0, 0)
+    run = replace(recipe, train=recipe.train.model_copy(update={"epochs": FIRST_REPLAYED}), needs=needs).run(
+        0, 0
+    )
     passed = True
     for kind, name in [("cpu", label), ("cuda", f"{label} on the GPU")]:
         if usable in (kind, "auto"):
@@ -87,6 +89,8 @@ def _findings(record: RunRecord, speedup: Speedup) -> list[str]:
         *([f"warning: {text}" for text in record.warnings or ()] or ["ok"]),
         *(f"sped up: {what}" for what in speedup.sped_up),
         *(f"not sped up: {what}" for what in speedup.not_sped_up),
+        *(["sped up: its epochs are replayed"] if record.replayed else []),
+        *([f"not replayed: {record.not_replayed}"] if record.not_replayed else []),
     ]
 
 

@@ -133,6 +133,7 @@ class Train(Section):
             `patience` stops after `window` epochs without a new best. `never` runs every epoch.
         window: The number of epochs that `stop` looks back.
         ties: Whether the `first` or the `last` of equally good epochs is scored.
+        precision: The arithmetic of the training steps: `float32`, `tf32` or `bfloat16`. Evaluation is in float32.
         rewind: The epoch after which training goes back to the best weights so far, or a setting that holds it.
     """
 
@@ -151,6 +152,7 @@ class Train(Section):
     class_weights: Literal["none", "balanced"] = "none"
     ties: Literal["first", "last"] = "first"
     rewind: Count | Text | None = None
+    precision: Literal["float32", "tf32", "bfloat16"] = "float32"
 
 
 SELECTION_KEYS = {"epochs", "stop", "window", "select", "ties"}  # the keys that hold for a method too
@@ -431,6 +433,7 @@ class ModelEntry(Section):
         transform: Changes to the graph that it sees.
         inputs: Arguments of `forward` that get an adjacency matrix.
         accelerate: Whether your module is sped up.
+        replay: Whether an epoch may be recorded and replayed. It changes no score on a CPU.
         output: What your model returns: `logits`, `probabilities` or `log_probabilities`.
         standardize: Whether your model is trained on a standardised regression target.
     """
@@ -447,6 +450,7 @@ class ModelEntry(Section):
     accelerate: Any = True
     transform: Any = None
     sampling: Any = None
+    replay: Any = True
     output: Any = None
     standardize: Any = None
     train: Settings = {}

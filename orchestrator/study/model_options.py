@@ -33,6 +33,7 @@ class ModelOptions:
     accelerate: bool = True
     transforms: Transforms = ()
     sampling: Sampling | None = None
+    replay: bool = True
     output: Literal["logits", "probabilities", "log_probabilities"] | None = None
     standardize: bool | None = None
 
@@ -44,7 +45,7 @@ class ModelOptions:
     def hashed_options(self) -> Settings:
         """Their part of a key, for `newer_options`: each is empty at its default."""
         hashed = {name: [] if value is None else [value] for name, value in self.options.items()}
-        del hashed["accelerate"], hashed["transforms"]
+        del hashed["accelerate"], hashed["transforms"], hashed["replay"]  # the last changes no score
         return hashed | {
             "inputs": self.inputs,
             "unaccelerated": not self.accelerate,
@@ -65,7 +66,7 @@ def read_option(key: str, value: Any, spec: ModelSpec) -> Settings:
         return {key: sampling_of(value)}
     if value is None:
         return {key: getattr(ModelOptions(), key)}
-    if not spec.plain and key != "standardize":
+    if not spec.plain and key not in ("standardize", "replay"):
         raise InputError(f"{key} has no effect on {spec.name}, which is not a plain module or a method.")
     value = validated(TYPES[key], value, key)
     for name, kind in value.items() if key == "inputs" else ():

@@ -4,7 +4,7 @@ import copy
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,6 +19,7 @@ from nodebench.models.user.adapter import unwrapped
 
 from .memory import reusing_memory
 from .optimizer import Optimizer
+from .replay.driver import Replayer
 from .selection import Predictions, Selection
 
 
@@ -122,27 +123,46 @@ class Sampled:
 Batches = FullBatch | Sampled
 
 
-def fit(model: GraphModel, batches: Batches, optimizer: Optimizer, selection: Selection) -> None:
+def fit(
+    model: GraphModel,
+    batches: Batches,
+    optimizer: Optimizer,
+    selection: Selection,
+    replayer: Replayer | None = None,
+) -> None:
     """Train until `selection` says to stop, and leave the model as it was at its best epoch."""
-    best = None
-    selection.add_to_curves(model.diagnostics)  # so these curves start before the first epoch
-    model.take_logged()  # what it logged while it was built
-    for epoch in itertools.count(1):
-        model.current_epoch = epoch
+    logged_names: list[str] = []
+
+    def epoch() -> list[Any]:
+        """All of an epoch that touches tensors. It waits for none of them, so that it can be replayed."""
         model.train()
-        losses = [optimizer.step(model.loss(*batch), epoch) for batch in batches.steps(epoch)]
+        losses = [optimizer.step(*batch) for batch in batches.steps(number)]
         model.eval()
         with torch.no_grad():
-            predictions = batches.validate(model)
-            both = torch.stack([torch.stack(losses).mean(), selection.loss(predictions.val)])
-        evaluation = selection.evaluate(predictions, both, model.take_logged())
-        del predictions  # before the next step needs the memory
+            val, of_all = batches.validate(model)
+            both = torch.stack([torch.stack(losses).mean(), selection.loss(val)])
+        logged = model.take_logged()
+        logged_names[:] = logged
+        return [val, of_all, both, *logged.values()]
+
+    best = None
+    results = replayer.results(epoch, [optimizer.schedule]) if replayer else iter(epoch, None)
+    selection.add_to_curves(model.diagnostics)  # so these curves start before the first epoch
+    model.take_logged()  # what it logged while it was built
+    for number in itertools.count(1):
+        model.current_epoch = number
+        optimizer.begin_epoch(number)
+        val, of_all, losses, *values = next(results)
+        evaluation = selection.evaluate(
+            Predictions(val, of_all), losses, dict(zip(logged_names, values, strict=True))
+        )
+        del val, of_all  # before the next step needs the memory
         selection.add_to_curves(model.diagnostics)
         if evaluation.best:
             best = Checkpoint(model)
         if evaluation.stop:
             break
-        optimizer.end_epoch(epoch, evaluation.best)
+        optimizer.end_epoch(number, evaluation.best)
     confirm_acceleration(model)
     if best:
         best.restore()

@@ -4,6 +4,8 @@ import copy
 import inspect
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -13,6 +15,8 @@ from torch import Tensor
 from nodebench.datasets.targets import Target
 from nodebench.errors import InputError
 from nodebench.models.base import GraphModel, SupervisedLoss
+from nodebench.models.ops import PreparedGraph
+from nodebench.models.ops.opaque import opaque
 from nodebench.orchestrator.config.schema import Train
 
 
@@ -23,6 +27,7 @@ class Optimizer:
         trained: the parameters that have had a gradient.
         setup_seconds: spent in making torch's optimiser.
         overruled: the keys of `train` that each of the model's groups of parameters sets for itself.
+        schedule: the factor of the learning rate, if that changes. It is a tensor, so that a replay sees it do so.
     """
 
     def __init__(self, model: GraphModel, options: Train, target: Target, train_labels: Tensor) -> None:
@@ -34,6 +39,9 @@ class Optimizer:
         self._parameters: list[Tensor] = []
         self._idle: list[Tensor] = []
         self._best: tuple[list[Tensor], dict[str, Any]] | None = None
+        dtype = torch.float64 if train_labels.is_cpu else torch.float32  # as the fused Adam reads a rate
+        is_constant = options.schedule == "constant" and not options.warmup
+        self.schedule = None if is_constant else train_labels.new_ones((), dtype=dtype)
         balanced = options.class_weights == "balanced"
         model.supervised_loss = SupervisedLoss(target.loss(train_labels, options.label_smoothing, balanced))
 
@@ -41,19 +49,31 @@ class Optimizer:
     def trained(self) -> set[Tensor]:
         return set(self._parameters) - set(self._idle)
 
-    def step(self, loss: Tensor, epoch: int) -> Tensor:
+    def begin_epoch(self, epoch: int) -> None:
+        if self.schedule is not None:
+            self.schedule.fill_(rate_factor(self._options, epoch))
+
+    def step(self, graph: PreparedGraph, nodes: Tensor, labels: Tensor) -> Tensor:
         """Update the weights, and return the loss without its graph."""
-        if not self._model.learns:
-            return loss.detach()
-        optimizer = self._torch or self._set_up()
-        for parameter in self._parameters:
-            parameter.grad = None
-        loss.backward()
+        precision = self._options.precision
+        with _tf32() if precision == "tf32" else nullcontext():
+            with (
+                torch.autocast(graph.device.type, torch.bfloat16)
+                if precision == "bfloat16"
+                else nullcontext()
+            ):
+                loss = self._model.loss(graph, nodes, labels)
+            if not self._model.learns:
+                return loss.detach()
+            optimizer = self._torch or self._set_up()
+            for parameter in self._parameters:
+                parameter.grad = None
+            loss.backward()
         self._idle = [parameter for parameter in self._idle if parameter.grad is None]
         if self._options.clip is not None:
             torch.nn.utils.clip_grad_norm_(self._parameters, self._options.clip)
-        for group in optimizer.param_groups:
-            group["lr"] = group.setdefault("initial_lr", group["lr"]) * rate_factor(self._options, epoch)
+        for group in optimizer.param_groups if self.schedule is not None else ():
+            group["lr"] = group.setdefault("initial_lr", group["lr"]) * self.schedule
         with torch.no_grad():
             optimizer.bare_step()  # type: ignore[attr-defined]
         return loss.detach()
@@ -94,6 +114,17 @@ class Optimizer:
         self._parameters = self._idle = [p for group in self._torch.param_groups for p in group["params"]]
         self.setup_seconds = time.perf_counter() - start
         return self._torch
+
+
+@contextmanager
+def _tf32() -> Iterator[None]:
+    set_precision = opaque(pure=False)(torch.set_float32_matmul_precision)  # so that a replay switches it too
+    before = torch.get_float32_matmul_precision()
+    set_precision("high")
+    try:
+        yield
+    finally:
+        set_precision(before)
 
 
 @cache

@@ -77,6 +77,7 @@ class RunData:
         train: the labels that the model is told, which a perturbation may have flipped.
         val: with its labels in the target's own units. Those of `train` are in the model's.
         target: with `standardize`, fitted to `train`.
+        not_replayed: why the run's epochs must not be replayed, if that is known before it begins.
     """
 
     def __init__(self, run: Run, loaded: LoadedGraph, standardize: bool = True) -> None:
@@ -91,6 +92,7 @@ class RunData:
         self.target = graph.target.fitted(train_labels) if standardize else graph.target
         self.train = Labelled(self.tensor(split.train), self.tensor(self.target.in_model_units(train_labels)))
         self.val = Labelled(self.tensor(split.val), self.tensor(graph.labels[split.val]))
+        self.not_replayed = None if run.recipe.replay else "its entry has replay: false"
         self._metric_errors: dict[str, Exception] = {}
 
     @cached_property

@@ -27,6 +27,7 @@ from nodebench.results.store.records import Outcome, Status
 from .captured_output import CapturedOutput
 from .memory import PeakMemory
 from .process import cuda_recovers, note_machine, torch_settings
+from .replay.driver import Spoilt
 from .run_data import LoadedGraph, RunData, data_of
 from .scoring import outcome_of
 from .selection import ProgressReporter
@@ -188,6 +189,10 @@ class Runner:
 
         if run.timed:
             train(recipe.train.model_copy(update={"epochs": WARM_UP_EPOCHS}))
+        try:
+            return train(recipe.train)
+        except Spoilt as reason:
+            data.not_replayed = str(reason)
         return train(recipe.train)
 
 

@@ -28,10 +28,12 @@ from nodebench.results.store.records import RunRecord
 
 from .loop import fit
 from .optimizer import Optimizer
+from .replay.driver import FIRST_REPLAYED, Replayer
 from .run_data import RunData
 from .selection import Predictions, ProgressReporter, Selection, as_array
 
 TIMED_PASSES = 30
+LARGEST_ON_CPU, LARGEST_ON_GPU = 300_000, 2_000_000  # nodes and edges of a graph whose epochs are replayed
 
 
 class Training(ABC):
@@ -116,10 +118,24 @@ class ModuleTraining(Training):
         if isinstance(options.rewind, str):
             options = options.model_copy(update={"rewind": task.settings[options.rewind]})
         self._optimizer = Optimizer(self.model, options, task.target, data.train.labels)
+        self._replayer = Replayer(self.model, task.graph.device, self._why_not_to_replay())
+
+    def _why_not_to_replay(self) -> str | None:
+        graph, options = self._task.graph, self._options
+        if self._data.not_replayed:
+            return self._data.not_replayed
+        if self._task.sampling:
+            return "each epoch has other batches"
+        if options.rewind:
+            return "it trains in stages"
+        if options.epochs < FIRST_REPLAYED or not self.model.learns:
+            return "it has too few epochs"
+        largest = LARGEST_ON_CPU if graph.device.type == "cpu" else LARGEST_ON_GPU
+        return "its graph is too large to gain" if graph.num_nodes + len(graph.edge_set) > largest else None
 
     def train(self) -> None:
         self.selection.start = time.perf_counter()
-        fit(self.model, self._batches, self._optimizer, self.selection)
+        fit(self.model, self._batches, self._optimizer, self.selection, self._replayer)
         self.selection.start += self._optimizer.setup_seconds
 
     @torch.no_grad()
@@ -136,6 +152,7 @@ class ModuleTraining(Training):
         task, run = self._task, self._data.run
         self._drop_unused(record, set() if self._spec.built_in else self._optimizer.overruled)
         record.accelerated = task.accelerate or None
+        record.replayed, record.not_replayed = self._replayer.replaying or None, self._replayer.declined
         record.sampled_evaluation = bool(task.sampling and not task.sampling.all_neighbours) or None
         record.parameters = sum(parameter.numel() for parameter in self.model.parameters())
         if not run.tuning:

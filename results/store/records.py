@@ -67,6 +67,8 @@ class RunRecord:
     metric_revisions: dict[str, str] | None = None
     perturbed: dict[str, Scores] | None = None
     accelerated: bool | None = None
+    replayed: bool | None = None
+    not_replayed: str | None = None
     sampling: Settings | None = None
     sampled_evaluation: bool | None = None
     ignores: list[str] | None = None

@@ -24,7 +24,7 @@ IDENTITY = ["key", "dataset", "model", "label", "split", "split_index", "seed", 
 OUTCOME = (
     "status metric val_score test_score epochs best_epoch train_seconds parameters device host reason".split()
 )
-COSTS = ["accelerated", "peak_memory_mb", "prepare_seconds"]
+COSTS = ["accelerated", "peak_memory_mb", "prepare_seconds", "replayed"]
 RUN_COLUMNS = [*IDENTITY, *OUTCOME, *COSTS]
 LOGGED = "logged_"  # before the name of a value that a model logs, wherever it stands in for a metric
 PERTURBATION_COLUMNS = ["perturb_kind", "perturb_rate", "kind", "when", "rate"]
@@ -65,7 +65,7 @@ class StoredRun(RunRecord):
     def row(self, dataset: str, label: str) -> Row:
         """Its `RUN_COLUMNS`, under the names that a table gives its graph and its model."""
         given: Row = {"dataset": dataset, "label": label, "status": self.status.value}
-        given |= {"accelerated": bool(self.accelerated)}
+        given |= {"accelerated": bool(self.accelerated), "replayed": bool(self.replayed)}
         return {name: given[name] if name in given else getattr(self, name) for name in RUN_COLUMNS}
 
 

@@ -29,6 +29,7 @@ from nodebench.models.acceleration.deferred import (
 )
 from nodebench.models.ops.attention import pair_scores
 from nodebench.models.ops.edge_values import EdgeEnds, EdgeMatrix
+from nodebench.models.ops.opaque import RECORDER
 from nodebench.models.ops.sparse import SparseMatrix
 from nodebench.models.torch_internals import components
 
@@ -123,7 +124,7 @@ def multiply(session: Session, a: Any, b: Any) -> Any:
 
 def _weighted(session: Session, x: Messages, weights: Tensor) -> Messages:
     may_change = weights.requires_grad or weights.shape[1] > 1
-    if may_change:
+    if may_change or RECORDER.get():  # a record cannot hold a look-up by content
         return Messages(x.sizes, x.nodes, x.source, snapshot(weights))
     content = session.cache.content(weights)
     return Messages(x.sizes, x.nodes, x.source, content.tensor, content)
