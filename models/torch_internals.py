@@ -12,11 +12,6 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-GLOBAL_HOOKS = [
-    f"nn.modules.module._global_{step}_hooks"
-    for step in ("forward", "forward_pre", "backward", "backward_pre")
-]
-_global_hooks = attrgetter(*GLOBAL_HOOKS)
 NEEDED_TO_ACCELERATE = [
     "_C.DisableTorchFunction",
     "_C.DisableTorchFunctionSubclass",
@@ -35,7 +30,6 @@ NEEDED_TO_ACCELERATE = [
     "Tensor._make_wrapper_subclass",
     "Tensor._values",
     "Tensor._version",
-    *GLOBAL_HOOKS,
 ]
 
 
@@ -64,10 +58,6 @@ def lazy_copy(tensor: Tensor) -> Tensor:
 def shared_address(tensor: Tensor) -> int | None:
     """For either side of a `lazy_copy`, the address of the shared memory. None once it may have changed."""
     return torch._C._data_address(tensor) if torch._C._is_cow_tensor(tensor) else None  # type: ignore[attr-defined]
-
-
-def has_global_module_hooks() -> bool:
-    return any(_global_hooks(torch))
 
 
 class TensorShell(Tensor):

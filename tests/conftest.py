@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import SUPPORT, Cluster, clean_environment
 
 from nodebench.datasets.builtin.catalogue import catalogue
@@ -126,3 +127,12 @@ def command(monkeypatch, capsys):
         return captured.err if status == 2 else captured.out
 
     return call
+
+
+@pytest.fixture
+def one_thread():
+    """As a run has by default."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)

@@ -131,25 +131,20 @@ class Accelerator:
         self.session = session or Session()
         # An autograd.Function would lose the gradient of a deferred argument.
         self._places = [torch_internals.function_arguments_patch(concrete), *_places_to_patch(module)]
-        self._shortcuts = _shortcuts(module)
 
     @contextmanager
     def active(self) -> Iterator[None]:
         """Switch the rules on. For other threads, the replaced PyG functions only call the originals."""
         originals = [scope[name] for scope, name, _ in self._places]
-        shortcuts = [(scope, name, method) for scope, name, method in self._shortcuts if name not in scope]
         token = ACTIVE.set(self.session)
         try:
-            for scope, name, replacement in (*self._places, *shortcuts):
+            for scope, name, replacement in self._places:
                 scope[name] = replacement
             with _Rules():
                 yield
         finally:
             for (scope, name, _), original in zip(self._places, originals, strict=True):
                 scope[name] = original
-            for scope, name, method in shortcuts:
-                if scope.get(name) is method:  # unless the model has set its own meanwhile
-                    del scope[name]
             ACTIVE.reset(token)
 
 
@@ -171,15 +166,6 @@ def _to_dlpack(tensor: Tensor, **options: Any) -> Any:
     """Stands in for `to_dlpack`, which exports a tensor's memory without a call of `__torch_function__`."""
     mark_exported(concrete(tensor))
     return to_dlpack(concrete(tensor), **options)
-
-
-def _shortcuts(module: nn.Module) -> list[Place]:
-    """The methods that stand in front of those of some layers' classes."""
-    if "torch_geometric" not in sys.modules:
-        return []
-    from .rules.weighted_sums import shortcut
-
-    return [(vars(layer), "propagate", method) for layer in module.modules() if (method := shortcut(layer))]
 
 
 def _places_to_patch(module: nn.Module) -> list[Place]:

@@ -158,7 +158,9 @@ def fit(
         )
         del val, of_all  # before the next step needs the memory
         selection.add_to_curves(model.diagnostics)
-        if evaluation.best:
+        if evaluation.best and best and replayer and replayer.replaying:  # which changes no attribute
+            best.save_weights()
+        elif evaluation.best:
             best = Checkpoint(model)
         if evaluation.stop:
             break
@@ -176,13 +178,16 @@ class Checkpoint:
 
     def __init__(self, model: GraphModel) -> None:
         self._model = model
-        self._epoch = model.current_epoch
         self._module = unwrapped(model)
+        self._attributes = [(layer, _one_level_copy(vars(layer))) for layer in self._module.modules()]
+        self.save_weights()
+
+    def save_weights(self) -> None:
+        self._epoch = self._model.current_epoch
         self._state = {
             name: value.clone() if isinstance(value, Tensor) else copy.deepcopy(value)
             for name, value in self._module.state_dict().items()
         }
-        self._attributes = [(layer, _one_level_copy(vars(layer))) for layer in self._module.modules()]
 
     def restore(self) -> None:
         for layer, attributes in self._attributes:

@@ -15,12 +15,3 @@ def path(request, monkeypatch):
     monkeypatch.setattr(kernels, "ONEDNN_FROM", 1)
     if request.param == "portable":
         monkeypatch.setattr(kernels, "on_cpu", lambda tensor: False)
-
-
-@pytest.fixture
-def one_thread():
-    """As a run has by default."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)

@@ -37,7 +37,6 @@ from .feature_rules import RowMap, is_matrix, scale_rows
 from .first_rows import gathered, is_rows
 
 WORTH_TELLING_FROM = 16  # values for each edge
-SPARSE_PRODUCT = "message passing is a sparse product"
 
 
 class Messages(Deferred):
@@ -165,11 +164,8 @@ def scatter(
         total = target.sum(values)
     else:
         return None
-    return as_mean(total, target) if reduce == "mean" else total
-
-
-def as_mean(total: Tensor, target: EdgeEnds) -> Tensor:
-    """From the sum over each node's edges, their mean."""
+    if reduce != "mean":
+        return total
     degree = target.degree.clamp(min=1).view(-1, *[1] * (total.dim() - 1))
     return scale_rows(total, degree, torch.div) if isinstance(total, Deferred) else total / degree
 
@@ -197,7 +193,7 @@ def _aggregate(session: Session, messages: Messages, target: EdgeEnds) -> Tensor
     nodes, weights = messages.nodes, messages.weights
     cache = session.cache
     heads = 1 if weights is None else weights.shape[1]
-    session.sped_up.add(SPARSE_PRODUCT)
+    session.sped_up.add("message passing is a sparse product")
     edges = cache.get((target, messages.source, heads), lambda: EdgeMatrix(target, messages.source, heads))
     if weights is None or messages.content:
         matrix = cache.get((edges, messages.content), lambda: edges.weighted(weights))

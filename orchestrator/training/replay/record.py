@@ -24,7 +24,6 @@ from nodebench.models.torch_internals import (
 )
 
 EXPORTS = ("numpy", "tolist", "data_ptr", "__dlpack__")  # these show a tensor's values without an operation
-SHAPE_ONLY = {"new_zeros", "new_ones", "new_full", "new_empty", "zeros_like", "ones_like"}
 
 
 @dataclass(eq=False)
@@ -120,6 +119,8 @@ class Recorder(DispatchMode):
             is_view and args[0].layout == torch.strided
         ):  # a replay makes a view where it is used
             return operator(*args, **kwargs)
+        if name.startswith("new_"):  # which takes only the type and the device from its first argument
+            args = (args[0].new_empty(0), *args[1:])
         changed = leaves([args[at] if at < len(args) else kwargs.get(key) for at, key in written], Tensor)
         draws = is_random and kwargs.get("generator") is None  # a model's own generator is state in Python
         return self._call(name, operator, args, kwargs, changed, not draws)
@@ -147,7 +148,7 @@ class Recorder(DispatchMode):
                 op = Op(
                     name, function, self._values(args), given, None, set(), set(map(self._memory, changed))
                 )
-                op.reads, op.pure = {value.memory for value in op.inputs if name not in SHAPE_ONLY}, pure
+                op.reads, op.pure = {value.memory for value in op.inputs}, pure
                 varies = not pure or any(m.varies for m in op.reads) or not all(m.made for m in op.writes)
                 for memory in op.writes:
                     memory.varies |= varies

@@ -20,7 +20,7 @@ def with_sparse_products(ops: list[Op], held: dict[Value, Tensor]) -> list[Op]:
         if op.name in SUMS and op.args[0].dtype == torch.float32 and (targets := _rows(op, held)) is not None:
             op = _as_product(op, targets, makers, held)
         fused.append(op)
-        if op.writes & op.reads:
+        if op.writes & {value.memory for value in op.inputs}:
             makers = {
                 value: each for value, each in makers.items() if not op.writes & (each.reads | each.writes)
             }

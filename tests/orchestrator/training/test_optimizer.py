@@ -69,3 +69,39 @@ def test_a_bare_optimiser_takes_torchs_steps_without_its_compiler(kind, monkeypa
     with torch.no_grad():
         _bare(kind)([ours], lr=0.1, weight_decay=0.1, fused=True).bare_step()
     assert torch.equal(ours, theirs)
+
+
+@pytest.mark.parametrize("name", sorted(set(BUILT_IN_MODELS) - {"label-propagation", "boosted-trees"}))
+def test_every_built_in_model_trains_in_bfloat16_and_is_scored_in_float32(name):
+    quick = {"hidden": 4, "pretrain_epochs": 1} if name in ("dgi", "grace") else {}
+    quick = {"walks": 1, "length": 3} if name == "deepwalk" else quick
+    train = {"epochs": 2, "precision": ["float32", "bfloat16"]}
+    run_model({"name": name, **quick}, train=train, save=["curves", "predictions"])
+    full, halved = saved("curves")
+    assert halved["train_loss"] == pytest.approx(full["train_loss"], rel=0.05)
+    logits = torch.tensor(saved("predictions")[1]["logits"])
+    assert not logits.equal(logits.bfloat16().float())
+
+
+@pytest.mark.parametrize(
+    ("precision", "in_training"),
+    [
+        ("float32", (torch.float32, "highest")),
+        ("tf32", (torch.float32, "high")),
+        ("bfloat16", (torch.bfloat16, "highest")),
+    ],
+)
+def test_precision_holds_only_in_training(precision, in_training):
+    def forward(self, x, edge_index):
+        logits = Net.forward(self, x, edge_index)
+        product = x @ x.T
+        return {
+            "logits": logits,
+            f"{self.training}_{product.dtype.itemsize}_{torch.get_float32_matmul_precision()}": torch.ones(
+                ()
+            ),
+        }
+
+    run_model(net(forward=forward), train={"epochs": 2, "precision": precision}, save=["curves"])
+    logged = {name for name in saved("curves")[0] if name.startswith("logged_")}
+    assert logged == {"logged_False_4_highest", f"logged_True_{in_training[0].itemsize}_{in_training[1]}"}

@@ -1,11 +1,8 @@
-import copy
-
 import pytest
 import torch
 from torch_geometric import nn as pyg
 
 from nodebench.models.acceleration.accelerated import Accelerator
-from nodebench.models.acceleration.rules import weighted_sums
 
 EDGES = torch.tensor([[0, 1, 1, 2, 3, 3], [1, 0, 2, 0, 0, 2]])
 
@@ -34,14 +31,6 @@ class OwnPropagate(Tutorial):
         return 2 * pyg.MessagePassing.propagate(self, edge_index, **given)
 
 
-@pytest.fixture
-def shortcuts(monkeypatch):
-    """A list that grows with each product that the shortcut makes."""
-    made, propagated = [], weighted_sums.propagated
-    monkeypatch.setattr(weighted_sums, "propagated", lambda *args: made.append(1) or propagated(*args))
-    return made
-
-
 def assert_agrees(layer, accelerator=None):
     x = torch.rand(5, 3) + 1
     with (accelerator or Accelerator(layer)).active():
@@ -60,16 +49,14 @@ def assert_agrees(layer, accelerator=None):
         lambda: pyg.APPNP(1, 0.1),
     ],
 )
-def test_a_weighted_sum_takes_the_shortcut(make, shortcuts):
-    assert_agrees(layer := make())
-    assert shortcuts == [1]
-    assert "propagate" not in vars(layer)
+def test_a_weighted_sum_is_a_sparse_product(make):
+    assert_agrees(layer := make(), accelerator := Accelerator(layer))
+    assert "message passing is a sparse product" in accelerator.session.sped_up
 
 
 @pytest.mark.parametrize("make", [Divides, Updates, OwnPropagate, lambda: Tutorial(aggr="max")])
-def test_any_other_layer_does_not(make, shortcuts):
+def test_any_other_layer_keeps_its_result(make):
     assert_agrees(make())
-    assert not shortcuts
 
 
 @pytest.mark.parametrize(
@@ -84,17 +71,8 @@ def test_any_other_layer_does_not(make, shortcuts):
         lambda layer: setattr(layer, "aggr_module", pyg.MaxAggregation()),
     ],
 )
-def test_a_later_change_to_the_layer_is_followed(change, shortcuts):
+def test_a_later_change_to_the_layer_is_followed(change):
     accelerator = Accelerator(layer := Tutorial())
     assert_agrees(layer, accelerator)
     change(layer)
     assert_agrees(layer, accelerator)
-    assert shortcuts == [1]
-
-
-def test_a_copy_made_during_a_call_is_its_own_layer():
-    x = torch.rand(5, 3)
-    with Accelerator(layer := Tutorial()).active():
-        twin = copy.deepcopy(layer)
-    twin.flow = "target_to_source"
-    torch.testing.assert_close(twin(x, EDGES), Tutorial(flow="target_to_source")(x, EDGES))
