@@ -1,6 +1,7 @@
 """Linear layers for sparse and dense input alike."""
 
 import math
+from contextvars import ContextVar
 from typing import Any, Literal
 
 import torch
@@ -10,11 +11,15 @@ from . import kernels
 from .sparse import Features, SparseMatrix
 
 COPIED_UP_TO = 1 << 24  # values; copying a larger gradient into row order costs more than oneDNN saves
+IN_BFLOAT16 = ContextVar("dense products in bfloat16", default=False)
 
 
 def linear(x: Features, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight + bias, for a weight of shape (in_channels, out_channels)."""
-    out = x @ weight if isinstance(x, SparseMatrix) else _Product.apply(x, weight)
+    if isinstance(x, SparseMatrix):
+        out = x @ weight
+    else:
+        out = (x.bfloat16() @ weight.bfloat16()).float() if IN_BFLOAT16.get() else _Product.apply(x, weight)
     return out if bias is None else out.add_(bias)
 
 

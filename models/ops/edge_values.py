@@ -61,7 +61,7 @@ class EdgeEnds:
         rows = values.reshape(len(values), math.prod(values.shape[1:])).contiguous()
         edges = self._incidence
         sums = torch.embedding_bag(rows.detach(), edges.indices, edges.indptr, False, 0, False, None, True)[0]
-        return sums.resize_(self.nodes, *values.shape[1:])
+        return sums.view(self.nodes, *values.shape[1:]).detach()  # or nothing could change it in place
 
 
 class EdgeMatrix:

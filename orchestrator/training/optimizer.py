@@ -4,8 +4,7 @@ import copy
 import inspect
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
@@ -16,8 +15,12 @@ from nodebench.datasets.targets import Target
 from nodebench.errors import InputError
 from nodebench.models.base import GraphModel, SupervisedLoss
 from nodebench.models.ops import PreparedGraph
+from nodebench.models.ops.dense import IN_BFLOAT16
 from nodebench.models.ops.opaque import opaque
+from nodebench.models.user.adapter import PlainModel
 from nodebench.orchestrator.config.schema import Train
+
+_set_matmul_precision = opaque(pure=False)(torch.set_float32_matmul_precision)  # so that a replay does it too
 
 
 class Optimizer:
@@ -55,14 +58,11 @@ class Optimizer:
 
     def step(self, graph: PreparedGraph, nodes: Tensor, labels: Tensor) -> Tensor:
         """Update the weights, and return the loss without its graph."""
-        precision = self._options.precision
-        with _tf32() if precision == "tf32" else nullcontext():
-            with (
-                torch.autocast(graph.device.type, torch.bfloat16)
-                if precision == "bfloat16"
-                else nullcontext()
-            ):
-                loss = self._model.loss(graph, nodes, labels)
+        with ExitStack() as stack:
+            if self._options.precision == "tf32":
+                stack.callback(_set_matmul_precision, torch.get_float32_matmul_precision())
+                _set_matmul_precision("high")
+            loss = self._loss(graph, nodes, labels)
             if not self._model.learns:
                 return loss.detach()
             optimizer = self._torch or self._set_up()
@@ -77,6 +77,15 @@ class Optimizer:
         with torch.no_grad():
             optimizer.bare_step()  # type: ignore[attr-defined]
         return loss.detach()
+
+    def _loss(self, graph: PreparedGraph, nodes: Tensor, labels: Tensor) -> Tensor:
+        """Under bfloat16, a user's module runs in autocast. Of our operators, only the dense layers gain by it."""
+        with ExitStack() as stack:
+            if self._options.precision == "bfloat16" and isinstance(self._model, PlainModel):
+                stack.enter_context(torch.autocast(graph.device.type, torch.bfloat16))
+            elif self._options.precision == "bfloat16":
+                stack.callback(IN_BFLOAT16.reset, IN_BFLOAT16.set(True))
+            return self._model.loss(graph, nodes, labels)
 
     def end_epoch(self, epoch: int, is_best: bool) -> None:
         """After the epoch `rewind`, go back to the best weights so far, with the optimiser's state of that time."""
@@ -114,17 +123,6 @@ class Optimizer:
         self._parameters = self._idle = [p for group in self._torch.param_groups for p in group["params"]]
         self.setup_seconds = time.perf_counter() - start
         return self._torch
-
-
-@contextmanager
-def _tf32() -> Iterator[None]:
-    set_precision = opaque(pure=False)(torch.set_float32_matmul_precision)  # so that a replay switches it too
-    before = torch.get_float32_matmul_precision()
-    set_precision("high")
-    try:
-        yield
-    finally:
-        set_precision(before)
 
 
 @cache

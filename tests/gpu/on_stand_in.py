@@ -3,8 +3,10 @@
 To put something new on the GPU, add a suite's keys to CASES. To run it alone: pytest tests/gpu/on_stand_in.py -k NAME
 """
 
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import stand_in_gpu
 import torch
@@ -19,6 +21,8 @@ from nodebench.orchestrator import load_model, plan, run
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.execution.execute import execute
 from nodebench.orchestrator.execution.options import ExecutionOptions
+from nodebench.orchestrator.training.replay.program import captured
+from nodebench.results import load
 
 BRIEF = {"dgi": {"pretrain_epochs": 2, "hidden": 8}, "deepwalk": {"walks": 1, "length": 10}}
 BRIEF["grace"] = BRIEF["dgi"]
@@ -95,6 +99,42 @@ def test_every_run_finishes_on_the_gpu(case):
     for record in found:
         assert record["status"] == "ok", f"{record['model']}: {record.get('traceback') or record['reason']}"
     assert {record["device"] for record in found} == {"gpu"}
+
+
+NOT_CAPTURED = {"boosted-trees", "correct-and-smooth", "label-propagation", "polynormer"}
+
+
+@pytest.mark.parametrize("model", [*BUILT_IN_MODELS, "with-pyg", "with-data"])
+def test_a_captured_epoch_gives_the_losses_of_python(model):
+    keys = OWN | {"train": {"epochs": 7, "warmup": 6}, "save": ["curves"]}
+    losses, before = [], stand_in_gpu.CUDAGraph.replays
+    for folder, replay in [("python", False), ("replayed", True)]:
+        planner = prepare(
+            study(models=[{"name": model, "replay": replay} | BRIEF.get(model, {})], **keys), folder
+        )
+        execute(planner, ExecutionOptions(device="cuda", debug=True))
+        (record,) = records(folder)
+        losses.append(load(folder).saved(record["key"], "curves")["val_loss"])
+    np.testing.assert_allclose(*losses, rtol=1e-3)
+    if model not in NOT_CAPTURED:
+        assert record.get("replayed"), record["not_replayed"]
+        assert stand_in_gpu.CUDAGraph.replays == before + 4
+
+
+def test_a_failed_capture_costs_only_speed(monkeypatch):
+    keys = OWN | {"models": ["with-pyg"], "train": {"epochs": 7}}
+    (expected,) = trained(**keys)
+    shutil.rmtree("cuda")
+    monkeypatch.setattr(stand_in_gpu, "refuse_in_a_capture", lambda *_: 1 / 0)
+    (record,) = trained(**keys)
+    assert record["replayed"] and record["val_loss"] == expected["val_loss"]
+
+
+@pytest.mark.parametrize("mistake", [lambda x: x.sum().item(), lambda x: x[x > 0], lambda x: x.cpu()])
+def test_the_stand_in_refuses_what_a_capture_does(mistake):
+    x = torch.ones(3, device="cuda")
+    with pytest.raises(RuntimeError, match="capturing"):
+        captured(lambda: mistake(x))
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
-"""A stand-in for a GPU, for any build of torch: the CPU's arithmetic, under CUDA's rules on mixing devices.
+"""A stand-in for a GPU, for any build of torch: the CPU's arithmetic, under CUDA's rules on devices and captures.
 
 `install` changes the process for good, so only tests/gpu/on_stand_in.py calls it. From then on torch finds one GPU,
 and "cuda" names the stand-in, whose own type is "gpu".
 """
 
+from contextlib import contextmanager
 from functools import partial
+from unittest import mock
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -13,6 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 aten = torch.ops.aten
 GPU = "gpu:0"
+CAPTURING, STREAMS = [], []
 INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
 
 
@@ -47,7 +50,7 @@ class Dense(torch.Tensor):
         return f"{self.host!r} on the stand-in"
 
     def tolist(self):
-        return self.host.tolist()
+        return self.cpu().tolist()
 
     def numpy(self, force=False):
         if not force:
@@ -108,6 +111,56 @@ def refuse_what_cuda_does(operator, args, kwargs):
                 raise RuntimeError("params, grads, exp_avgs, and exp_avg_sqs must have the same layout")
 
 
+def refuse_in_a_capture(operator, args, leaves_the_gpu):
+    """A capture may not wait for the GPU, nor copy between it and the CPU."""
+    if operator.overloadpacket in INDEXING:
+        waits = any(index.dtype == torch.bool or not on_gpu(index) for index in tensors_in(args[1]))
+    else:
+        waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(operator.tags)
+    copies = operator.overloadpacket in (aten.copy_, aten._to_copy) and not all(map(on_gpu, tensors_in(args)))
+    if waits or copies or leaves_the_gpu:
+        raise RuntimeError(f"CUDA error: operation not permitted when stream is capturing, in {operator}")
+
+
+class CUDAGraph:
+    """Repeats the captured kernels on the same memory, without any of the Python around them."""
+
+    replays = 0
+
+    def __init__(self):
+        self.kernels = []
+
+    def capture_begin(self):
+        if not STREAMS:
+            raise RuntimeError("CUDA graphs must be captured on a non-default stream")
+        CAPTURING.append(self)
+
+    def capture_end(self):
+        CAPTURING.pop()
+
+    def replay(self):
+        CUDAGraph.replays += 1
+        with torch._C._DisableTorchDispatch(), torch._C._AutoDispatchBelowADInplaceOrView():
+            for operator, args, kwargs, result in self.kernels:
+                for old, new in zip(tensors_in(result), tensors_in(operator(*args, **kwargs)), strict=True):
+                    if old.data_ptr() != new.data_ptr():
+                        old.copy_(new)
+
+
+@contextmanager
+def on_stream(stream):
+    STREAMS.append(stream)
+    try:
+        yield
+    finally:
+        STREAMS.pop()
+
+
+def synchronize():
+    if CAPTURING:
+        raise RuntimeError("CUDA error: operation not permitted when stream is capturing, in synchronize")
+
+
 def dispatch(operator, args, kwargs):
     """Do one of torch's operators, below autograd."""
     from_gpu = any(map(on_gpu, tensors_in(args, kwargs)))
@@ -116,10 +169,14 @@ def dispatch(operator, args, kwargs):
     if not from_gpu and not to_gpu:
         return operator(*args, **kwargs)
     refuse_what_cuda_does(operator, args, kwargs)
+    if CAPTURING:
+        refuse_in_a_capture(operator, args, from_gpu and not to_gpu)
     host_args, host_kwargs = tree_map_only(Dense, lambda tensor: tensor.host, (args, kwargs))
     if device:
         host_kwargs["device"] = torch.device("cpu")
     result = operator(*host_args, **host_kwargs)
+    for graph in CAPTURING:
+        graph.kernels.append((operator, host_args, host_kwargs, result))
     if operator is aten.copy_.default:
         return args[0]
     if not to_gpu:
@@ -191,6 +248,10 @@ def install():
     torch.autograd.set_multithreading_enabled(False)
     torch.cuda.is_available = lambda: True
     torch.cuda.device_count = lambda: 1
+    torch.cuda.CUDAGraph, torch.cuda.Stream, torch.cuda.stream = CUDAGraph, object, on_stream
+    torch.cuda.synchronize, torch.cuda.current_device = synchronize, lambda: 0
+    # The stand-in draws from the CPU's generator, so this one only has to take the calls.
+    torch.cuda.default_generators = [mock.create_autospec(torch.Generator, instance=True)]
     for name in ("sparse_coo_tensor", "sparse_csr_tensor"):  # not in `Functions`, which backward() turns off
         setattr(torch, name, partial(build_sparse, getattr(torch, name)))
     Functions().__enter__()

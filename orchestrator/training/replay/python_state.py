@@ -20,7 +20,9 @@ NOT_ENTERED = (
     "torch_geometric.inspector",
     *(f"nodebench.models.{part}" for part in ("ops", "acceleration", "task")),
 )
-NOT_STATE = set("current_epoch _abc_impl __dict__ __weakref__ __builtins__ __loader__ __spec__".split())
+NOT_STATE = (
+    "current_epoch _abc_impl __dict__ __weakref__ __builtins__ __loader__ __spec__ __slotnames__".split()
+)
 
 
 class PythonState(pickle.Pickler):

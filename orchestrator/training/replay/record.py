@@ -187,7 +187,7 @@ def _facts(operator: Any) -> tuple[str, list[tuple[int, str]], bool, bool]:
     """An operator's name, the arguments that it writes, whether it is random, and whether it only reshapes."""
     name = operator.overloadpacket.__name__
     is_view = operator.is_view or Tag.inplace_view in operator.tags or name == "_unsafe_view"
-    only_reshapes = is_view and not any(word in str(operator) for word in ("view_as_", "resize", "dtype"))
+    only_reshapes = is_view and not name.startswith("view_as_") and "dtype" not in str(operator)
     return name, written_arguments(operator), Tag.nondeterministic_seeded in operator.tags, only_reshapes
 
 

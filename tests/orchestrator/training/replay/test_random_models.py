@@ -21,6 +21,7 @@ from nodebench.orchestrator.training.replay.driver import Replayer, Spoilt
 from nodebench.orchestrator.training.selection import Selection
 
 MODELS = int(os.environ.get("NODEBENCH_RANDOM_MODELS", len(HABITS)))
+SEED = 9  # of a model that is replayed without a habit
 OPTIONS = Train(epochs=9, stop="never")
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("one_thread")]
@@ -59,7 +60,7 @@ def with_habit(seed, name):
 
 
 def trained(make, seed, declined):
-    """Every loss, the weights and the next random numbers; and whether it was replayed."""
+    """Every loss, the weights and the next random numbers; and why it was not replayed."""
     source = small_graph(sparse=seed % 4, nodes=14, features=WIDTH, seed=seed)
     graph = PreparedGraph.of(source)
     train, val = (Labelled(nodes, nodes % 3) for nodes in torch.arange(14).split(7))
@@ -70,10 +71,10 @@ def trained(make, seed, declined):
     batches = FullBatch(graph, train, Validation(graph, val.nodes, val.nodes))
     fit(model, batches, Optimizer(model, OPTIONS, source.target, train.labels), selection, replayer)
     losses = [selection.curves["train_loss"], selection.losses]
-    return [losses, *model.state_dict().values(), selection.outputs, torch.rand(3)], replayer.replaying
+    return [losses, *model.state_dict().values(), selection.outputs, torch.rand(3)], replayer.declined
 
 
-def was_replayed(make, seed):
+def why_not_replayed(make, seed):
     try:
         expected, _ = trained(make, seed, declined="to compare")
     except RuntimeError as error:
@@ -81,12 +82,12 @@ def was_replayed(make, seed):
             raise
         pytest.skip("acceleration falls back, since it watches a gradient only after the tensor was used")
     try:
-        found, replayed = trained(make, seed, declined=None)
-    except Spoilt:  # its run starts again without
-        return False
+        found, declined = trained(make, seed, declined=None)
+    except Spoilt as reason:  # its run starts again without
+        return str(reason)
     for a, b in zip(found, expected, strict=True):
         np.testing.assert_array_equal(a, b)
-    return replayed
+    return declined
 
 
 @pytest.fixture(autouse=True)
@@ -97,18 +98,15 @@ def no_last_comparison(monkeypatch):
 
 @pytest.mark.parametrize("seed", range(MODELS))
 def test_a_steady_model(seed, record_property):
-    record_property("replayed", was_replayed(lambda: Steady(seed), seed))
+    record_property("declined", why_not_replayed(lambda: Steady(seed), seed))
 
 
 @pytest.mark.parametrize("seed", range(MODELS))
 def test_a_model_with_a_habit(seed, record_property):
     name = list(HABITS)[seed % len(HABITS)]
-    record_property("replayed", was_replayed(lambda: with_habit(seed, name), seed))
+    record_property("declined", why_not_replayed(lambda: with_habit(seed, name), seed))
 
 
 @pytest.mark.parametrize("name", HABITS)
 def test_only_the_habit_stops_a_replay(name):
-    assert was_replayed(lambda: with_habit(SEED, name), SEED) == HABITS[name].replays
-
-
-SEED = 6  # of a model that is replayed without a habit
+    assert (why_not_replayed(lambda: with_habit(SEED, name), SEED) is None) == HABITS[name].replays
