@@ -48,11 +48,14 @@ GPU_PYTHON ?= $(BIN)/python
 test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),install)
 	$(GPU_PYTHON) benchmarks/gpu.py
 	$(GPU_PYTHON) -m pytest -k cuda tests/models/test_base.py tests/models/batching tests/models/ops tests/models/zoo tests/orchestrator/training/test_process.py
+	$(GPU_PYTHON) -m pytest tests/gpu/on_stand_in.py
+	$(GPU_PYTHON) benchmarks/seeds.py
 
 # Each part writes its file in benchmarks/timings, and the last line builds the tables of speed from those.
 benchmarks: install
 	$(BIN)/python benchmarks/acceleration.py
 	$(BIN)/python benchmarks/epochs.py
+	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/sampling.py
 	$(BIN)/python benchmarks/studies.py
 	$(BIN)/python docs/refresh.py timings

@@ -57,7 +57,7 @@ def spec_of(name: str) -> ModelSpec:
 def through_nodebench(name: str, dataset: str, accelerate: bool) -> Side:
     graph, train, _ = problem(dataset)
     task = Task(PreparedGraph.of(graph), train, graph.target, {}, accelerate=accelerate)
-    return in_our_loop(build(spec_of(name), task), task.graph, problem(dataset))
+    return in_our_loop(build(spec_of(name), task), task.graph, problem(dataset), replay=accelerate)
 
 
 def against_itself(name: str, dataset: str) -> Row:

@@ -1,6 +1,7 @@
 """nodebench's own training loop, without a study around it."""
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
@@ -14,6 +15,7 @@ from nodebench.models.user.method import Evaluation
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.training.loop import FullBatch, Validation, fit
 from nodebench.orchestrator.training.optimizer import Optimizer
+from nodebench.orchestrator.training.replay.driver import FIRST_REPLAYED, Replayer
 from nodebench.orchestrator.training.selection import Selection
 
 
@@ -39,12 +41,25 @@ class _Paused(Selection):
         return judgement._replace(stop=self.left == 0)
 
 
-def in_our_loop(model: GraphModel, prepared: PreparedGraph, problem: Problem, **keys: Any) -> Side:
-    """The epochs of one run that goes on and on. So the comparison that ends an accelerated run is left out."""
+class _Continued(Replayer):
+    """Goes on with its epochs in each call of the loop."""
+
+    _results: Iterator[list[Any]] | None = None
+
+    def results(self, *args: Any) -> Iterator[list[Any]]:
+        self._results = self._results or super().results(*args)
+        return self._results
+
+
+def in_our_loop(
+    model: GraphModel, prepared: PreparedGraph, problem: Problem, replay: bool = True, **keys: Any
+) -> Side:
+    """The epochs of one run that goes on and on. Those before a replay, and the last comparison, are left out."""
     graph, train, val = problem
     options = Train(**keys | {"stop": "never", "epochs": sys.maxsize})
     optimizer = Optimizer(model, options, graph.target, train.labels)
     selection = _Paused(val.labels, graph.target, options, "accuracy")
+    replayer = _Continued(model, prepared.device) if replay else None
 
     def side(epochs: int) -> float:
         selection.left = epochs
@@ -55,7 +70,10 @@ def in_our_loop(model: GraphModel, prepared: PreparedGraph, problem: Problem, **
                 FullBatch(prepared, train, Validation(prepared, val.nodes, val.nodes)),
                 optimizer,
                 selection,
+                replayer,
             )
         return selection.paused_at - start
 
+    if replay:
+        side(FIRST_REPLAYED)
     return side

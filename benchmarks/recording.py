@@ -7,6 +7,7 @@ import os
 import platform
 import sys
 from collections.abc import Callable, Iterable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def save(name: str, rows: Iterable[Row]) -> None:
         kept.append(row)
     if not kept:
         return
-    versions = {package: importlib.metadata.version(package) for package in PACKAGES}
+    versions = {package: importlib.metadata.version(package) for package in PACKAGES if find_spec(package)}
     contents = {
         "date": datetime.date.today().isoformat(),
         "hardware": f"{processor()}, {os.cpu_count()} CPUs",

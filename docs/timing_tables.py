@@ -93,6 +93,33 @@ def against_peers(timings: Timings) -> str:
     return "\n\n".join(tables)
 
 
+def replay(timings: Timings) -> str:
+    rows = rows_of(timings).assign(ratio=lambda rows: rows["release"] / rows["now"])
+    rows["cell"] = rows["ratio"].map("{:.2f}".format)
+    is_built_in = rows["model"].str.fullmatch("[a-z]+")
+    on_six = rows["graph"] != "texas"
+    kinds = {
+        "unchanged models, on the six graphs": ~is_built_in & on_six,
+        "the same on Texas": ~is_built_in & ~on_six,
+        "built-in models, on all seven": is_built_in,
+    }
+    means = [
+        [
+            name,
+            f"{geometric_mean(ratios):.2f}×",
+            f"{ratios.min():.2f}×",
+            f"{(ratios < 1).sum()} of {len(ratios)}",
+        ]
+        for name, ratios in ((name, rows["ratio"][chosen]) for name, chosen in kinds.items())
+    ]
+    summary = pd.DataFrame(means, columns=["whole runs", "speed", "lowest", "slower cells"])
+    return f"{markdown(summary)}\n\n{markdown(grid(rows).reset_index())}"
+
+
+def replay_memory(timings: Timings) -> str:
+    return markdown(rows_of(timings).drop(columns="graph"))
+
+
 def search(timings: Timings) -> str:
     (row,) = timings["rows"]
     ours = row["accelerated_seconds"]

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from . import kernels
 
+GATHERED = 1 << 27  # the most values that a GPU copies for the entries of a matrix
+
 
 class Pattern:
     """Where a CSR matrix has entries. Matrices that differ only in their values share one."""
@@ -173,7 +175,10 @@ class _SampledProduct(torch.autograd.Function):
     def forward(ctx: Any, pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
         ctx.pattern = pattern
         ctx.save_for_backward(a, b)
-        if b.dtype == torch.bfloat16:  # for which torch has no such product
+        # Torch has no such product in bfloat16, and a CUDA graph may not take the one that it has on a GPU.
+        if b.dtype == torch.bfloat16 or not (
+            kernels.on_cpu(b) or len(pattern.indices) * b.shape[1] > GATHERED
+        ):
             return (a.index_select(0, pattern.rows) * b.index_select(0, pattern.indices)).sum(dim=1)
         where = kernels.csr(pattern.indptr, pattern.indices, a.new_zeros(len(pattern.indices)), pattern.shape)
         return torch.sparse.sampled_addmm(where, a, b.T, beta=0).values()

@@ -51,12 +51,12 @@ class Rerun:
 
     @property
     def same_machine(self) -> bool:
-        """Whether both had one kind of CPU and the same libraries, which leaves no cause for a difference."""
+        """Whether both had one kind of processor, libraries and order of sums, so that nothing may differ."""
         before = self.then.versions or {}
         after = self.now.versions or {}
         same_libraries = all(before.get(name) == after.get(name) for name in LIBRARIES)
-        on_cpus = self.then.device == self.now.device == "cpu"
-        return on_cpus and same_libraries and self.then.hardware == self.now.hardware
+        in_fixed_order = all(each.device == "cpu" or each.replayed for each in (self.then, self.now))
+        return in_fixed_order and same_libraries and self.then.hardware == self.now.hardware
 
     @property
     def exact(self) -> bool:

@@ -1,9 +1,11 @@
 """The product on the stand-in GPU. That changes the process, so test_stand_in.py runs this file in one of its own.
 
+Where there is a real card, as under `make test-gpu`, it uses that.
 To put something new on the GPU, add a suite's keys to CASES. To run it alone: pytest tests/gpu/on_stand_in.py -k NAME
 """
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,8 @@ from nodebench.orchestrator.execution.options import ExecutionOptions
 from nodebench.orchestrator.training.replay.program import captured
 from nodebench.results import load
 
+REAL = torch.cuda.is_available()
+only_on_the_stand_in = pytest.mark.skipif(REAL, reason="it tests the stand-in itself")
 BRIEF = {"dgi": {"pretrain_epochs": 2, "hidden": 8}, "deepwalk": {"walks": 1, "length": 10}}
 BRIEF["grace"] = BRIEF["dgi"]
 OWN = {"plugins": [str(SUPPORT / "gpu_models.py")]}
@@ -76,7 +80,8 @@ MAKES_A_CPU_TENSOR = {"output": "self.conv(x + torch.zeros(x.shape), edge_index)
 
 @pytest.fixture(scope="module", autouse=True)
 def installed():
-    stand_in_gpu.install()
+    if not REAL:
+        stand_in_gpu.install()
 
 
 def study(**keys):
@@ -98,29 +103,36 @@ def test_every_run_finishes_on_the_gpu(case):
     found = trained(**CASES[case])
     for record in found:
         assert record["status"] == "ok", f"{record['model']}: {record.get('traceback') or record['reason']}"
-    assert {record["device"] for record in found} == {"gpu"}
+    assert {record["device"] for record in found} == {"cuda" if REAL else "gpu"}
 
 
 NOT_CAPTURED = {"boosted-trees", "correct-and-smooth", "label-propagation", "polynormer"}
+NOT_CAPTURED.add("jknet")  # the stand-in does an LSTM by way of the CPU
 
 
 @pytest.mark.parametrize("model", [*BUILT_IN_MODELS, "with-pyg", "with-data"])
-def test_a_captured_epoch_gives_the_losses_of_python(model):
-    keys = OWN | {"train": {"epochs": 7, "warmup": 6}, "save": ["curves"]}
-    losses, before = [], stand_in_gpu.CUDAGraph.replays
-    for folder, replay in [("python", False), ("replayed", True)]:
-        planner = prepare(
-            study(models=[{"name": model, "replay": replay} | BRIEF.get(model, {})], **keys), folder
-        )
+def test_a_captured_epoch_gives_the_losses_of_python_and_repeats(model, monkeypatch):
+    keys = OWN | {"train": {"epochs": 7, "warmup": 6}, "save": ["curves", "predictions"]}
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(1) or replay(graph))
+
+    def results(folder, **options):
+        planner = prepare(study(models=[{"name": model} | options | BRIEF.get(model, {})], **keys), folder)
         execute(planner, ExecutionOptions(device="cuda", debug=True))
         (record,) = records(folder)
-        losses.append(load(folder).saved(record["key"], "curves")["val_loss"])
-    np.testing.assert_allclose(*losses, rtol=1e-3)
+        saved = partial(load(folder).saved, record["key"])
+        return record, saved("curves")["val_loss"], saved("predictions")["logits"]
+
+    record, losses, logits = results("replayed")
+    np.testing.assert_allclose(losses, results("python", replay=False)[1], rtol=0.02 if REAL else 1e-3)
     if model not in NOT_CAPTURED:
         assert record.get("replayed"), record["not_replayed"]
-        assert stand_in_gpu.CUDAGraph.replays == before + 4
+        assert len(replays) == 4, "the capture failed"
+    if REAL and record.get("replayed"):
+        np.testing.assert_equal(results("again")[1:], (losses, logits))
 
 
+@only_on_the_stand_in
 def test_a_failed_capture_costs_only_speed(monkeypatch):
     keys = OWN | {"models": ["with-pyg"], "train": {"epochs": 7}}
     (expected,) = trained(**keys)
@@ -130,6 +142,7 @@ def test_a_failed_capture_costs_only_speed(monkeypatch):
     assert record["replayed"] and record["val_loss"] == expected["val_loss"]
 
 
+@only_on_the_stand_in
 @pytest.mark.parametrize("mistake", [lambda x: x.sum().item(), lambda x: x[x > 0], lambda x: x.cpu()])
 def test_the_stand_in_refuses_what_a_capture_does(mistake):
     x = torch.ones(3, device="cuda")
@@ -137,6 +150,7 @@ def test_the_stand_in_refuses_what_a_capture_does(mistake):
         captured(lambda: mistake(x))
 
 
+@only_on_the_stand_in
 @pytest.mark.parametrize(
     "mistake",
     [

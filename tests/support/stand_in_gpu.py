@@ -125,8 +125,6 @@ def refuse_in_a_capture(operator, args, leaves_the_gpu):
 class CUDAGraph:
     """Repeats the captured kernels on the same memory, without any of the Python around them."""
 
-    replays = 0
-
     def __init__(self):
         self.kernels = []
 
@@ -139,7 +137,6 @@ class CUDAGraph:
         CAPTURING.pop()
 
     def replay(self):
-        CUDAGraph.replays += 1
         with torch._C._DisableTorchDispatch(), torch._C._AutoDispatchBelowADInplaceOrView():
             for operator, args, kwargs, result in self.kernels:
                 for old, new in zip(tensors_in(result), tensors_in(operator(*args, **kwargs)), strict=True):
