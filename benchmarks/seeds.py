@@ -52,7 +52,7 @@ def ours(dataset: object, device: str, seeds: int) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         suite |= {"seeds": seeds, "train": {"epochs": EPOCHS, "stop": "never"}}
         run(suite, out=Path(folder), debug=True, device=device)
-        ended = [run for cell in stored(folder).cells for run in cell.runs]
+        ended = [record for cell in stored(folder).cells for record in cell.runs]
     assert len(ended) == seeds and all(record.replayed for record in ended)
     return row("nodebench", [record.seconds for record in ended])
 

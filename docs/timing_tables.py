@@ -190,6 +190,8 @@ TABLES: dict[str, Callable[[Timings], str]] = {
     "memory": memory,
     "profile": profile,
     "built-in": built_in,
+    "replay": replay,
+    "replay-memory": replay_memory,
     "sampling": sampling,
     "studies": studies,
 }

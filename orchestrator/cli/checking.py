@@ -66,9 +66,8 @@ def _check(label: str, recipe: Recipe, graph: Graph, device: str) -> bool:
     refuse_windows()
     usable = usable_device(ExecutionOptions(device=device).device, in_this_process=True)
     needs = recipe.needs._replace(time_limit=min(SECONDS, recipe.needs.time_limit))
-    run = replace(recipe, train=recipe.train.model_copy(update={"epochs": FIRST_REPLAYED}), needs=needs).run(
-        0, 0
-    )
+    train = recipe.train.model_copy(update={"epochs": FIRST_REPLAYED})
+    run = replace(recipe, train=train, needs=needs).run(0, 0)
     passed = True
     for kind, name in [("cpu", label), ("cuda", f"{label} on the GPU")]:
         if usable in (kind, "auto"):

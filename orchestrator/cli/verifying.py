@@ -70,7 +70,7 @@ def _line(rerun: Rerun) -> str:
     elif rerun.agrees:
         verdict = f"close; it was stored on {rerun.then.hardware}"
     elif rerun.same_machine:
-        verdict = "DIFFERS in a score or a saved output, on the same kind of CPU and the same libraries"
+        verdict = "DIFFERS in a score or a saved output, on the same kind of processor and the same libraries"
     else:
         verdict = f"DIFFERS by over {MOST_FOR_A_RUN:g} points in this or another score"
     return f"{start}, now {score(rerun.now)}: {verdict}"
