@@ -1,45 +1,15 @@
 """Every use of torch's private names, each for want of a public one.
 
-They are looked up when they are used, so that a rename in torch costs acceleration and nothing else.
+They are looked up when they are used, so that a rename in torch costs speed and nothing else.
 """
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from operator import attrgetter
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
-
-NEEDED_TO_ACCELERATE = [
-    "_C.DisableTorchFunction",
-    "_C.DisableTorchFunctionSubclass",
-    "_C._are_functorch_transforms_active",
-    "_C._autograd._saved_tensors_hooks_disable",
-    "_C._autograd._saved_tensors_hooks_enable",
-    "_C._data_address",
-    "_C._is_cow_tensor",
-    "_C._is_fwd_grad_enabled",
-    "_C._set_throw_on_mutable_data_ptr",
-    "_functorch.utils.unwrap_dead_wrappers",
-    "autograd.forward_ad._current_level",
-    "utils._pytree.tree_map_only",
-    "Tensor._indices",
-    "Tensor._lazy_clone",
-    "Tensor._make_wrapper_subclass",
-    "Tensor._values",
-    "Tensor._version",
-]
-
-
-def require_all() -> None:
-    """Raise if this version of torch lacks a name that acceleration needs."""
-    for name in NEEDED_TO_ACCELERATE:
-        try:
-            attrgetter(name)(torch)
-        except AttributeError:
-            raise RuntimeError(f"torch {torch.__version__} has no torch.{name}") from None
 
 
 def version(tensor: Tensor) -> int:

@@ -124,10 +124,9 @@ def confirm_acceleration(model: GraphModel) -> None:
 
 
 class Accelerator:
-    """Applies the rules to calls of one module. Making one raises if this version of torch does not allow that."""
+    """Applies the rules to calls of one module."""
 
     def __init__(self, module: nn.Module, session: Session | None = None) -> None:
-        torch_internals.require_all()
         self.session = session or Session()
         # An autograd.Function would lose the gradient of a deferred argument.
         self._places = [torch_internals.function_arguments_patch(concrete), *_places_to_patch(module)]

@@ -19,7 +19,6 @@ from nodebench.datasets.inductive import subgraph
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.sampling import stream
 from nodebench.datasets.targets.target import OutputKind
-from nodebench.models import torch_internals
 from nodebench.models.acceleration.accelerated import AcceleratedModel
 from nodebench.models.acceleration.comparison import Incomparable, Mismatch, Results, compare, first_line
 from nodebench.models.acceleration.deferred import Session
@@ -206,7 +205,6 @@ def check_acceleration(probe: Probe) -> Speedup:
     It depends on no run's seed or split, so every worker comes to the same answer.
     """
     try:
-        torch_internals.require_all()
         whole = PreparedGraph.of(probe.graph)
         session = compare(partial(_first_step, probe, whole, part) for part in parts_of(whole))
     except Incomparable as error:  # if the model is at fault, its runs will say so

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -20,14 +21,15 @@ class Net(GCNConv):
 
 def test_a_run_goes_on_eager_with_a_warning_that_gives_the_name(monkeypatch):
     monkeypatch.delattr(torch._C, "DisableTorchFunction")
-    with pytest.warns(InputWarning, match=r"without acceleration.* has no torch\._C\.DisableTorchFunction"):
+    with pytest.warns(InputWarning, match=r"without acceleration.* has no attribute .DisableTorchFunction"):
         report = run_here(models=[Net], figures=[])
     assert report.failed == 0 and not report.runs["accelerated"].any()
 
 
 def test_importing_nodebench_needs_none_of_the_names():
-    names = [name for name in torch_internals.NEEDED_TO_ACCELERATE if not name.startswith("Tensor.")]
-    renames = "".join(f"del torch.{name}\n" for name in names)
+    names = set(re.findall(r"(torch\._C\.[\w.]+)\(", Path(torch_internals.__file__).read_text()))
+    renames = "".join(f"del {name}\n" for name in names)
+    assert len(names) > 5
     program = f"import torch\n{renames}import nodebench.orchestrator.training.runner"
     subprocess.run([sys.executable, "-c", program], check=True)
 

@@ -180,7 +180,7 @@ def test_what_could_be_probabilities_must_be_declared(form, kind):
 def test_logits_that_lie_between_0_and_1_for_a_while_or_by_chance_need_no_declaration():
     def growing(data, evaluate):
         for scale in (0, 1):
-            evaluate(0.5 + scale * votes(data))
+            evaluate(0.5 + scale * (2 * votes(data).diff(dim=1) - 0.75))
 
     def small(data, evaluate):
         evaluate(lambda data: 0.5 + 0.1 * data.x[:, 0] / 10)
