@@ -1,16 +1,9 @@
 """Whether a GPU works, and keeping a model off one. As a script, it prints why no GPU works, if none does."""
 
-import re
 from contextlib import AbstractContextManager, nullcontext
 from unittest import mock
 
 import torch
-
-MIXED_DEVICES = re.compile("on the same device|device type tensor to numpy|device type for generator")
-MIXED_DEVICES_ADVICE = (
-    "Make each new tensor on the input's device, as in torch.zeros(n, device=x.device), keep constant ones with "
-    "register_buffer, and call .cpu() before .numpy(). Or use --device cpu."
-)
 
 
 def gpu_problem(index: int = 0) -> str | None:

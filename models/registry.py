@@ -1,7 +1,6 @@
 """The registry of models, built-in and users' alike."""
 
 import importlib
-import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -142,31 +141,24 @@ def find(name: str) -> ModelSpec:
         return MODELS[name.lower()]
     if "." not in name:
         raise InputError(f'there is no model "{name}". {suggest(name, MODELS)} {OWN_MODEL}')
-    spec = spec_at(name, " A file goes under plugins: or --plugin." if name.endswith(".py") else "")
+    spec = spec_at(name)
     if not isinstance(spec.factory, type) or not hasattr(spec.factory, "forward"):
         raise InputError(f'"{name}" is not a torch.nn.Module class.')
     return spec
 
 
-def spec_at(path: str, advice: str) -> ModelSpec:
-    """The class or function at an import path. `advice` ends the error if it cannot be imported."""
+def spec_at(path: str) -> ModelSpec:
+    """The class or function at an import path."""
+    module, _, name = path.replace(":", ".").rpartition(".")
     try:
         with importing() as import_settings:
-            return ModelSpec(path, _resolve(path), import_settings=import_settings)
+            return ModelSpec(
+                path, getattr(importlib.import_module(module), name), import_settings=import_settings
+            )
     except Exception as error:
-        raise InputError(f'"{path}" cannot be imported ({type(error).__name__}: {error}).{advice}') from error
-
-
-def _resolve(path: str) -> Any:
-    """The object at an import path. Unlike `pkgutil.resolve_name` alone, it names a missing dependency."""
-    module = path.rpartition(".")[0]
-    try:
-        if ":" not in path:
-            importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        if not f"{module}.".startswith(f"{error.name}."):  # else the path may lead through a class
-            raise
-    return pkgutil.resolve_name(path)
+        raise InputError(
+            f'"{path}" cannot be imported ({type(error).__name__}: {error}). {OWN_MODEL}'
+        ) from error
 
 
 @contextmanager

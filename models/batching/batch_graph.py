@@ -33,7 +33,7 @@ class BatchGraph(PreparedGraph):
         self.seeds = torch.arange(batch_size, device=self.device)
         self.n_id = torch.from_numpy(self.nodes).to(self.device)
         self.origin = self.n_id if whole.origin is None else whole.origin[self.n_id]
-        self._sample = sample
+        self.sample = sample
         self._cache = {}
 
     @cached_property
@@ -61,7 +61,7 @@ class BatchGraph(PreparedGraph):
         return self.as_tensors(self._arcs())
 
     def _arcs(self) -> Edges:
-        drawn, columns, _ = self._sample
+        drawn, columns, _ = self.sample
         pairs = np.stack([columns, drawn.rows])
         if drawn.edges is None:
             return Edges(pairs, directed=True)
@@ -69,7 +69,7 @@ class BatchGraph(PreparedGraph):
 
     @property
     def row_counts(self) -> list[int]:
-        within = [self.batch_size, *accumulate(self._sample.hops), self.num_nodes]
+        within = [self.batch_size, *accumulate(self.sample.hops), self.num_nodes]
         return sorted(set(within), reverse=True)
 
     def powers(self, exponents: tuple[int, ...], matrix: str = "adjacency") -> list[Tensor]:
@@ -86,25 +86,16 @@ class NeighbourBatch(BatchGraph):
     def edge_set(self) -> Edges:  # type: ignore[override]
         return self._arcs()
 
-    @property
-    def nodes_per_hop(self) -> list[int]:
-        return list(self._sample.hops)
-
-    @property
-    def edges_per_hop(self) -> list[int]:
-        ends = self._sample.drawn.starts[[0, *accumulate(self._sample.hops[:-1])]]
-        return np.diff(ends).tolist()
-
     def blocks(self, nodes: Tensor | None, layers: int) -> list[Hop] | None:
         """Each layer computes only the nodes that the seeds still depend on, which are the first so many."""
         if nodes is not None and nodes is not self.seeds:
             return None
-        within = [*accumulate(self._sample.hops), *[self.num_nodes] * layers][: layers + 1]
+        within = [*accumulate(self.sample.hops), *[self.num_nodes] * layers][: layers + 1]
         return [self._block(outputs, inputs) for inputs, outputs in pairwise(reversed(within))]
 
     def _block(self, outputs: int, inputs: int) -> Block:
-        drawn = self._sample.drawn.head(outputs)
-        return Block(self.whole, drawn, self.nodes[:inputs], self._sample.columns[: len(drawn.sources)])
+        drawn = self.sample.drawn.head(outputs)
+        return Block(self.whole, drawn, self.nodes[:inputs], self.sample.columns[: len(drawn.sources)])
 
     @cached_property
     def _all(self) -> Block:
@@ -126,7 +117,8 @@ class NeighbourBatch(BatchGraph):
 def as_pyg_batch(graph: PreparedGraph, hops: int) -> dict[str, Any]:
     """What `NeighborLoader` tells of a batch. Any other graph counts as one whose further hops add nothing."""
     if isinstance(graph, NeighbourBatch):
-        nodes, edges = graph.nodes_per_hop, graph.edges_per_hop
+        nodes = list(graph.sample.hops)
+        edges = np.diff(graph.sample.drawn.starts[[0, *accumulate(nodes[:-1])]]).tolist()
     else:
         nodes = [graph.num_nodes, *[0] * hops]
         edges = [graph.edge_index.shape[1], *[0] * (hops - 1)]

@@ -194,10 +194,6 @@ class Speedup:
     not_sped_up: list[str] = field(default_factory=list)
     problem: str | None = None
 
-    @property
-    def accelerate(self) -> bool:
-        return bool(self.sped_up)
-
 
 def check_acceleration(probe: Probe) -> Speedup:
     """Compare the first training step and evaluation of a model that is built for a small part of the graph.

@@ -4,7 +4,7 @@ import importlib
 import importlib.metadata
 import inspect
 import traceback
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,14 +17,13 @@ from .files import files_in_use
 from .noting import as_users_code, plugin_name
 from .revision import revision_of
 from .shipping import Code, code_of
-from .sources import PLUGIN_PACKAGE, Sources
+from .sources import PLUGIN_PACKAGE, Sources, is_installed
 
 ENTRY_POINT_GROUP = "nodebench.models"
 
 Key = tuple[str, str]  # a kind, such as "metric", and a name
-_taken: dict[
-    Key, tuple[Path, Any]
-] = {}  # each with the plugin that registered it first, and the item that it hides
+# Each with the plugin that registered it first, and the item that it hides.
+_taken: dict[Key, tuple[Path, Any]] = {}
 _plugins: dict[Path, "_Plugin"] = {}
 
 
@@ -35,12 +34,8 @@ class _Plugin(NamedTuple):
     callables: dict[str, object]
 
 
-def load_plugins(paths: Sequence[Path], with_transforms: Collection[str] = ()) -> list[list[ModelSpec]]:
-    """Import the files as they are now, in place of those loaded before. Returns the models that each adds.
-
-    Args:
-        with_transforms: the names of the files that a suite takes a transform from. These need no model.
-    """
+def load_plugins(paths: Sequence[Path]) -> list[list[ModelSpec]]:
+    """Import the files as they are now, in place of those loaded before. Returns the models that each adds."""
     load_entry_points()
     while _taken:
         (kind, name), (_, hidden) = _taken.popitem()
@@ -48,7 +43,7 @@ def load_plugins(paths: Sequence[Path], with_transforms: Collection[str] = ()) -
         if hidden:
             REGISTRIES[kind][name] = hidden
     _plugins.clear()
-    return [_load_file(path.expanduser().resolve(), path.stem not in with_transforms) for path in paths]
+    return [_load_file(path.expanduser().resolve()) for path in paths]
 
 
 def files_of_plugin(path: Path) -> list[Path]:
@@ -61,8 +56,7 @@ def code_at(name: str) -> Code:
     module, _, attribute = name.partition(".")
     plugins = {path.stem: plugin for path, plugin in _plugins.items()}
     if module not in plugins:
-        hint = f" {suggest(module, plugins)}" if plugins else ""
-        spec = spec_at(name, f" A file of your own goes under plugins: or --plugin.{hint}")
+        spec = spec_at(name)
         if not callable(spec.factory):
             raise InputError(f'"{name}" is not a function or a class.')
         return code_of(spec)
@@ -77,7 +71,7 @@ def _registered() -> dict[Key, Any]:
     return {(kind, name): item for kind, registry in REGISTRIES.items() for name, item in registry.items()}
 
 
-def _load_file(path: Path, must_register: bool) -> list[ModelSpec]:
+def _load_file(path: Path) -> list[ModelSpec]:
     if not path.is_file() or path.suffix != ".py" or "." in path.stem:
         problem = "a plugin is a Python file named like my_model.py" if path.exists() else "no such file"
         raise InputError(f"{path}: {problem}.")
@@ -89,8 +83,6 @@ def _load_file(path: Path, must_register: bool) -> list[ModelSpec]:
     finally:
         new = {key: item for key, item in _registered().items() if item is not before.get(key)}
         _taken.update({key: (path, before.get(key)) for key in new if key not in _taken})
-    if must_register and not new:
-        raise InputError(f'{path}: it registers no model. Put @register("a-name") above the class.')
     for (kind, name), item in new.items():
         first, _ = _taken[kind, name]
         if kind == "model":  # `add` has refused any clash
@@ -124,16 +116,13 @@ def _imported_plugin(path: Path) -> _Plugin:
 
 
 def _describe(error: BaseException, path: Path) -> str:
-    if isinstance(error, SyntaxError):
-        return f"{error.filename}, line {error.lineno}: {error.msg}."
-    frames = [
-        f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).is_relative_to(path.parent)
-    ]
-    frames = [frame for frame in frames if "site-packages" not in frame.filename and frame.name == "<module>"]
-    place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else str(path)
-    return (
-        f"{place}: {error}" if isinstance(error, InputError) else f"{place}: {type(error).__name__}: {error}"
-    )
+    place = str(path)
+    for frame in traceback.extract_tb(error.__traceback__):
+        file = Path(frame.filename)
+        if frame.name == "<module>" and file.is_relative_to(path.parent) and not is_installed(file):
+            place = f"{file}, line {frame.lineno}"
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return f"{place}: {kind}{error}"
 
 
 @cache

@@ -21,7 +21,7 @@ from functools import cache, cached_property
 from itertools import chain
 from pathlib import PurePath
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -77,17 +77,11 @@ def _is_docstring(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-class ContentHash(NamedTuple):
+def content_hash(value: Any) -> tuple[str, list[ModuleType]]:
     """A value's hash, and the modules from which it takes something by name."""
-
-    digest: str
-    modules: list[ModuleType]
-
-
-def content_hash(value: Any) -> ContentHash:
     hasher = _Hasher(content := io.BytesIO())
     hasher.dump(value)
-    return ContentHash(hashlib.sha256(content.getvalue()).hexdigest(), list(hasher.modules.values()))
+    return hashlib.sha256(content.getvalue()).hexdigest(), list(hasher.modules.values())
 
 
 def home_of(value: Any) -> ModuleType | None:
@@ -146,7 +140,7 @@ class _Hasher(pickle._Pickler):
         if isinstance(value, staticmethod | classmethod):
             return [type(value), value.__func__]
         if isinstance(value, set | frozenset):
-            return sorted(value, key=lambda item: content_hash(item).digest)
+            return sorted(value, key=lambda item: content_hash(item)[0])
         if isinstance(value, PurePath):  # as a record names it, which stays so when the study is moved
             return [files_in_use().name(str(value)) if value.is_absolute() else str(value)]
         if isinstance(value, MappingProxyType):

@@ -26,8 +26,6 @@ def attribute_warnings(
     added = [name for name in transformed.attributes if name not in brought]
     if code.built_in and "adj_t" in added and _holds_the_edges(transformed.attributes["adj_t"], transformed):
         added.remove("adj_t")  # it gets those edges as it gets any
-    if code.method:  # a module's use of these is probed
-        added += _added_to_edges(given, transformed, task)
     doubts = (
         [] if transformed is given else [text for text in _doubts(transformed) if text not in _doubts(given)]
     )
@@ -63,11 +61,3 @@ def _is_same(new: object, old: np.ndarray) -> bool:
 def _holds_the_edges(matrix: Any, graph: Graph) -> bool:
     edges = graph.edge_set.matrix(graph.num_nodes)
     return sp.issparse(matrix) and matrix.shape == edges.shape and abs(edges - matrix).max() < 1e-5
-
-
-def _added_to_edges(given: Graph, transformed: Graph, task: Task) -> list[str]:
-    added = transformed.edge_set.values.keys() - given.edge_set.values.keys()
-    weights = {"edge_weight", "edge_attr"} if transformed.edge_set.attr_is_weights else {"edge_weight"}
-    if not task.read.isdisjoint({*weights, "adj_t", *task.inputs}):
-        added -= weights  # it has read them in one of their forms
-    return sorted(added)

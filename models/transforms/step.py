@@ -58,31 +58,18 @@ def pyg_transforms() -> dict[str, type]:
 
 def find_transforms(given: Any) -> Transforms:
     """The steps of `transform:`, which may name the functions of the loaded plugins."""
+    if given is None:
+        return ()
     steps = []
-    for index, item in enumerate(_items(given)):
+    for index, item in enumerate(given if isinstance(given, list) else [given]):
         with located(f"transform[{index}]"):
             steps.append(_step(item))
     return tuple(steps)
 
 
-def modules_named(given: Any) -> set[str]:
-    """The modules from which `transform:` takes a function, such as `my_model`."""
-    return {name.partition(".")[0] for name in map(_name_of, _items(given)) if isinstance(name, str)}
-
-
-def _items(given: Any) -> list[Any]:
-    if given is None:
-        return []
-    return given if isinstance(given, list) else [given]
-
-
-def _name_of(item: Any) -> Any:
-    return item.get("name") if isinstance(item, dict) else item
-
-
 def _step(item: Any) -> Transform:
-    name = _name_of(item)
-    arguments = {key: value for key, value in item.items() if key != "name"} if isinstance(item, dict) else {}
+    arguments = dict(item) if isinstance(item, dict) else {"name": item}
+    name = arguments.pop("name", None)
     try:
         arguments = json.loads(json.dumps(arguments))
     except TypeError as error:
@@ -111,13 +98,10 @@ def _check_arguments(step: Transform) -> None:
     with step.loaded() as loaded:
         signature = inspect.signature(loaded)
         data = [] if inspect.isclass(loaded) else [None]
-        parameters = list(signature.parameters.values())[len(data) :]
-        names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
-        for key in sorted(step.arguments.keys() - names):
+        for key in sorted(step.arguments.keys() - signature.parameters.keys()):
             # PyG hands further arguments to a solver, which a small graph never calls.
-            if not takes_any or (step.code is None and difflib.get_close_matches(key, names, cutoff=0.8)):
-                raise InputError(f'{step.name} has no argument "{key}". {suggest(key, names)}')
+            if step.code is None and difflib.get_close_matches(key, signature.parameters, cutoff=0.8):
+                raise InputError(f'{step.name} has no argument "{key}". {suggest(key, signature.parameters)}')
         try:
             signature.bind(*data, **step.arguments)
         except TypeError as error:

@@ -1,7 +1,6 @@
 """Wraps an ordinary PyG module as a `GraphModel`. docs/own.md describes what it is given and what it can offer."""
 
 import inspect
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -19,7 +18,7 @@ from nodebench.models.ops.prepared_graph import PreparedGraph
 from nodebench.models.task import Task
 from nodebench.models.torch_internals import version
 
-from .arguments import OUTPUT, Call, bind, bind_forward, names_a_matrix, own_loss, parameters_of
+from .arguments import OUTPUT, Call, bind, bind_forward, parameters_of
 from .broadcasting import refusing_broadcasts
 from .outputs import AUXILIARY_LOSS, EMBEDDING, Logged, Output, Prediction, last_hidden_layer, means
 
@@ -40,7 +39,8 @@ class PlainModel(GraphModel):
         self.module = module
         self.task = task
         self.forward_call = bind_forward(module, task)
-        self.loss_call = bind(module, "loss", task) if own_loss(module) else None
+        has_loss_method = inspect.isroutine(getattr(module, "loss", None)) and hasattr(type(module), "loss")
+        self.loss_call = bind(module, "loss", task) if has_loss_method else None
         self.has_auxiliary_loss = False
         self._first_output = True
         self._first_step = True
@@ -174,36 +174,17 @@ class PlainModel(GraphModel):
         return _one_number(loss, "what loss returns")
 
     def _call(self, function: Any, call: Call, supply: Callable[[str], Any]) -> Any:
-        """Call a method of the module. An error gains a note where a usual mistake may be behind it."""
+        """Call a method of the module. An error gains a note where `adj` may have been meant as a matrix."""
+        positional = list(map(supply, call.positional))
+        keyword = {name: supply(what) for name, what in call.keyword.items()}
         try:
-            positional = list(map(supply, call.positional))
-            keyword = {name: supply(what) for name, what in call.keyword.items()}
             with self.around_call():
                 return function(*positional, **keyword)
         except Exception as error:
-            if note := self._advice(str(error), call):
-                error.add_note(note)
+            for name in {"adj", "adj_t"} & {p.name for p in parameters_of(self.module, "forward")}:
+                if name not in (*self.task.inputs, *self.task.extras):
+                    error.add_note(f"({name} gets edge_index. For a matrix, add inputs: {{{name}: gcn}}.)")
             raise
-
-    def _advice(self, message: str, call: Call) -> str | None:
-        if "double" in message.lower() and any(p.dtype == torch.float64 for p in self.module.parameters()):
-            return (
-                "The model is float64 and its inputs are float32. Convert them in forward, as in x.double()."
-            )
-        names = [p.name for p in parameters_of(self.module, "forward") if p.name not in self.task.inputs]
-        matrices = list(filter(names_a_matrix, names))
-        edges = self.task.graph.edge_index.shape[1]
-        if (
-            matrices
-            and "edge_index" in call.supplies
-            and re.search(rf"(?i)(?<!\d){edges}(?!\d)|long|sparse", message)
-        ):
-            return f"{matrices[0]} gets edge_index. For a matrix, add inputs: {{{matrices[0]}: gcn}} to its entry."
-        if {"y", "data"} & set(call.supplies) and re.search(
-            r"(?i)(index|target) -1|negative|class values", message
-        ):
-            return "y is -1 outside train_mask."
-        return None
 
 
 def _one_number(value: Any, what: str) -> Tensor:

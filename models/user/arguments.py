@@ -80,23 +80,14 @@ def bind_method(signature: Signature, task: Task) -> dict[str, str]:
     return bound
 
 
-def names_a_matrix(name: str) -> bool:
-    return bool(re.search(r"(?i)adj|laplac|support|^(a|l|lap)(_hat|_norm|_t)?$", name))
-
-
 def _way_out(name: str) -> str:
     if name == "adjs":
         return "PyG's old NeighborSampler made that list, one item a layer. Take edge_index, and give it to each layer."
-    if names_a_matrix(name):
+    if re.search(r"(?i)adj|laplac|support|^(a|l|lap)(_hat|_norm|_t)?$", name):
         return f"For a sparse matrix, add inputs: {{{name}: gcn}} to its entry."
     if re.search("val|test", name):
         return "No model is told the validation or test nodes: nodebench scores them."
     return "Rename it if it is one of those, or give it a default, or make it an attribute of the graph."
-
-
-def own_loss(model: Any) -> bool:
-    """Whether a module has a method `loss`. An attribute such as `nn.CrossEntropyLoss()` is none."""
-    return inspect.isroutine(getattr(model, "loss", None)) and hasattr(type(model), "loss")
 
 
 def parameters_of(model: Any, method: str) -> list[Parameter]:

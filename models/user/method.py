@@ -115,10 +115,6 @@ class Predictor:
 
     def _prediction(self, output: Output, graph: PreparedGraph) -> Prediction:
         target, declared = self._task.target, self._task.output
-        if output.tensors and all(t.dim() == 1 and not t.is_floating_point() for t in output.tensors):
-            raise ValueError(
-                "evaluate needs a score for each class, such as predict_proba gives, and not the classes"
-            )
         output.refuse_rivals(graph.row_counts, target, GIVEN)
         values, kind = output.prediction(graph.row_counts, target, declared, GIVEN)
         values, kind = values.detach().double(), "probabilities" if self._probabilities else kind

@@ -66,8 +66,7 @@ class Output:
     """The parts of nested tuples, lists, dictionaries and dataclasses, each with its name or with none."""
 
     def __init__(self, returned: Any) -> None:
-        is_object = hasattr(returned, "__dict__") and not isinstance(returned, Tensor | Mapping | tuple)
-        self.parts = _parts("", vars(returned) if is_object else returned)
+        self.parts = _parts("", returned)
         self.named = {name: part for name, part in self.parts if name}
         self.tensors = [part for _, part in self.parts if isinstance(part, Tensor)]
 
@@ -82,8 +81,8 @@ class Output:
         """Raise InputError if another tensor could be the prediction as well as the first."""
         if self.named.keys() & KINDS:
             return
-        first, *others = self._candidates(row_counts, target, None, giver)
-        if rivals := [other for other in others if other.is_floating_point() and not _restates(other, first)]:
+        _, *others = self._candidates(row_counts, target, None, giver)
+        if rivals := [other for other in others if other.is_floating_point()]:
             raise InputError(
                 f"{giver} {len(rivals) + 1} tensors that could be the logits. "
                 'Name the one to score, as in {"logits": ..., "embedding": ...}'
@@ -145,16 +144,6 @@ def means(calls: Sequence[Logged]) -> Logged:
 
 def _is_number(value: Any) -> bool:
     return value.numel() == 1 if isinstance(value, Tensor) else isinstance(value, Real)
-
-
-def _restates(other: Tensor, logits: Tensor) -> bool:
-    """Whether a tensor holds the same prediction, as logits or as probabilities."""
-    if any(torch.allclose(other, form, atol=1e-6) for form in (logits, logits.sigmoid())):
-        return True
-    forms = (other, other.softmax(dim=1))
-    return logits.shape[1] > 1 and any(
-        torch.allclose(form, logits.softmax(dim=1), atol=1e-6) for form in forms
-    )
 
 
 def _parts(name: str, value: Any) -> list[tuple[str, Any]]:

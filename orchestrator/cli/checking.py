@@ -32,7 +32,7 @@ def check_models(
     """Check models at their default settings, on a small generated graph. Returns whether all passed."""
     specs = [spec for added in load_plugins(plugins) for spec in added]
     if not specs and not names:
-        raise InputError("check: name a suite, a file with --plugin, or a model with --models.")
+        raise InputError("check: name a suite, a --plugin that has a @register, or a model with --models.")
     graph = small_graph(features, classes)
     passed = []
     for spec in list(map(find, names)) if names else specs:

@@ -20,7 +20,6 @@ from nodebench.datasets.splits import Shares, SplitRule, is_random
 from nodebench.errors import recording_warnings, suggest
 from nodebench.models.code.discovery import code_at, load_plugins
 from nodebench.models.code.files import Files
-from nodebench.models.transforms.step import modules_named
 from nodebench.orchestrator.config.schema import DatasetEntry, Settings
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.orchestrator.config.validation_errors import explain
@@ -101,19 +100,11 @@ def dataset_label(entry: DatasetEntry, folder: Path) -> str:
     return entry.label or (entry.function and entry.name) or _name_and_origin(entry, folder)[0]
 
 
-def modules_used(suite: Suite) -> set[str]:
-    """The modules from which a suite takes a transform or a graph. As plugins, these need register nothing."""
-    functions = {entry.function.partition(".")[0] for entry in suite.datasets if entry.function}
-    return functions.union(*(modules_named(model.transform) for model in suite.models))
-
-
 def lone_source(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> GraphSource:
     """An entry's first graph outside a study, which would have loaded the plugins."""
     if entry.function:
         with Files(suite.folder).in_use():
-            load_plugins(
-                [suite.folder / Path(path).expanduser() for path in suite.plugins], modules_used(suite)
-            )
+            load_plugins([suite.folder / Path(path).expanduser() for path in suite.plugins])
     return graph_sources(entry, suite, data_dir)[0]
 
 

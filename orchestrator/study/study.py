@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from nodebench.errors import InputError
+from nodebench.errors import InputError, warn
 from nodebench.models.code.discovery import load_plugins
 from nodebench.models.code.files import Files, files_in_use
 from nodebench.models.registry import ModelSpec
@@ -19,7 +19,6 @@ from . import checks
 from .cell import Cell
 from .entry_list import EntryList
 from .expansion import SuiteExpander
-from .graph_sources import modules_used
 from .keys import digest, newer_options
 
 SHARED_KEYS = ("splits", "metric", "preset", "train", "overrides", "search")  # all that shapes an added cell
@@ -65,9 +64,9 @@ def _make_study(
         raise InputError(f"--seeds: {seeds} should be at least 1.")
     own_plugins = [suite.folder / Path(path).expanduser() for path in suite.plugins]
     files = [*own_plugins, *map(Path, plugins)]
-    by_flag = [
-        spec.name for specs in load_plugins(files, modules_used(suite))[len(own_plugins) :] for spec in specs
-    ]
+    by_flag = [spec.name for specs in load_plugins(files)[len(own_plugins) :] for spec in specs]
+    if plugins and not by_flag and models is None:
+        warn('--plugin adds no model. For one, put @register("a-name") above its class.')
     dataset_list = EntryList(suite, "datasets", datasets, earlier)
     model_list = EntryList(suite, "models", models, earlier, also=by_flag if models is None else ())
 

@@ -20,7 +20,6 @@ from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.study.entry_list import EntryList
 from nodebench.orchestrator.study.expansion import SuiteExpander
 from nodebench.orchestrator.study.graph_function import GraphFunction
-from nodebench.orchestrator.study.graph_sources import modules_used
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
 from nodebench.results.store import status
 from nodebench.results.store.manifest import ManifestCell
@@ -104,7 +103,7 @@ class Replanning:
                 Problem("fault", f"{suite.place()} is not as it was run: {some(phrases, 3)}.")
             )
         paths = [(suite.folder / Path(path).expanduser()).resolve() for path in suite.plugins]
-        load_plugins(paths, modules_used(suite))
+        load_plugins(paths)
         self.plugins = {path: files_of_plugin(path) for path in paths}
         for stored in self._as_run.cells:
             if stored.model not in MODELS and "." not in stored.model and not stored.unavailable:

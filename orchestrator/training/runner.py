@@ -18,7 +18,7 @@ from nodebench.models.checks.table import run_checks
 from nodebench.models.code.files import Digests, Files, files_in_use
 from nodebench.models.code.noting import noting_files
 from nodebench.models.code.shipping import imported, imported_metrics
-from nodebench.models.devices import MIXED_DEVICES, MIXED_DEVICES_ADVICE, confined_to
+from nodebench.models.devices import confined_to
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.planning.runs import Recipe, Run
@@ -137,7 +137,7 @@ class Runner:
             probe = Probe(code, graph, *asked, device=self.device).after(recipe.transforms, recipe.sampling)
             may_accelerate = code.plain and recipe.accelerate
             speedup = check_acceleration(probe) if may_accelerate and self.device.type == "cpu" else Speedup()
-            probe = replace(probe, accelerate=speedup.accelerate)
+            probe = replace(probe, accelerate=bool(speedup.sped_up))
             run_checks(probe)
             standardize = standardizes(probe) if recipe.standardize is None else recipe.standardize
             self.findings[key] = Probed(speedup, ignored_by(probe), standardize)
@@ -156,7 +156,7 @@ class Runner:
         data = data_of(run, self._load(run.recipe.graph), standardize)
         problem = speedup.problem
         outcome = None
-        if speedup.accelerate:
+        if speedup.sped_up:
             try:
                 outcome = self._attempt(data, reporter, accelerate=True)
             except Exception as error:  # if the model itself is to blame, it raises again below
@@ -198,7 +198,4 @@ class Runner:
 
 def describe_error(error: BaseException) -> str:
     kind = "TimeoutError" if isinstance(error, TimeLimitExceeded) else type(error).__name__
-    parts = [f"{kind}: {error}".strip()[:500], *getattr(error, "__notes__", ())]
-    if MIXED_DEVICES.search(str(error)):
-        parts.append(MIXED_DEVICES_ADVICE)
-    return " ".join(parts)
+    return " ".join([f"{kind}: {error}".strip()[:500], *getattr(error, "__notes__", ())])

@@ -207,11 +207,11 @@ def test_a_cache_is_refused_in_the_run_if_the_model_works_only_on_a_gpu():
     assert record["status"] == "failed" and "cached=True" in record["reason"]
 
 
-def test_a_cpu_tensor_in_forward_fails_check_and_its_run_with_advice_that_works(command):
+def test_a_cpu_tensor_in_forward_fails_check_and_its_run(command):
     (record,) = trained(**mine(**MAKES_A_CPU_TENSOR))
-    assert "device=x.device" in record["reason"]
+    assert "same device" in record["reason"]
     output = command("check", "--plugin", "mine.py", status=1)
-    assert "mine on the GPU: FAILED" in output and "device=x.device" in output and "line 15" in output
+    assert "mine on the GPU: FAILED" in output and "same device" in output and "line 15" in output
     command("check", "--plugin", "mine.py", "--device", "cpu")
     plugin(output="self.conv(x + torch.zeros(x.shape, device=x.device), edge_index)")
     command("check", "--plugin", "mine.py")

@@ -13,7 +13,7 @@ from scipy.stats import chisquare
 
 from nodebench.datasets.graph import make_graph
 from nodebench.models import PreparedGraph
-from nodebench.models.batching import Sampling, count_steps, epoch_batches
+from nodebench.models.batching import Sampling, as_pyg_batch, count_steps, epoch_batches
 from nodebench.models.batching.neighbourhoods import Neighbourhoods
 from nodebench.models.batching.sampler import neighbour_batch
 from nodebench.models.registry import MODELS
@@ -72,9 +72,10 @@ def test_a_batch_is_a_part_of_the_graph_with_its_seeds_first(sampling, kind):
 def test_each_hop_has_its_fan_out_of_edges_into_the_hop_before(kind):
     graph = prepared(kind)
     batch = neighbour_batch(graph, WANTED[:4], (2, -1, 1), rng())
-    ends = np.cumsum([0, *batch.nodes_per_hop])
+    ends = np.cumsum([0, *batch.sample.hops])
     degree = np.bincount(graph.edge_index[1], minlength=NODES)[batch.nodes]
-    for hop, (sources, targets) in enumerate(batch.edge_index.split(batch.edges_per_hop, dim=1)):
+    edges_per_hop = as_pyg_batch(batch, 0)["num_sampled_edges_per_hop"]
+    for hop, (sources, targets) in enumerate(batch.edge_index.split(edges_per_hop, dim=1)):
         frontier = np.arange(ends[hop], ends[hop + 1])
         assert targets.tolist() == frontier.repeat(degree[frontier].clip(max=[2, NODES, 1][hop])).tolist()
         assert {node for node in sources.tolist() if node >= ends[hop + 1]} == set(

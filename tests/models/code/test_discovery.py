@@ -4,7 +4,7 @@ import pytest
 from helpers import records, run_here, suite
 from plugin_files import PLUGIN, USUAL, plugin, with_helper
 
-from nodebench.errors import InputError
+from nodebench.errors import InputError, InputWarning
 from nodebench.models.code import discovery as plugins
 from nodebench.models.code.shipping import code_of, code_of_function, imported
 from nodebench.models.registry import MODELS, REGISTRIES
@@ -54,8 +54,8 @@ def test_an_entry_point_of_an_installed_package(tmp_path, monkeypatch):
     [
         ({"name": "GCN"}, 'mine.py, line 8: the model name "gcn" is already taken by a built-in'),
         ({"imports": "import not_installed"}, "mine.py, line 6: ModuleNotFoundError"),
-        ({"imports": "def ("}, "mine.py, line 6: invalid syntax"),
-        ({"imports": "register = lambda name: lambda cls: cls"}, "it registers no model"),
+        ({"imports": "def ("}, r"invalid syntax \(mine.py, line 6"),
+        ({"imports": "register = lambda name: lambda cls: cls"}, 'there is no model "mine"'),
         ({"arguments": "in_channels, out_channels, width"}, 'mine needs the setting "width"'),
     ],
 )
@@ -73,6 +73,11 @@ def test_a_flag_adds_the_models_that_its_file_imports():
     plugin("neighbour.py")
     Path("all.py").write_text("import neighbour")
     assert plan(suite(), plugins=["all.py"]).cells["model"].tolist() == ["gcn", "mine"]
+
+
+def test_a_flag_that_adds_no_model_is_pointed_out():
+    with pytest.warns(InputWarning, match="--plugin adds no model"):
+        plan(suite(), plugins=[plugin(imports="register = lambda name: lambda cls: cls")])
 
 
 def test_a_missing_dependency_is_named(tmp_path, monkeypatch):

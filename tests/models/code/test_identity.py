@@ -121,12 +121,12 @@ def test_a_function_whose_file_was_edited_since_does_not_count_by_the_new_text()
 
     old = compiled("def act(x): return x + x")
     new = compiled("def act(x): return x ** x")
-    assert content_hash(old).digest != content_hash(new).digest
+    assert content_hash(old)[0] != content_hash(new)[0]
 
 
 def test_two_functions_on_one_line_are_two():
     first, second = notebook("Net = [lambda x: x + x, lambda x: x * x]")
-    assert content_hash(first).digest != content_hash(second).digest
+    assert content_hash(first)[0] != content_hash(second)[0]
 
 
 def test_a_function_has_one_hash_on_every_python():
@@ -134,4 +134,4 @@ def test_a_function_has_one_hash_on_every_python():
     text = (
         "import math\nK = 2\nclass Net:\n    def f(self, x):\n        self.y = [math.sin(K * i) for i in x]"
     )
-    assert content_hash(notebook(text)).digest[:16] == "8e567460d3c662c8"
+    assert content_hash(notebook(text))[0][:16] == "8e567460d3c662c8"

@@ -44,7 +44,7 @@ def loaded(body, top="", plugin="project/mine.py"):
     Path(plugin).write_text(f"{IMPORTS}{top}\ndef read():\n    {body}\n")
     files = Files(Path("project"))
     with files.in_use():
-        load_plugins([Path(plugin)], ["mine"])
+        load_plugins([Path(plugin)])
     return files, code_at("mine.read")
 
 

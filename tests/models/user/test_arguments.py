@@ -24,11 +24,7 @@ def test_pygs_later_models_run_by_import_path(name):
         lambda self, batch: self.conv(batch.x, batch.edge_index),
         lambda self, x, edge_index, batch: self.conv(x, edge_index) + batch[:, None],
         lambda self, x, edge_index: {"x": x[:, :3], "logits": self.conv(x, edge_index)},
-        lambda self, x, edge_index: (
-            (out := self.conv(x, edge_index)),
-            out.log_softmax(1),
-            out.sum().detach(),
-        ),
+        lambda self, x, edge_index: ((out := self.conv(x, edge_index)), out.sum().detach()),
     ],
 )
 def test_arguments_go_by_name(forward):
@@ -62,12 +58,6 @@ def test_an_unknown_argument_gets_only_the_advice_that_fits_it(forward, advice):
     with pytest.raises(InputError) as error:
         run_model(net(forward=forward))
     assert advice in str(error.value) and ("inputs" in advice) == ("inputs" in str(error.value))
-
-
-def test_a_float64_model_is_told_about_its_type_and_not_about_adj():
-    model = net(forward=lambda self, x, adj: self.conv.double()(x, adj))
-    reason = run_model(model).runs["reason"][0]
-    assert "x.double()" in reason and "inputs: {" not in reason
 
 
 def test_the_first_argument_of_loss_is_the_output_under_a_name_that_forward_reads_as_features():

@@ -41,6 +41,7 @@ def plain_loss(self, output, y, train_mask):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
+        (ending(lambda h: (h, h.log_softmax(1))), "2 tensors that could be the logits"),
         (ending(lambda h: (h, h.relu() @ torch.ones(3, 3).tril())), "2 tensors that could be the logits"),
         (
             ending(lambda h: (h, [h.mean()])),

@@ -124,7 +124,7 @@ def test_a_function_that_ignores_its_argument_or_misses_a_change_is_told():
     ("method", "reason"),
     [
         (lambda data, evaluate: None, "neither calls evaluate nor returns"),
-        (lambda data, evaluate: evaluate(data.y), "predict_proba"),
+        (lambda data, evaluate: evaluate(data.y), "not (nodes, classes)"),
         (
             lambda data, evaluate: evaluate(data.x[:5, :2]),
             "evaluate was given (5, 2), not (nodes, classes) = (300, 2)",

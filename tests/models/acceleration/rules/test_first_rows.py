@@ -129,7 +129,7 @@ def test_no_linear_map_is_computed_for_rows_that_no_seed_depends_on(name, monkey
     linear = ops.linear
     monkeypatch.setattr(ops, "linear", lambda x, **weights: rows.append(len(x)) or linear(x, **weights))
     batch, _ = step(name, AcceleratedModel, torch_masks=False)
-    seeds, near, all_nodes = np.cumsum(batch.nodes_per_hop)
+    seeds, near, all_nodes = np.cumsum(batch.sample.hops)
     assert set(rows) == ({all_nodes, near} if name == "gcn" else {near, seeds})
 
 
