@@ -58,7 +58,7 @@ def _make_study(
     plugins: Sequence[str | Path] = (),
     data_dir: str | Path | None = None,
 ) -> Study:
-    earlier = store.newest_manifest(suite.name)
+    earlier = next((manifest for manifest in store.manifests() if manifest.suite == suite.name), None)
     files_in_use().recall(earlier.files if earlier else ())
     if seeds is not None and seeds < 1:
         raise InputError(f"--seeds: {seeds} should be at least 1.")

@@ -42,6 +42,7 @@ KINDS: dict[str, Callable[[FigureRequest], Drawing]] = {
     "cost": cost,
 }
 SCORES_ONLY = ("ranks", "slices")
+NARROWING = ("datasets", "models", "splits")
 
 
 class Rendered(NamedTuple):
@@ -58,7 +59,7 @@ def render(cells: list[StoredCell], requests: list[SuiteKeys], notes: list[str])
     names = PaperNames(cells)
     for name, wanted in _named(requests):
         options = {key: wanted[key] for key in ("x", "xlabel", "y", "by") if key in wanted}
-        with matplotlib.rc_context(RC), warnings.catch_warnings(record=True) as caught:
+        with matplotlib.rc_context(RC):
             try:
                 drawing = KINDS[wanted["kind"]](
                     FigureRequest(_cells(wanted, cells), styles, names, **options)
@@ -71,8 +72,6 @@ def render(cells: list[StoredCell], requests: list[SuiteKeys], notes: list[str])
             figure = draw(drawing)
             figure.savefig(png := io.BytesIO(), format="png", dpi=170)
             figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
-        if any("missing from font" in str(warning.message) for warning in caught):
-            notes.append(f"Figure {name}: its font lacks some characters of a label.")
         rendered[name] = Rendered(drawing, figure, png.getvalue(), pdf.getvalue())
     return rendered
 
@@ -89,7 +88,11 @@ def _rename(drawing: Drawing, names: PaperNames) -> None:
 
 def _cells(wanted: SuiteKeys, cells: list[StoredCell]) -> list[StoredCell]:
     """The cells that a figure names, under the metric or the logged value that it names."""
-    if not (selected := [cell for cell in cells if _selects(wanted, cell)]):
+    datasets, models, splits = (set(map(str.lower, wanted.get(key) or ())) for key in NARROWING)
+    selected = [cell for cell in cells if not datasets or datasets & cell.dataset_names]
+    selected = [cell for cell in selected if not models or models & cell.model_names]
+    selected = [cell for cell in selected if not splits or cell.split.lower() in splits]
+    if not selected:
         raise Unsupported("no stored run has the datasets, models and splits that it names")
     if (metric := wanted.get("metric")) and not (selected := those_scored_by(selected, metric)):
         raise Unsupported(f"none of its runs has {metric}")
@@ -98,15 +101,6 @@ def _cells(wanted: SuiteKeys, cells: list[StoredCell]) -> list[StoredCell]:
     if metric:
         qualify_datasets(selected := [replace(cell) for cell in selected])
     return selected
-
-
-def _selects(wanted: SuiteKeys, cell: StoredCell) -> bool:
-    names = {
-        "datasets": cell.dataset_names,
-        "models": cell.model_names,
-        "splits": {cell.split.lower()},
-    }
-    return all(names[key] & {name.lower() for name in wanted[key]} for key in names if wanted.get(key))
 
 
 def _named(requests: list[SuiteKeys]) -> Iterator[tuple[str, SuiteKeys]]:

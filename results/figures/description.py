@@ -85,7 +85,6 @@ class Panel:
     decimals: int = 3
     top: Axis | None = None
     bars: list[Bar] = field(default_factory=list)
-    zero_line: bool = False
     shade: str = ""
 
 

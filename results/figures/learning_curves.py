@@ -25,9 +25,6 @@ from .style import Look
 
 MAX_BANDS = 4  # more would hide the lines
 EIGENVALUES = np.linspace(-1, 1, 81).round(3)
-SIGNS = (
-    " Negating γ and the MLP's output gives the same model, so each run's sign is aligned before averaging."
-)
 
 
 def saved_curves(cell: StoredCell, name: str) -> np.ndarray:
@@ -52,18 +49,12 @@ def curves(request: FigureRequest) -> Drawing:
         raise Unsupported("no finished run has saved curves. Add save: [curves] to the suite")
     drawing = lines(request, points, xlabels, columns=2, markers=False)
     score_axes(drawing, "Validation")
-    if len(drawing.legend) > MAX_BANDS:
-        _without_bands(drawing)
+    if len(drawing.legend) > MAX_BANDS:  # the intervals are left to the CSV file
+        drawing.caption = drawing.caption.replace("; bands are 95% intervals", "")
+        for series in (series for panel in drawing.panels for series in panel.series):
+            series.points = [point._replace(interval=None) for point in series.points]
     drawing.caption += " A line ends where the first of its runs stopped."
     return drawing
-
-
-def _without_bands(drawing: Drawing) -> None:
-    """Leave the intervals to the CSV file."""
-    drawing.caption = drawing.caption.replace("; bands are 95% intervals", "")
-    for panel in drawing.panels:
-        for series in panel.series:
-            series.points = [point._replace(interval=None) for point in series.points]
 
 
 def weights_in_training(request: FigureRequest) -> Drawing:
@@ -102,9 +93,13 @@ def learnt_filter(request: FigureRequest, as_response: bool) -> Drawing:
     """The weights γ by step, or their response by eigenvalue."""
     points = []
     for cell in request.cells:
-        if len(gamma := _gamma(cell)):
+        found = [
+            run.diagnostics["gamma"] for run in cell.ok if run.diagnostics and "gamma" in run.diagnostics
+        ]
+        if not cell.perturbation and len(set(map(len, found))) == 1:
+            gamma = aligned(np.array(found))
             xs = EIGENVALUES if as_response else np.arange(gamma.shape[1])
-            ys = polyval(EIGENVALUES, aligned(gamma).T) if as_response else aligned(gamma)
+            ys = polyval(EIGENVALUES, gamma.T) if as_response else gamma
             points += curve(cell, panel_name(cell), xs.tolist(), ys)
     if not points:
         raise Unsupported("no finished run has learnt weights γ. It needs gprgnn among the models")
@@ -112,11 +107,7 @@ def learnt_filter(request: FigureRequest, as_response: bool) -> Drawing:
     drawing = lines(request, points, request.xlabel or xlabel, markers=not as_response)
     for panel in drawing.panels:
         panel.y = Axis("Response g(λ) = Σ γₖ λᵏ" if as_response else "Learnt weight γₖ")
-        panel.zero_line = True
-    drawing.caption += SIGNS
+    drawing.caption += (
+        " Negating γ and the MLP's output gives the same model, so the runs' signs are aligned."
+    )
     return drawing
-
-
-def _gamma(cell: StoredCell) -> np.ndarray:
-    found = [run.diagnostics["gamma"] for run in cell.ok if run.diagnostics and "gamma" in run.diagnostics]
-    return np.array(found if not cell.perturbation and len(set(map(len, found))) == 1 else [])

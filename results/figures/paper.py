@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from nodebench.results.tables.formats import printable
 
 from .description import Axis, Drawing, Panel, Series
-from .style import Look, PaperFigure
+from .style import Look
 
 PANEL_INCHES = (3.1, 2.5)
 TITLE_WIDTH = 34  # characters
@@ -31,8 +31,6 @@ def draw(drawing: Drawing) -> Figure:
                 _series(ax, series, panel.marks)
         for bar in panel.bars:
             ax.plot(bar.x, bar.y, color="black", linewidth=bar.width, solid_capstyle="butt")
-        if panel.zero_line:
-            ax.axhline(0, color="grey", linewidth=0.6, zorder=1)
         _x_axis(ax, panel.x)
         _y_axis(ax, panel.y)
         if panel.top and panel.top.ticks:
@@ -46,19 +44,16 @@ def draw(drawing: Drawing) -> Figure:
 
 def _grid(drawing: Drawing) -> Figure:
     """A figure with an empty, titled panel for each of the drawing's."""
-    titles = [printable(panel.title) for panel in drawing.panels]
-    count = len(titles)
+    count = len(drawing.panels)
     columns = drawing.columns or {1: 1, 2: 2, 4: 2}.get(count, 3 if count <= 9 else 4)
     rows = math.ceil(count / columns)
     width, height = PANEL_INCHES
     scale = {1: 1.45, 2: 1.2}.get(count, 1)
     inches = drawing.inches or (scale * width * columns, scale * height * rows + 0.4)
-    figure = PaperFigure(inches, layout="constrained")
-    long_titles = max(map(len, titles)) > TITLE_WIDTH
-    for number, title in enumerate(titles, start=1):
-        parts = title.rsplit(": ", 1) if long_titles else [title]
+    figure = Figure(inches, layout="constrained")
+    for number, panel in enumerate(drawing.panels, start=1):
         ax = figure.add_subplot(rows, columns, number)
-        ax.set_title("\n".join(textwrap.fill(part, TITLE_WIDTH) for part in parts))
+        ax.set_title(textwrap.fill(printable(panel.title), TITLE_WIDTH))
     return figure
 
 

@@ -9,8 +9,6 @@ from nodebench.results.tables.summaries import UNRANKED, ranks
 from .description import MAX_LINES, Axis, Bar, Drawing, FigureRequest, Panel, Point, Series, Unsupported
 from .style import made_distinct
 
-CAPTION = "A bar at the left joins models that Nemenyi's test, at 5%, does not tell apart."
-
 
 def rank_diagram(request: FigureRequest) -> Drawing:
     found, columns, left_out = ranks(request.cells)
@@ -35,7 +33,7 @@ def rank_diagram(request: FigureRequest) -> Drawing:
     x.span = (min(bar.x[0] for bar in bars) - 0.3, max(len(names), 1 + gap) + 0.3)
     texts = [f"critical difference {gap:.2f}", *map(request.names, names)]
     y = Axis(ticks=dict(enumerate(texts, start=-1)), span=(len(names) - 0.5, -1.6))
-    caption = CAPTION
+    caption = "A bar at the left joins models that Nemenyi's test, at 5%, does not tell apart."
     if left_out:
         caption += f"{UNRANKED}{', '.join(left_out)}."
     data = pd.DataFrame({"model": names, "mean_rank": values, "critical_difference": gap})

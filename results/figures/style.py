@@ -1,13 +1,11 @@
 """One style for every figure, and one colour and marker for each model."""
 
-import io
 from collections import Counter
 from itertools import count
 from typing import Any, NamedTuple
 
 import seaborn as sns
 from matplotlib.colors import to_hex, to_rgb
-from matplotlib.figure import Figure
 
 from nodebench.results.store.stored_cells import StoredCell
 
@@ -33,13 +31,6 @@ RC: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "text.parse_math": False,
 }
-
-
-class PaperFigure(Figure):
-    def _repr_png_(self) -> bytes:
-        """The figure as a PNG, which lets a notebook show it without pyplot."""
-        self.savefig(buffer := io.BytesIO(), format="png", dpi=110)
-        return buffer.getvalue()
 
 
 class Look(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -88,22 +89,15 @@ def against_rates(changes: dict[tuple[str, str], str], what: str, request: Figur
             panel = f"{graph}, {split}: {how}" if several_splits else f"{graph}: {how}"
             xlabels[panel] = RATE_NAMES[kind]
             for cell in cells:
-                rates = [rate for *curve, rate in curves[cell] if curve == [kind, when]]
-                points += [_at_rate(cell, panel, kind, when, rate) for rate in rates]
+                for rate in (rate for *curve, rate in curves[cell] if curve == [kind, when]):
+                    scores = cell.shown(partial(perturbed_score, kind=kind, when=when, rate=rate))
+                    points.append(point(cell, panel, cell.row, rate, scores) | {"kind": kind, "when": when})
     if not points:
         raise Unsupported(f"no run has {what}. Add perturb: to the suite")
     columns = len({curve[:2] for found in curves.values() for curve in found} & changes.keys())
     drawing = lines(request, points, xlabels, columns if columns > 1 else None)
     score_axes(drawing)
-    ticks = [tick for panel in drawing.panels for tick in (panel.x.ticks or {}).items()]
-    if any(text != show(at) for at, text in ticks):
-        drawing.caption += " The rates are spaced evenly."
     return drawing
-
-
-def _at_rate(cell: StoredCell, panel: str, kind: str, when: str, rate: float) -> Row:
-    scores = cell.shown(lambda run: perturbed_score(run, kind, when, rate))
-    return point(cell, panel, cell.row, rate, scores) | {"kind": kind, "when": when}
 
 
 def axis_point(cell: StoredCell, names: Sequence[str], y: str | None = None) -> Row | None:

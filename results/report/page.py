@@ -15,11 +15,11 @@ from plotly.offline import get_plotlyjs
 from nodebench.results.statistics.inference import MAX_PAIRS, t_quantile
 from nodebench.results.store import status
 from nodebench.results.store.dataframes import Results
-from nodebench.results.store.stored_cells import StoredCell, StoredRun, listing
+from nodebench.results.store.stored_cells import StoredCell, StoredRun
 from nodebench.results.tables.comparison import Leaderboards
 from nodebench.results.tables.names import PaperNames
 from nodebench.results.tables.score_style import SPREADS, ScoreStyle
-from nodebench.results.tables.settings import NO_WINNER, used_settings
+from nodebench.results.tables.settings import used_settings
 from nodebench.results.tables.table import Table
 
 from .page_tables import Json, Subjects, piece, shared_data, standings, table_data
@@ -34,7 +34,6 @@ ROWS_AT_FIRST = 100
 SCRIPTS = "basics filter copy marks ranks tables readout plots figures cell pair report".split()
 MAX_CURVES, POINTS_A_CURVE, POINTS_A_LINE = 2000, 100, 300
 MAX_OUTPUTS = 500
-TRACEBACKS_A_CELL = 3
 
 
 def html_page(
@@ -104,12 +103,10 @@ def cell_data(cells: list[StoredCell], style: ScoreStyle, subjects: Subjects) ->
             "decimals": cell.scorer.decimals,
             "outcome": ", ".join(f"{count} {name}" for name, count in cell.statuses.items()),
             **_scores(cell, style),
-            "settings": _settings(cell),
+            "settings": {name.capitalize(): text for name, text in used_settings(cell).items() if cell.ok},
             "missing": cell.expected - len(cell.runs),
             "runs": [_run(cell, run) for run in cell.runs],
-            "tracebacks": [failure.traceback for failure in status.failures([cell]) if failure.traceback][
-                :TRACEBACKS_A_CELL
-            ],
+            "tracebacks": [failure.traceback for failure in status.failures([cell]) if failure.traceback],
             "curves": [_curve(cell, run) for run in curves.get(cell, ())],
             "printed": [[run.seed, run.output] for run in printed.get(cell, ())],
         }
@@ -135,27 +132,6 @@ def _scores(cell: StoredCell, style: ScoreStyle) -> Json:
         "score": f"{score}, the mean and its {SPREADS[style.spread]}" if len(values) > 1 else score,
         "samples": {str(unit): round(cell.scorer.shown(score), digits) for unit, score in samples.items()},
     }
-
-
-def _settings(cell: StoredCell) -> dict[str, str]:
-    """What the runs used, and the searched values of each winner among those."""
-    search = cell.search
-    if search and not any(search.winners):
-        return {"Settings": "not chosen yet"}
-    used = {name.capitalize(): text for name, text in used_settings(cell).items()} if cell.ok else {}
-    title = f"As tuned for {cell.like}" if cell.like else "Won on validation"
-    won = {}
-    for seed, winner in enumerate(search.winners if search else ()):
-        where = f", seed {seed}" if search and search.within_split else ""
-        if winner and winner.val_score is None:
-            won[f"Winner{where}"] = NO_WINNER
-        elif winner and (run := next((run for run in cell.ok if not where or run.seed == seed), None)):
-            values = run.train | run.settings
-            chosen = (winner.settings | winner.train).items()
-            won[title + where] = listing(
-                {key: value for key, value in chosen if values.get(key, value) == value}
-            )
-    return won | used
 
 
 def _seed(cell: StoredCell, run: StoredRun) -> str | int:

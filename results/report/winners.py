@@ -1,27 +1,12 @@
 """A tuned study as a suite with no search in it."""
 
 import io
-import re
 from copy import deepcopy
-from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.representer import SafeRepresenter
 
-from nodebench.errors import some
 from nodebench.results.store.manifest import Manifest, SuiteKeys
 from nodebench.results.store.stored_cells import StoredCell
-from nodebench.results.tables.formats import printable
-
-
-class _Representer(SafeRepresenter):
-    """Writes 1e-05 as 1.0e-05, which YAML 1.1 readers such as PyYAML take for a number too."""
-
-    def represent_float(self, data: float) -> Any:
-        return self.represent_scalar("tag:yaml.org,2002:float", re.sub(r"^(-?\d+)e", r"\1.0e", repr(data)))
-
-
-_Representer.add_representer(float, _Representer.represent_float)
 
 
 def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
@@ -30,8 +15,8 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
     inductive = {
         cell.dataset for cell in cells if cell.id in manifest.current and "inductive" in cell.dataset_axes
     }
-    by_cell = [found for cell in tuned if (found := _overrides(cell, cell.dataset in inductive))]
-    if not (overrides := [override for found in by_cell for override in found]):
+    overrides = [each for cell in tuned for each in _overrides(cell, cell.dataset in inductive)]
+    if not overrides:
         return None
     suite = {
         key: value for key, value in (manifest.resolved or manifest.definition).items() if key != "search"
@@ -43,10 +28,9 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
         suite[kind] = [{k: v for k, v in entry.items() if k != "search"} for entry in suite[kind]] + added
     suite |= {"name": f"{manifest.suite}-winners", "overrides": [*suite.get("overrides", []), *overrides]}
     notes = [
-        "The settings that won on validation. Paths are relative to the original suite file: put this beside it."
+        "The settings that won on validation. Paths are relative to the original suite file: put this beside it.",
+        "Where no candidate won, a cell keeps its defaults, or its override only repeats the settings that were run.",
     ]
-    if any("seeds" in override for override in overrides):
-        notes.append("Each split chose its own winner, which holds for those seeds alone.")
     if any(cell.search and not cell.search.within_split and not cell.has_one_split for cell in tuned):
         notes.append("One winner serves all splits, and was chosen on nodes that some of them test on.")
         suite["description"] = f"{suite.get('description', '')} {notes[-1]}".strip()
@@ -58,12 +42,6 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
         suite["perturb"] = [
             each for each in changes if each.get("when") != "train" and each["kind"] != "flip-labels"
         ]
-    if unwon := [c.title for c in tuned if c.search and c.search.has_no_winner]:
-        notes.append(
-            f"No candidate won for {printable(some(unwon))}. Their overrides only repeat the settings that were run."
-        )
-    if len(by_cell) + sum(bool(cell.like) for cell in tuned) < len(manifest.current):
-        notes.append("A cell that has no override below has no winner, and keeps its defaults.")
     return "".join(f"# {note}\n" for note in notes) + as_yaml(suite)
 
 
@@ -93,7 +71,6 @@ def _overrides(cell: StoredCell, has_inductive_runs: bool) -> list[SuiteKeys]:
 
 def as_yaml(suite: SuiteKeys) -> str:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Representer = _Representer
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.dump(suite, text := io.StringIO())
     return text.getvalue()

@@ -1,6 +1,7 @@
 """Writing an output folder's tables, figures and report from its store."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -88,18 +89,21 @@ def make_report(results: Results, folder: Path) -> Report:
     """The report for `folder`, with nothing written yet."""
     cells = results.cells
     names = PaperNames(cells)
-    notes = status.unavailable_notes(cells) + status.graph_notes(cells)
+    notes = status.unavailable_notes(cells)
+    notes += dict.fromkeys(warning for cell in cells for warning in cell.graph_warnings)
     notes += status.model_notes(cells) + status.ignored_notes(cells)
     collapsed = status.collapse_notes(cells)
     style = _style(results, notes)
     columns = leaderboards(columns_of(cells), style)
     compared = [cell for column in columns.values() for cell in column.cells]
-    notes += status.merged_notes(cells)
     if absent := [name for name in style.metrics if name.lower() not in stored_names(cells)]:
         notes.append(f"table.metrics: no finished run has {some(absent)}.")
     main = [table.renamed(names) for table in comparison_tables(cells, style)]
     main = with_cited(main, results.cited, style, names, notes)
-    others = [*ablation_tables(cells, style), *_published(results, notes), summaries.efficiency_table(cells)]
+    papers = dict.fromkeys(filter(None, (suite.definition.get("published") for suite in results.suites)))
+    published = [published_table(cells, name) for name in papers]
+    notes += [f"No finished cell has a score for {table.name}." for table in published if not table.rows]
+    others = [*ablation_tables(cells, style), *published, summaries.efficiency_table(cells)]
     main += [table.renamed(names) for table in others if table.rows]
     rest = [
         summaries.dataset_table(cells),
@@ -107,13 +111,12 @@ def make_report(results: Results, folder: Path) -> Report:
         *(make(cells) for make in DETAILS),
     ]
     details = [table.renamed(names) for table in rest if table and table.rows]
-    tables = main + details
     figures = _figures(results, notes)
 
     files: dict[str, str | bytes | None] = {"runs.csv": formats.csv(results.runs)}
     files["perturbations.csv"] = formats.csv(results.perturbations) if len(results.perturbations) else None
     files["winners.yaml"] = winners_suite(cells, results.suites[0])
-    for table in tables:
+    for table in main + details:
         texts = {"md": formats.markdown(table), "tex": latex(table), "csv": formats.csv(table.data)}
         files |= {f"tables/{table.name}.{suffix}": text for suffix, text in texts.items()}
     for name, (drawing, _, png, pdf) in figures.items():
@@ -123,7 +126,7 @@ def make_report(results: Results, folder: Path) -> Report:
     return Report(
         folder,
         results.runs,
-        {table.name: table.data for table in tables},
+        {table.name: table.data for table in main + details},
         {name: figure.figure for name, figure in figures.items()},
         notes,
         collapsed,
@@ -137,24 +140,13 @@ def make_report(results: Results, folder: Path) -> Report:
 
 def _style(results: Results, notes: list[str]) -> ScoreStyle:
     """The style of the tables. Of several suites, the first that has a `table:` decides."""
-    given = list(filter(None, (suite.definition.get("table") for suite in results.suites)))
-    style = ScoreStyle(**given[0]) if given else ScoreStyle()
-    if any(other != given[0] for other in given):
-        notes.append(
-            "The suites differ in table:, and the first one's is used. Choose with --set table.KEY=VALUE."
-        )
+    given = filter(None, (suite.definition.get("table") for suite in results.suites))
+    style = ScoreStyle(**next(given, {}))
     try:
         return replace(style, baseline=style.baseline and row_of(results.cells, style.baseline))
     except InputError as error:
         notes.append(f"The tables have no baseline: {error}")
         return replace(style, baseline=None)
-
-
-def _published(results: Results, notes: list[str]) -> list[Table]:
-    names = dict.fromkeys(filter(None, (suite.definition.get("published") for suite in results.suites)))
-    tables = {name: published_table(results.cells, name) for name in names}
-    notes += [f"No finished cell has a published score in {name}." for name in names if not tables[name].rows]
-    return list(tables.values())
 
 
 def _figures(results: Results, notes: list[str]) -> "dict[str, Rendered]":
@@ -171,11 +163,8 @@ def _figures(results: Results, notes: list[str]) -> "dict[str, Rendered]":
 
 def _suggested(cells: list[StoredCell], definition: SuiteKeys) -> list[SuiteKeys]:
     """The figures for a suite that names none."""
-    values: dict[str, set[str]] = {}
-    for cell in cells:
-        for name, value in cell.suite_axes.items():
-            values.setdefault(name, set()).add(repr(value))
-    axes = [name for name, seen in values.items() if len(seen) > 1]
+    values = dict.fromkeys((name, repr(value)) for cell in cells for name, value in cell.suite_axes.items())
+    axes = [name for name, count in Counter(name for name, _ in values).items() if count > 1]
     requests = [{"kind": "homophily-sweep"} if x == "phi" else {"kind": "axis", "x": [x]} for x in axes]
     changes = sorted({change[0] for cell in cells for change in (*cell.tests, cell.perturbation) if change})
     kinds = list(dict.fromkeys("missing-edges" if kind in EDGE_KINDS else "noise" for kind in changes))

@@ -100,14 +100,7 @@ def mean_ranks(signed_scores: np.ndarray) -> np.ndarray:
 
 def critical_difference(models: int, datasets: int) -> float:
     """The gap in mean rank that Nemenyi's test finds significant (Demšar 2006)."""
-    from scipy.optimize import brentq
+    from scipy.stats import studentized_range
 
-    z, step = np.linspace(-8, 8, 321, retstep=True)
-    density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
-
-    def chance_within(spread: float) -> float:
-        """That `models` normal values span no more than this. SciPy's `studentized_range` is 100 times slower."""
-        return models * step * float(density @ (special.ndtr(z + spread) - special.ndtr(z)) ** (models - 1))
-
-    q = brentq(lambda spread: chance_within(spread) - (1 - LEVEL), 0, 16)
+    q = float(studentized_range.ppf(1 - LEVEL, models, math.inf))
     return q * math.sqrt(models * (models + 1) / (12 * datasets))

@@ -156,9 +156,6 @@ class Store:
             except (OSError, ValueError, EOFError, zlib.error):
                 _warn(f"{path} is damaged. Running its suite again lists its runs anew.")
 
-    def newest_manifest(self, suite: str) -> Manifest | None:
-        return next((manifest for manifest in self.manifests() if manifest.suite == suite), None)
-
     def add_manifest(self, manifest: Manifest) -> None:
         """Write this invocation's manifest, in place of the one that it wrote before."""
         newest = next(self.manifests(), None)

@@ -15,7 +15,7 @@ from nodebench.errors import MINOR, some
 
 from .files import write_file
 from .records import Status
-from .stored_cells import StoredCell, StoredRun, grouped
+from .stored_cells import StoredCell, grouped
 
 FILE = ".live.json"
 STALE_AFTER = 120.0  # seconds, for a driver on another machine
@@ -61,19 +61,6 @@ def unavailable_notes(cells: list[StoredCell]) -> list[str]:
     return [note] if names else []
 
 
-def merged_notes(cells: list[StoredCell]) -> list[str]:
-    """A line for the rows that another store's runs of a suite brought in, and its latest run does not list."""
-    others = []
-    for (suite, store), own in grouped(cells, lambda cell: (cell.latest.suite, cell.store)).items():
-        if len({cell.latest.id for cell in own}) > 1 and (newest := store.newest_manifest(suite)):
-            others += [f"{cell.label} on {cell.dataset}" for cell in own if cell.id not in newest.current]
-    note = (
-        f"From a merged store: {some(dict.fromkeys(others), 4)}. The latest run's suite lacks them. "
-        "To extend or export them, list all rows in one suite and run it; stored runs are not trained again."
-    )
-    return [note] if others else []
-
-
 def model_warning(model: str, warning: str) -> str:
     return f"{model}: {warning}{'' if warning.endswith('?') else '.'}"
 
@@ -81,11 +68,6 @@ def model_warning(model: str, warning: str) -> str:
 def topic_of(warning: str) -> str:
     """What a model is warned of only once. A minor finding ends with details that differ between its rows."""
     return MINOR + warning.removeprefix(MINOR).partition(": ")[0] if warning.startswith(MINOR) else warning
-
-
-def graph_notes(cells: list[StoredCell]) -> list[str]:
-    """What was warned of as the graphs were read and checked."""
-    return list(dict.fromkeys(warning for cell in cells for warning in cell.graph_warnings))
 
 
 def ignored_notes(cells: list[StoredCell]) -> list[str]:
@@ -135,13 +117,10 @@ def model_notes(cells: list[StoredCell]) -> list[str]:
 
 
 def failures(cells: list[StoredCell]) -> list[FailureGroup]:
-    groups: dict[tuple[Status, str], list[tuple[StoredCell, StoredRun]]] = defaultdict(list)
-    for cell in cells:
-        for run in (*cell.runs, *cell.tuning, *cell.failed_refits):
-            if run.status not in (Status.OK, Status.MISSING):
-                groups[run.status, run.reason or ""].append((cell, run))
+    every = ((cell, run) for cell in cells for run in (*cell.runs, *cell.tuning, *cell.failed_refits))
+    ended = [(cell, run) for cell, run in every if run.status not in (Status.OK, Status.MISSING)]
     found = []
-    for cause, members in groups.items():
+    for cause, members in grouped(ended, lambda pair: (pair[1].status, pair[1].reason or "")).items():
         theirs, runs = zip(*members, strict=True)
         count = len({run.key for run in runs})
         found.append(FailureGroup(*cause, count, list(theirs), runs[0].traceback, runs[0].output))

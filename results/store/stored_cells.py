@@ -157,13 +157,14 @@ class StoredCell(CellDescription):
     def axes(self) -> Settings:
         """Every axis under its column's name in runs.csv."""
         groups = {"dataset": self.dataset_axes, "split": self.split_axes, "model": self.model_axes}
+        scores = [f"test_{metric}" for metric in (*METRICS, *self.own_metrics)]
         axes: Settings = {}
         for group, values in groups.items():
             for name, value in values.items():
                 trains = group == "model" and name in self.train and name not in self.settings
                 prefix = "train" if trains else group
-                is_taken = name in axes or _is_column(name, self.own_metrics)
-                axes[f"{prefix}_{name}" if is_taken else name] = value
+                is_taken = name in (*axes, *RUN_COLUMNS, *PERTURBATION_COLUMNS, *scores)
+                axes[f"{prefix}_{name}" if is_taken or name.startswith(LOGGED) else name] = value
         return axes
 
     @property
@@ -222,11 +223,6 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
-
-
-def _is_column(name: str, own_metrics: Iterable[str]) -> bool:
-    scores = [f"test_{metric}" for metric in (*METRICS, *own_metrics)]
-    return name in (*RUN_COLUMNS, *PERTURBATION_COLUMNS, *scores) or name.startswith(LOGGED)
 
 
 def show(value: Any) -> str:

@@ -2,7 +2,8 @@
 
 import csv
 import math
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,7 @@ import pandas as pd
 from nodebench.datasets.builtin.catalogue import catalogue
 from nodebench.datasets.metrics import MetricStyle
 from nodebench.datasets.targets import TARGETS
-from nodebench.errors import InputError, located, some, suggest
+from nodebench.errors import InputError, located, some
 from nodebench.results.statistics.inference import half_width
 from nodebench.results.store.manifest import CitedScore
 from nodebench.results.store.stored_cells import Row, StoredCell
@@ -21,9 +22,8 @@ from nodebench.results.store.stored_cells import Row, StoredCell
 from .comparison import BOLD
 from .names import PaperNames
 from .score_style import ScoreStyle
-from .table import ABOUT, CITED, MARK, PAD, Phrase, Table, TableValue, simple_table
+from .table import ABOUT, CITED, Phrase, Table, TableValue, simple_table
 
-SOURCE_IN_A_ROW = 32  # characters; a longer source stands in the note
 NOTE = "Cited rows follow their source's protocol and ±, and are left out of the tests and ranks."
 TOLERANCE = 1.5  # points
 T_FOR_TEN_SPLITS = 2.262  # every published standard deviation here is over ten splits
@@ -105,26 +105,6 @@ def _check_units(score: CitedScore, metric: MetricStyle) -> None:
         raise InputError(f"{score.mean:g} cannot be right: {metric.title} runs from {low:g} to {high:g}.")
 
 
-def unplaced_notes(scores: Iterable[CitedScore], columns: Collection[Column]) -> list[str]:
-    """Why these scores are in no table, with a line for each cause."""
-    causes: dict[str, list[str]] = {}
-    for score in scores:
-        name = score.dataset.lower()
-        if near := [column for column in columns if name in (column.graph.lower(), column.dataset.lower())]:
-            asked = ", ".join(filter(None, [score.split, score.metric or "its usual metric"]))
-            shown = "; ".join(dict.fromkeys(f"{column.split}, {column.metric}" for column in near))
-            cause = f"{score.dataset} has no column for {asked}. It has: {shown}."
-            cause += "" if score.metric else " For another metric, name it in a column metric."
-        else:
-            graphs = dict.fromkeys(column.graph for column in columns)
-            cause = f'the tables have no dataset "{score.dataset}". {suggest(score.dataset, graphs)}'
-        causes.setdefault(cause, []).append(score.place)
-    return [
-        f"{first}{f' and {len(more)} more' if more else ''}: not shown, as {cause}"
-        for cause, (first, *more) in causes.items()
-    ]
-
-
 def with_cited(
     tables: list[Table], scores: list[CitedScore], style: ScoreStyle, names: PaperNames, notes: list[str]
 ) -> list[Table]:
@@ -135,18 +115,18 @@ def with_cited(
     except InputError as error:
         notes.append(f"No cited score is shown: {error}")
         return tables
-    notes += unplaced_notes(unplaced, columns)
-    long_sources = dict.fromkeys(s.source for s in scores if len(s.source) > SOURCE_IN_A_ROW and not s.cite)
-    short = {source: f"source {number}" for number, source in enumerate(long_sources, start=1)}
-    return [_with_rows(table, placed, short, style, names) for table in tables]
+    if unplaced:
+        places = some(score.place for score in unplaced)
+        shown = some((f'"{column.graph}" ({column.split}, {column.metric})' for column in columns), 20)
+        notes.append(
+            f"{places}: not shown, as no column has that dataset, split and metric. The columns are {shown}. "
+            "A score is by its graph's usual metric, unless a column metric names another."
+        )
+    return [_with_rows(table, placed, style, names) for table in tables]
 
 
-def _with_rows(
-    table: Table, placed: Placed, short: dict[str, str], style: ScoreStyle, names: PaperNames
-) -> Table:
-    """The table with its cited rows. `short` has what stands in a row for each long source."""
+def _with_rows(table: Table, placed: Placed, style: ScoreStyle, names: PaperNames) -> Table:
     cells = {Column.of(board.cells[0]): board.cells[0] for board in table.boards}
-    widths = dict(zip(cells, map(_width_of_means, list(zip(*table.rows, strict=True))[1:]), strict=True))
     here = {row: scores for row, scores in placed.items() if scores.keys() & cells.keys()}
     if not here:
         return table
@@ -154,29 +134,22 @@ def _with_rows(
     records = table.data.to_dict("records")
     for (model, source), scores in here.items():
         cite = max(score.cite for score in scores.values())
-        label = TableValue(f"{names.of_cited(model)}{CITED}{short.get(source, source)})", cite=cite)
-        rows.append([label, *(_entry(scores.get(each), each.scorer, widths[each], style) for each in cells)])
+        label = TableValue(f"{names.of_cited(model)}{CITED}{source})", cite=cite)
+        rows.append([label, *(_entry(scores.get(each), each.scorer, style) for each in cells)])
         records += [_record(scores[column], cell) for column, cell in cells.items() if column in scores]
-    sources = {number: source for number, (_, source) in enumerate(here, start=len(table.rows))}
+    added = range(len(table.rows), len(rows))
     # A cited score may be higher than the bold one.
-    among_ours = [Phrase(" of the rows that were run here", rows=list(sources))]
+    among_ours = [Phrase(" of the rows that were run here", rows=added)]
     note = [replace(part, parts=among_ours) if part.text.startswith(BOLD) else part for part in table.note]
-    note.append(Phrase(NOTE, rows=list(sources)))
-    for source, mark in short.items():
-        if citing := [number for number in sources if sources[number] == source]:
-            note.append(Phrase(f"{mark.capitalize()}: {source.removesuffix('.')}.", rows=citing))
+    note.append(Phrase(NOTE, rows=added))
     return replace(table, rows=rows, data=pd.DataFrame(records), note=note)
 
 
-def _width_of_means(column: Sequence[TableValue]) -> int:
-    return max((len(e.text.partition(" ")[0].rstrip(MARK)) for e in column if e.value is not None), default=0)
-
-
-def _entry(score: CitedScore | None, metric: MetricStyle, width: int, style: ScoreStyle) -> TableValue:
+def _entry(score: CitedScore | None, metric: MetricStyle, style: ScoreStyle) -> TableValue:
     if score is None:
         return TableValue("–")
     decimals = metric.decimals if style.decimals is None else style.decimals
-    text = f"{score.mean:.{decimals}f}".rjust(width, PAD)
+    text = f"{score.mean:.{decimals}f}"
     if score.spread is not None:
         text += f" ± {score.spread:.{decimals}f}"
     return TableValue(text, value=score.mean / metric.scale)
@@ -184,10 +157,7 @@ def _entry(score: CitedScore | None, metric: MetricStyle, width: int, style: Sco
 
 def _record(score: CitedScore, ours: StoredCell) -> Row:
     """A cited score's row in the CSV file, which is unscaled as ours are."""
-
-    def unscaled(value: float | None) -> float | None:
-        return None if value is None else round(value / ours.scorer.scale, 12)
-
+    scale = ours.scorer.scale
     graph_axes = {name: value for name, value in ours.axes.items() if name in ours.dataset_axes}
     return graph_axes | {
         "dataset": ours.dataset,
@@ -195,13 +165,13 @@ def _record(score: CitedScore, ours: StoredCell) -> Row:
         "model": score.model,
         "label": f"{score.model} (cited)",
         "metric": ours.metric,
-        "mean": unscaled(score.mean),
+        "mean": round(score.mean / scale, 12),
         "runs": 0,
         "expected": 0,
         "best": False,
         "tied": False,
         "note": "cited",
-        "cited_spread": unscaled(score.spread),
+        "cited_spread": score.spread and round(score.spread / scale, 12),
         "source": score.source,
     }
 
@@ -218,6 +188,7 @@ def table_names() -> list[str]:
 def published_table(cells: list[StoredCell], name: str) -> Table:
     """Our scores beside a paper's, for built-in models on built-in graphs under the paper's row names."""
     scores = {(r["model"], r["dataset"], r["split"], r["metric"]): r for r in _scores() if r["name"] == name}
+    third_hand = [row for row in scores.values() if re.search("third hand|paperswithcode", row["read_from"])]
     records, sources = [], []
     for cell in cells:
         row = scores.get((cell.row, cell.dataset_name, cell.split, cell.metric))
@@ -226,12 +197,10 @@ def published_table(cells: list[StoredCell], name: str) -> Table:
         if row and as_published and cell.samples():
             records.append(_beside_published(cell, row))
             sources.append(row)
-            if any(map(_third_hand, scores.values())):
-                records[-1]["source"] = "third hand" if _third_hand(row) else ""
-    tables = {row["table"] for row in sources}
-    where = f" in {tables.pop()}" if len(tables) == 1 else ""
+            if third_hand:
+                records[-1]["source"] = "third hand" if row in third_hand else ""
     caption = (
-        f"Our test scores beside those published{where}, in %. A match is within {TOLERANCE} points; "
+        f"Our test scores beside those published, in %. A match is within {TOLERANCE} points; "
         "overlap means further apart, but within the sum of the two 95% intervals; anything else is above or below. "
         "The CSV file says where each published figure was read."
     )
@@ -247,7 +216,8 @@ def _beside_published(cell: StoredCell, row: dict[str, str]) -> Row:
     ours = float(cell.shown().mean())
     our_interval = half_width(cell.shown())
     theirs = float(row["mean"])
-    their_interval = _interval(row)
+    factor = T_FOR_TEN_SPLITS / math.sqrt(10) if row["spread_kind"] == "sd" else 1
+    their_interval = float(row["spread"]) * factor if row["spread"] else None
     record: Row = {"model": cell.row, "dataset": cell.dataset, "runs": len(cell.ok), ABOUT: [cell]}
     record |= {"ours": ours, "our_ci95": our_interval, "published": theirs, "published_ci95": their_interval}
     gap = ours - theirs
@@ -260,13 +230,3 @@ def verdict(difference: float, ours: float | None, theirs: float | None) -> str:
     if abs(difference) <= (ours or 0) + (theirs or 0):
         return "overlap"
     return "above" if difference > 0 else "below"
-
-
-def _third_hand(row: dict[str, str]) -> bool:
-    return "third hand" in row["read_from"] or "paperswithcode" in row["read_from"]
-
-
-def _interval(row: dict[str, str]) -> float | None:
-    if not row["spread"]:
-        return None
-    return float(row["spread"]) * (T_FOR_TEN_SPLITS / math.sqrt(10) if row["spread_kind"] == "sd" else 1)

@@ -160,51 +160,37 @@ def protocol_note(cells: list[StoredCell], style: ScoreStyle) -> list[Phrase]:
         parts.append(
             Phrase(f"{MARK}: not significantly worse than the best ({test}).", tested, of_marks=True)
         )
-    rescored = (cell for cell in cells if cell.as_run and cell.scorer.ranked and _is_chosen_by_score(cell))
-    if chosen_by := grouped(rescored, lambda cell: (cell.as_run or cell).scorer.title):
+    rescored = (cell for cell in cells if cell.as_run and cell.scorer.ranked)
+    chosen = (cell for cell in rescored if cell.search or cell.train.get("select") == "score")
+    if chosen_by := grouped(chosen, lambda cell: (cell.as_run or cell).scorer.title):
         titles = [Phrase(*each) for each in chosen_by.items()]
         parts.append(Phrase("Epochs or settings were chosen by ", parts=titles, separator=" and ", end="."))
     if len({cell.metric for cell in cells}) > 1 and not style.metrics:
         parts.append(varying("Score", cells, lambda cell: cell.scorer.title))
-    parts += [varying("Split", cells, lambda cell: cell.split), varying("Seeds", cells, _seeds)]
+    repeats = {cell: f" × {cell.repeats} initialisations" if cell.repeats > 1 else "" for cell in cells}
+    parts.append(varying("Split", cells, lambda cell: cell.split))
+    parts.append(varying("Seeds", cells, lambda cell: f"{cell.seeds}{repeats[cell]}"))
     if any(cell.search or cell.preset_winners for cell in cells):
         parts.append(varying("Settings", cells, _tuning))
-    if lacking := grouped((cell for cell in cells if cell.search and cell.search.lacked), _lacked):
+    lacked = {cell: ", ".join(cell.search.lacked) for cell in cells if cell.search and cell.search.lacked}
+    if lacking := grouped(lacked, lambda cell: f"{cell.label} lacks {lacked[cell]}"):
         listed = [Phrase(*each) for each in lacking.items()]
         parts.append(Phrase("Of the searched keys, ", parts=listed, separator="; ", end="."))
     finished = [cell for cell in cells if cell.ok]
     if len({versions for cell in finished for versions in _versions(cell)}) > 1:
         parts.append(varying("Libraries", finished, lambda cell: " and ".join(_versions(cell))))
+    mixed = [cell for cell in cells if len({run.device for run in cell.ok} - {None}) > 1]
+    sampled = [cell for cell in cells if any(run.sampled_evaluation for run in cell.ok)]
+    collapsed = [cell for cell in cells if 2 * sum(bool(run.collapse) for run in cell.ok) > len(cell.ok)]
     caveats = {
-        "Trained partly on CPUs and partly on GPUs": _mixes_devices,
-        "Evaluated on sampled batches, not with all neighbours": _is_evaluated_on_samples,
-        "Most runs give all test nodes the same answer": _mostly_collapses,
+        "Trained partly on CPUs and partly on GPUs": mixed,
+        "Evaluated on sampled batches, not with all neighbours": sampled,
+        "Most runs give all test nodes the same answer": collapsed,
     }
-    for caveat, applies in caveats.items():
-        named = grouped(filter(applies, cells), lambda cell: cell.title)
-        if named:
+    for caveat, these in caveats.items():
+        if named := grouped(these, lambda cell: cell.title):
             parts.append(Phrase(f"{caveat}: ", parts=[Phrase(*each) for each in named.items()], end="."))
     return parts
-
-
-def _mixes_devices(cell: StoredCell) -> bool:
-    return len({run.device for run in cell.ok} - {None}) > 1
-
-
-def _is_evaluated_on_samples(cell: StoredCell) -> bool:
-    return any(run.sampled_evaluation for run in cell.ok)
-
-
-def _mostly_collapses(cell: StoredCell) -> bool:
-    return 2 * sum(bool(run.collapse) for run in cell.ok) > len(cell.ok)
-
-
-def _is_chosen_by_score(cell: StoredCell) -> bool:
-    return bool(cell.search) or cell.train.get("select") == "score"
-
-
-def _seeds(cell: StoredCell) -> str:
-    return f"{cell.seeds}" + (f" × {cell.repeats} initialisations" if cell.repeats > 1 else "")
 
 
 def _tuning(cell: StoredCell) -> str:
@@ -217,10 +203,6 @@ def _tuning(cell: StoredCell) -> str:
     if cell.preset_winners != "across_splits" and (not cell.search or cell.search.within_split):
         return "tuned on validation within each split"
     return "one choice for all splits, tuned on validation nodes that are test nodes in some of them"
-
-
-def _lacked(cell: StoredCell) -> str:
-    return f"{cell.label} lacks {', '.join(cell.search.lacked if cell.search else ())}"
 
 
 def _versions(cell: StoredCell) -> list[str]:

@@ -1,6 +1,5 @@
 """Models and graphs under the names that papers print. Data files keep the identifiers."""
 
-import difflib
 import re
 from collections.abc import Iterable
 
@@ -82,9 +81,8 @@ def find_row(rows: Iterable[tuple[str, str, str]], name: str) -> str:
     named = named or [row for row, others in known.items() if name.lower() in others]
     if len(named) == 1:
         return named[0]
-    options = named or (known if len(known) <= 20 else difflib.get_close_matches(name, known, n=20, cutoff=0))
     problem = "names several rows" if named else "is not among the trained rows"
-    raise InputError(f'"{name}" {problem}. Choose from: {"; ".join(options)}.')
+    raise InputError(f'"{name}" {problem}. Choose from: {"; ".join(named or known)}.')
 
 
 def row_of(cells: Iterable[StoredCell], name: str) -> str:

@@ -2,8 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import replace
-from itertools import combinations
 from typing import Any
 
 from nodebench.results.store.manifest import SearchRecord
@@ -11,7 +9,7 @@ from nodebench.results.store.records import Settings, Status
 from nodebench.results.store.stored_cells import Row, StoredCell, StoredRun, grouped, listing, show
 
 from .score_style import most_decimals, unit
-from .table import ABOUT, Table, simple_table, varying
+from .table import ABOUT, Table, simple_table
 
 MOST_VALUES = 4  # more are given as a range
 # What can tell apart the cells of one row on one dataset.
@@ -66,16 +64,11 @@ def _shared(runs: list[Settings]) -> Settings:
 
 
 def _places(used: dict[StoredCell, dict[str, str]]) -> dict[StoredCell, str]:
-    """A name for each cell of one row on one dataset, with as few facets as leave no name two sets of settings."""
-    for count in range(len(FACETS) + 1):
-        for facets in combinations(FACETS, count):
-            names = {cell: ", ".join(facet(cell) for facet in facets) for cell in used}
-            meanings = {(names[cell], *found.values()) for cell, found in used.items()}
-            if len(meanings) == len(set(names.values())):
-                return {
-                    cell: f"{cell.dataset} ({name})" if name else cell.dataset for cell, name in names.items()
-                }
-    return {cell: f"{cell.dataset} [{cell.suite}]" for cell in used}
+    """A name for each cell of one row on one dataset. Where their settings differ, it tells the cells apart."""
+    if len({tuple(found.values()) for found in used.values()}) == 1:
+        return {cell: cell.dataset for cell in used}
+    facets = [facet for facet in FACETS if len(set(map(facet, used))) > 1] or [lambda cell: cell.suite]
+    return {cell: f"{cell.dataset} ({', '.join(facet(cell) for facet in facets)})" for cell in used}
 
 
 def tuning_table(cells: list[StoredCell]) -> Table | None:
@@ -105,8 +98,7 @@ def tuning_table(cells: list[StoredCell]) -> Table | None:
         "are never scored on test nodes. Where each split chose its own winner, × counts the seeds that took it."
     )
     formats = {"candidates": "d", "tuning_seeds": "d", "validation": f".{most_decimals(tuned)}f"}
-    table = simple_table("tuning", "Tuning", caption, records, formats, labels=4)
-    return replace(table, note=[varying("Search", tuned, _method)])
+    return simple_table("tuning", "Tuning", caption, records, formats, labels=4)
 
 
 def candidates_table(cells: list[StoredCell]) -> Table:
@@ -151,15 +143,3 @@ def _runs_by_candidate(cell: StoredCell, search: SearchRecord) -> dict[tuple[int
 
 def _graph(cell: StoredCell) -> str:
     return f"{cell.graph_name} ({cell.change})" if cell.change else cell.graph_name
-
-
-def _method(cell: StoredCell) -> str:
-    search = cell.search
-    assert search is not None
-    if search.method:
-        text = f"{search.method} with a budget of {search.budget}" if search.budget else search.method
-    else:
-        text = f"a random sample of at most {search.budget}" if search.budget else "the whole grid"
-    if search.halving and search.seeds > 1:
-        text += " with successive halving"
-    return text + (", within each split" if search.within_split else ", on seeds of its own")

@@ -52,30 +52,25 @@ def dataset_table(cells: list[StoredCell]) -> Table:
 def efficiency_table(cells: list[StoredCell]) -> Table:
     """Sizes and times, with a row for each kind of hardware so that different kinds are never averaged."""
     records = []
-    shows_preparation = any(
-        run.timing and run.prepare_seconds is not None for cell in cells for run in cell.ok
-    )
     for cell in (cell for members in columns_of(cells).values() for cell in members):
         timed = [run for run in cell.ok if run.timing]
         for hardware in dict.fromkeys(run.hardware for run in timed):
             runs = [run for run in timed if run.hardware == hardware]
             measured = [[run.epochs, run.train_seconds, *(run.timing or {}).values()] for run in runs]
+            prepared = [run.prepare_seconds for run in runs if run.prepare_seconds is not None]
             times = np.median(np.array(measured), axis=0).tolist()
             records.append(
                 {"dataset": cell.graph_name, "split": cell.split, "model": cell.row, "hardware": hardware}
                 | {"runs": len(runs), ABOUT: [cell], "parameters": runs[0].parameters}
                 | dict(zip(["epochs", "training_s", "test_nodes_ms", "whole_graph_ms"], times, strict=True))
+                | {"prepare_s": float(np.median(prepared)) if prepared else None}
             )
-            if shows_preparation:
-                known = [run.prepare_seconds for run in runs if run.prepare_seconds is not None]
-                records[-1]["prepare_s"] = float(np.median(known)) if known else None
     caption = (
         "Medians over runs that were done one at a time. Training is the epoch loop, validation included. "
         "Inference, for the test nodes and for the whole graph, is the median of 30 synchronised passes "
-        "after 30 to warm up, with the graph's operators already built."
+        "after 30 to warm up, with the graph's operators already built. "
+        "Preparation is transforms, building and pre-training."
     )
-    if shows_preparation:
-        caption += " Preparation is transforms, building and pre-training."
     formats = {"runs": "d", "parameters": ",", "epochs": "g", "training_s": ".2f", "prepare_s": ".2f"}
     formats |= {"test_nodes_ms": ".3f", "whole_graph_ms": ".3f"}
     return simple_table("efficiency", "Efficiency", caption, records, formats, labels=4)

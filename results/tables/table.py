@@ -1,6 +1,5 @@
 """A table as content, before it takes any output's form. Its note is in parts that know which cells they are about."""
 
-from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import mode
@@ -65,36 +64,22 @@ def varying(title: str, cells: list[StoredCell], fact: Callable[[StoredCell], st
     if len(set(values.values())) == 1:
         return Phrase(f"{title}: {values[cells[0]]}.", cells)
     namings = (lambda c: c.dataset, lambda c: c.label, lambda c: c.graph_name, lambda c: c.row)
-    wordings = [_worded(title, _named(values, name)) for name in namings]
+    wordings = [Phrase(f"{title}: ", parts=_by_value(values, name), end=".") for name in namings]
     return min(wordings, key=lambda phrase: (sum(len(part.parts) for part in phrase.parts), len(str(phrase))))
 
 
-def _worded(title: str, named: dict[str, dict[str, list[StoredCell]]]) -> Phrase:
-    """Each value with its names. The usual value goes without them if they are many."""
-    usual = max(named, key=lambda value: sum(map(len, named[value].values())))
-    names = {value: [Phrase(*item) for item in found.items()] for value, found in named.items()}
-    if len(names[usual]) <= MOST_PARTS:
-        parts = [Phrase(f"{value} (", parts=these, end=")", value=value) for value, these in names.items()]
-        return Phrase(f"{title}: ", parts=parts, end=".")
-    parts = [Phrase(usual, [cell for name in names[usual] for cell in name.cells], value=usual)]
-    for value, these in names.items():
-        if value != usual:
-            parts.append(Phrase(f"{value} for ", parts=these, value=value))
-    if exceptions := [name for name in names[usual] if name.text == name.cells[0].title]:
-        parts.append(Phrase(f"{usual} for ", parts=exceptions, value=usual))
-    return Phrase(f"{title}: ", parts=parts, separator="; ", end=".")
-
-
-def _named(
-    values: dict[StoredCell, str], name: Callable[[StoredCell], str]
-) -> dict[str, dict[str, list[StoredCell]]]:
-    """The cells by value and name. One that differs from most others of its name comes last, by its full name."""
+def _by_value(values: dict[StoredCell, str], name: Callable[[StoredCell], str]) -> list[Phrase]:
+    """Each value with its cells' names. One that differs from most others of its name leads, by its full name."""
     usual = {text: mode(values[cell] for cell in cells) for text, cells in grouped(values, name).items()}
-    is_exception = {cell: value != usual[name(cell)] for cell, value in values.items()}
-    found: dict[str, dict[str, list[StoredCell]]] = defaultdict(lambda: defaultdict(list))
-    for cell in sorted(values, key=is_exception.__getitem__):
-        found[values[cell]][cell.title if is_exception[cell] else name(cell)].append(cell)
-    return found
+    parts, commonest = [], mode(values.values())
+    for value, cells in grouped(values, values.__getitem__).items():
+        exceptions = grouped((cell for cell in cells if value != usual[name(cell)]), lambda cell: cell.title)
+        others = grouped((cell for cell in cells if value == usual[name(cell)]), name)
+        if value == commonest and len(others) > MOST_PARTS:
+            others = {"all others": [cell for named in others.values() for cell in named]}
+        names = [Phrase(*each) for each in (exceptions | others).items()]
+        parts.append(Phrase(f"{value} (", parts=names, end=")", value=value))
+    return parts
 
 
 class TableValue(NamedTuple):

@@ -38,7 +38,7 @@ def test_reading_filtering_and_copying(firefox):
     firefox.press("[data-name=ranks] .plot", RIGHT)
     assert "APPNP 3.70" in firefox.texts("[data-name=ranks] .readout")[0]
     firefox.press("#comparison tbody tr:last-child td:nth-child(4) button", ENTER)
-    assert "Winner: none" in firefox.texts("dialog")[0]
+    assert "skipped" in firefox.texts("dialog")[0]
     firefox.press("dialog header button", ENTER)
 
     firefox.evaluate("document.querySelector('#comparison .scroll').style.width = '368px'")

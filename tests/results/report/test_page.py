@@ -224,7 +224,7 @@ def test_published_scores_and_settings_follow_the_split(paper):
 
 def test_the_note_is_a_few_lines(paper, paper_folder):
     note = paper.locator("#comparison .caption")
-    seeds = "10 (Cora, CiteSeer, Chameleon, Actor), 5 (PubMed, Computers, Photo, Squirrel), 100 (Texas, Cornell-2021, GPR"
+    seeds = "10 (Cora, CiteSeer, Chameleon, Actor), 5 (PubMed, Computers, Photo, Squirrel), 100 (GPR-GNN on Squirrel"
     assert seeds in note.inner_text() and seeds in (paper_folder / "tables/comparison.tex").read_text()
     assert len(note.inner_text()) < 700
     expect(paper.locator("#best li").first).to_be_in_viewport()
@@ -373,10 +373,10 @@ def test_on_a_phone_rows_have_their_whole_names_beside_any_number(page):
     page.set_viewport_size(SCREEN)
 
 
-def test_a_skipped_cell_has_no_winner(paper):
+def test_a_skipped_cell_shows_no_settings(paper):
     press(row(paper, "#comparison", "Geom-GCN").nth(3).locator("button"))
-    expect(paper.locator("dialog")).to_contain_text("Winner: none")
-    expect(paper.locator("dialog")).not_to_contain_text("Won on validation")
+    expect(paper.locator("dialog")).to_contain_text("skipped")
+    expect(paper.locator("dialog")).not_to_contain_text("lr=")
 
 
 def test_a_seeds_score_is_rounded_once(paper, paper_folder):
@@ -395,7 +395,7 @@ def test_a_cell_opens_its_runs(page, folder):
     expect(page.locator("dialog")).to_contain_text(
         f"{scores.mean():.2f} ± {stats.t.ppf(0.975, 2) * scores.sem():.2f}"
     )
-    expect(page.locator("dialog")).to_contain_text("Won on validation, seed 0: lr=")
+    expect(page.locator("dialog")).to_contain_text("lr=")
     expect(page.locator("dialog .scatterlayer .trace")).to_have_count(3)
     page.keyboard.press("Escape")
     press(page.locator("#comparison-dense td button").last)
@@ -571,7 +571,7 @@ def test_cited_and_renamed_rows_are_filtered_and_copied_but_not_paired_or_ranked
     table = {"names": {"gcn": "Ours"}, "metrics": ["accuracy", "macro_f1"]}
     datasets = [TINY, TINY | {"label": "other"}]
     result = run_here(datasets=datasets, models=["gcn", "mlp"], table=table, cited="others.csv", figures=[])
-    theirs = "Theirs (cited: source 1)"
+    theirs = f"Theirs (cited: {source})"
     with opened(browser, result.folder) as page:
         assert column(page, 1, "#comparison") == ["Ours", "MLP", theirs]
         assert copied(page, "comparison", "latex") == (result.folder / "tables/comparison.tex").read_text()

@@ -91,9 +91,3 @@ def test_the_seeds_that_would_do_find_the_difference_four_times_in_five():
     n = pairs_needed(paired_test(few, np.zeros(3), None), tests=3)
     found = stats.ttest_1samp(rng.normal(0.6, 1, (2000, n)), 0, axis=1).pvalue < 0.05 / 3
     assert 0.77 < found.mean() < 0.86 and pairs_needed(paired_test(few - 0.6, np.zeros(3), None), 1) is None
-
-
-@pytest.mark.parametrize("models", [2, 3, 10, 200])
-def test_the_critical_difference_is_that_of_scipys_studentized_range(models):
-    q = stats.studentized_range.ppf(0.95, models, np.inf)
-    assert critical_difference(models, 4) == pytest.approx(q * (models * (models + 1) / 48) ** 0.5, rel=1e-8)

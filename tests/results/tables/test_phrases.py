@@ -15,12 +15,16 @@ class Cell(SimpleNamespace):
         ("xyz", lambda c: 10, "10"),
         ("xyz", lambda c: 5 if c.dataset == "y" else 10, "10 (x, z), 5 (y)"),
         ("xyz", lambda c: 5 if c.label == "b" else 10, "10 (a, c, d), 5 (b)"),
-        ("xyz", lambda c: 5 if c.dataset == "y" and c.label != "a" else 10, "10 (x, z, a on y), 5 (y)"),
-        ("pqrstuvwxyz", lambda c: 5 if c.dataset == "y" else 10, "10; 5 for y"),
+        ("xyz", lambda c: 5 if c.dataset == "y" and c.label != "a" else 10, "10 (a on y, x, z), 5 (y)"),
+        (
+            "pqrstuvwxyz",
+            lambda c: 5 if c.dataset == "y" else 10,
+            "10 (all others), 5 (y)",
+        ),
         (
             "pqrstuvwxyz",
             lambda c: 5 if c.dataset == "y" and c.label != "a" else 10,
-            "10; 5 for y; 10 for a on y",
+            "10 (a on y, all others), 5 (y)",
         ),
     ],
 )

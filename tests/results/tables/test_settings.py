@@ -21,8 +21,8 @@ def test_rows_of_one_model_and_graph_say_what_tells_them_apart():
     overrides = [{"split": "dense", "train": {"lr": 0.05}}]
     found = rows(run_here(datasets=[TINY | {"phi": [0, 1]}], splits=["dense", "sparse"], overrides=overrides))
     assert {row["datasets"]: "lr=0.05" in row["training"] for row in found} == {
-        "csbm (dense split)": True,
-        "csbm (sparse split)": False,
+        "csbm (phi=0, dense split), csbm (phi=1, dense split)": True,
+        "csbm (phi=0, sparse split), csbm (phi=1, sparse split)": False,
     }
 
 

@@ -1,5 +1,4 @@
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,7 +33,6 @@ def test_a_new_method_is_one_class_and_may_propose_its_own_candidates(monkeypatc
     assert [record["train"]["lr"] for record in records("out")[:3]] == [0.01, 0.02, 0.04] and len(
         report.runs
     ) == 1
-    assert "Search: doubling" in Path("out/tables/tuning.md").read_text()
 
 
 def test_a_method_has_one_spelling_and_is_checked():
