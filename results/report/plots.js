@@ -71,7 +71,7 @@ function heatmapTrace({series, x, y, shade}) {
   };
 }
 
-function layoutOf({marks, x, y, top, series}, style) {
+function layoutOf({marks, x, y, top, zero_line, series}, style) {
   function axis({label, ticks, log, span, bounds = []}) {
     return {
       title: {text: escaped(label), standoff: 8}, type: log ? "log" : "linear", exponentformat: "none",
@@ -83,7 +83,7 @@ function layoutOf({marks, x, y, top, series}, style) {
   const few = x.whole && series.every(({points}) => points.at(-1).x - points[0].x < 6);
   return {
     xaxis: {...axis(x), ...few && {dtick: 1}, autotickangles: [0, -40, -90], ticklabeloverflow: "allow"},
-    yaxis: {...axis(y), ticklabelstandoff: 3},
+    yaxis: {...axis(y), ticklabelstandoff: 3, zeroline: zero_line, zerolinecolor: style.color},
     ...top && {xaxis2: {...axis(top), overlaying: "x", matches: "x", side: "top", showgrid: false, tickfont: {size: 10}}},
     hovermode: marks === "lines" ? "x" : "closest", hoverdistance: -1, dragmode: swipes.matches ? false : "zoom",
     showlegend: false, margin: {t: top ? 45 : 10, r: 10, b: 10, l: 10},
