@@ -1,12 +1,15 @@
 """The head node's side of `nodebench submit`, started as a Ray job in a folder that the client filled."""
 
+import hashlib
 import json
 import os
 import pickle
 import secrets
 import signal
 import sys
+import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -17,12 +20,11 @@ from nodebench.orchestrator.execution.version import fingerprint
 from nodebench.results.store.files import Store, write_file, writing
 
 from . import transfer
-from .transfer import PartCache, delete_older
 
-REQUEST = "request.json"
+REQUEST, PART = "request.json", "study.part"
 ERROR, ANSWER, WARNING = "nodebench-error: ", "nodebench-answer: ", "warning: "
 PARCEL_BYTES = 256_000_000
-PARCEL_SECONDS = 3600.0  # after which the next collection deletes it
+KEPT_SECONDS = 3600.0  # after which a parcel or an abandoned upload is deleted by the next one
 
 
 def main() -> None:
@@ -39,12 +41,16 @@ def main() -> None:
                 f"version mismatch: this machine has {request['fingerprint']}, and the cluster has {fingerprint()}. "
                 "Install the same on both. With cluster.yaml, run ray up again, which keeps the stores."
             )
-        cache = PartCache(folder.parent / ".parts")
-        cache.receive(Path())
+        upload = folder.parent / ".uploads" / request["upload"]
+        with writing(upload.parent):
+            upload.parent.mkdir(parents=True, exist_ok=True)
+            with upload.open("ab") as file:
+                file.write(Path(PART).read_bytes())
+            _delete_old(upload.parent, "*")
         if request["action"] == "send":
-            print(ANSWER + json.dumps(cache.lacking(request["parts"])))
+            print(ANSWER + json.dumps(upload.stat().st_size))
         else:
-            _run(folder, cache, request)
+            _run(folder, upload, request)
     except (InputError, StoreError) as error:
         print(f"{ERROR}{error}")
         sys.exit(2)
@@ -62,22 +68,33 @@ def _parcel(folder: Path, inventory: dict[str, int]) -> dict[str, Any]:
         node = session.address_info["node_id"]
     name = f"nodebench-{secrets.token_hex(8)}.zip"
     with writing(logs):
-        delete_older(logs.glob("nodebench-*.zip"), PARCEL_SECONDS)
+        _delete_old(logs, "nodebench-*.zip")
         write_file(logs / name, content)
     return {"node": node, "file": name, "complete": complete}
 
 
-def _run(folder: Path, cache: PartCache, request: dict[str, Any]) -> None:
+def _delete_old(folder: Path, pattern: str) -> None:
+    for path in folder.glob(pattern):
+        with suppress(FileNotFoundError):  # another job has just done so
+            if time.time() - path.stat().st_mtime > KEPT_SECONDS:
+                path.unlink()
+
+
+def _run(folder: Path, upload: Path, request: dict[str, Any]) -> None:
     from nodebench.orchestrator.execution.execute import execute
     from nodebench.orchestrator.execution.options import ExecutionOptions
     from nodebench.orchestrator.planning.planner import Planner
 
-    stored, pickled, *arrays = map(cache.join, request["contents"])
-    transfer.unpack(bytes(stored), folder / "store", replace_manifests=False)
+    content = upload.read_bytes()
+    upload.unlink()
+    if hashlib.sha256(content).hexdigest() != request["sha256"]:
+        raise InputError("the study was damaged on its way to the head node. Submit again to send it anew.")
+    stored, study = pickle.loads(content)
+    del content  # it may be gigabytes, and the job is long
+    transfer.unpack(stored, folder / "store", replace_manifests=False)
     store = Store(folder)
     store.array_names.update(request["arrays"])
-    planner = Planner(pickle.loads(pickled, buffers=arrays), store)
-    execute(planner, ExecutionOptions("auto", device=request["device"]))
+    execute(Planner(study, store), ExecutionOptions("auto", device=request["device"]))
 
 
 def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:

@@ -1,5 +1,6 @@
 """`nodebench submit`: check a study here, run it through a cluster's Jobs API, and bring its results back."""
 
+import hashlib
 import json
 import logging
 import os
@@ -9,7 +10,7 @@ import secrets
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +34,7 @@ from . import remote, transfer
 
 TOKEN_ADVICE = "Put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token, where ray up leaves it."
 MAX_STUDY_BYTES = 2_000_000_000  # the head holds about three copies in memory for the first ten minutes
-SMALL_BYTES = 1_000_000  # quicker to send again than to ask about
+PART_BYTES = 80_000_000  # Ray's server refuses a request over 100 MiB
 PROGRESS_LINE = re.compile(r"[\d,]+/[\d,]+ runs|.+: [\d,]+ runs stored")
 
 
@@ -69,13 +70,10 @@ class Cluster:
                     return job.submission_id, job.metadata["nodebench_study"]
         return None
 
-    def start(
-        self, request: dict[str, Any], files: Mapping[str, memoryview], study: str | None = None
-    ) -> str:
+    def start(self, request: dict[str, Any], part: bytes = b"", study: str | None = None) -> str:
         request = request | {"folder": self.folder, "fingerprint": fingerprint()}
         with tempfile.TemporaryDirectory() as staging, self._explained():
-            for name, content in files.items():
-                (Path(staging) / name).write_bytes(content)
+            (Path(staging) / remote.PART).write_bytes(part)
             (Path(staging) / remote.REQUEST).write_text(json.dumps(request))
             return self.client.submit_job(
                 entrypoint=f"python -u -m {remote.__name__}",
@@ -113,9 +111,16 @@ class Cluster:
             self.client.stop_job(job)
         self.wait(job)
 
-    def forget(self, job: str) -> None:
+    def ask(self, request: dict[str, Any], part: bytes = b"") -> Any:
+        """Run a short job, and return its answer."""
+        job = self.start(request, part)
+        _, lines = self.wait(job)
         with self._explained():
             self.client.delete_job(job)
+        for line in lines:
+            if line.startswith(remote.ANSWER):
+                return json.loads(line.removeprefix(remote.ANSWER))
+        raise _failure(lines)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -163,52 +168,31 @@ def launch(cluster: Cluster, planner: Planner, device: str) -> str:
             )
         _say(f"Re-attached to {running[0]}.")
         return running[0]
-    contents = [transfer.split(content) for content in _contents(study, planner.store)]
-    last_batch = _send_ahead(cluster, {name: piece for content in contents for name, piece in content})
-    request = {
-        "action": "run",
-        "device": device,
-        "arrays": sorted(planner.store.array_names),
-        "contents": [[name for name, _ in content] for content in contents],
-    }
-    job = cluster.start(request, last_batch, wanted)
+    content = _pickled(study, planner.store)
+    upload = {"upload": secrets.token_hex(8), "sha256": hashlib.sha256(content).hexdigest()}
+    *ahead, last = range(0, len(content), PART_BYTES)
+    for start in ahead:
+        _say(f"Sending {len(content) / 1e6:,.0f} MB: {start / len(content):.0%} done.")
+        cluster.ask(upload | {"action": "send"}, content[start : start + PART_BYTES])
+    request = {"action": "run", "device": device, "arrays": sorted(planner.store.array_names)}
+    job = cluster.start(upload | request, content[last:], wanted)
     _say(f"Submitted {job}; its store is {cluster.folder} on the head node.")
     return job
 
 
-def _contents(study: Study, store: Store) -> list[bytes | memoryview]:
-    """The store, the study, and each of its large arrays by itself: those stay the same when the suite changes."""
-    arrays: list[memoryview] = []
-
-    def in_band(buffer: pickle.PickleBuffer) -> bool:
-        if large := len(buffer.raw()) > SMALL_BYTES:
-            arrays.append(buffer.raw())
-        return not large
-
-    pickled = pickle.dumps(study, protocol=5, buffer_callback=in_band)
-    if (size := len(pickled) + sum(map(len, arrays))) > MAX_STUDY_BYTES:
+def _pickled(study: Study, store: Store) -> bytes:
+    """The study with what is stored here, which is not done again there. Of saved outputs, names are enough."""
+    inventory = transfer.inventory(store.root)
+    saved = {name: size for name, size in inventory.items() if name.startswith("arrays/")}
+    stored, _ = transfer.pack(store.root, saved, MAX_STUDY_BYTES)
+    content = pickle.dumps((stored, study), protocol=5)
+    if len(content) > MAX_STUDY_BYTES:
         raise InputError(
-            f"the study's graphs take {size / 1e6:,.0f} MB, "
+            f"the study's graphs and runs take {len(content) / 1e6:,.0f} MB, "
             f"over the {MAX_STUDY_BYTES / 1e6:,.0f} MB that submit sends. "
             "Copy them to the head node, and use nodebench run --address auto there."
         )
-    # What is stored here is not done again there. For saved outputs, their names are enough.
-    inventory = transfer.inventory(store.root)
-    saved = {name: size for name, size in inventory.items() if name.startswith("arrays/")}
-    return [transfer.pack(store.root, saved, MAX_STUDY_BYTES)[0], pickled, *arrays]
-
-
-def _send_ahead(cluster: Cluster, pieces: dict[str, memoryview]) -> dict[str, memoryview]:
-    """Send the parts that the head lacks, but for a last batch, which is returned to go with the study's job."""
-    if sum(map(len, pieces.values())) <= SMALL_BYTES:
-        return pieces
-    lacking = {name: pieces[name] for name in _ask(cluster, {"action": "send", "parts": list(pieces)}, {})}
-    if (size := sum(map(len, lacking.values()))) > SMALL_BYTES:
-        _say(f"Sending {size / 1e6:,.0f} MB.")
-    *ahead, last = transfer.batches(lacking)
-    for batch in ahead:
-        _ask(cluster, {"action": "send", "parts": []}, batch)
-    return last
+    return content
 
 
 def follow(cluster: Cluster, job: str, out: Path) -> bool:
@@ -230,31 +214,16 @@ def collect(cluster: Cluster, out: Path) -> None:
     """Fetch what `out` lacks of the head's store, a zip file at a time."""
     complete = False
     while not complete:
-        parcel = _ask(cluster, {"action": "collect", "inventory": transfer.inventory(out / "store")}, {})
+        parcel = cluster.ask({"action": "collect", "inventory": transfer.inventory(out / "store")})
         content = cluster.download(parcel["node"], parcel["file"])
         transfer.unpack(content, out / "store", replace_manifests=True)
         complete = parcel["complete"]
-
-
-def _ask(cluster: Cluster, request: dict[str, Any], files: Mapping[str, memoryview]) -> Any:
-    """Run a short job, and return its answer."""
-    job = cluster.start(request, files)
-    _, lines = cluster.wait(job)
-    cluster.forget(job)
-    for line in lines:
-        if line.startswith(remote.ANSWER):
-            return json.loads(line.removeprefix(remote.ANSWER))
-    raise _failure(lines)
 
 
 def _failure(lines: list[str]) -> InputError:
     for line in lines:
         if line.startswith(remote.ERROR):
             return InputError(line.removeprefix(remote.ERROR))
-        if "No module named" in line and "nodebench" in line or "python: not found" in line:
-            return InputError(
-                "the cluster's python has no nodebench. Install it on every node, as cluster.yaml does."
-            )
     return InputError(f"the job ended early: {' '.join(lines[-3:])[-400:]} Submit again to resume.")
 
 

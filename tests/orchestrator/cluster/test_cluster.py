@@ -148,17 +148,15 @@ def test_the_files_that_a_model_reads_reach_two_nodes_that_share_no_folder_with_
     assert scores("runs/my-study") == scores(here.folder)
 
 
-def test_a_graph_beyond_one_request_is_sent_once_and_saved_outputs_come_back(cluster):
+def test_a_graph_beyond_one_request_is_sent_in_parts_and_saved_outputs_come_back(cluster):
     rng = np.random.default_rng(0)
     x = rng.random((8000, 4200), dtype=np.float32)
     np.savez("large.npz", x=x, y=rng.integers(3, size=8000), edge_index=rng.integers(8000, size=(2, 9000)))
     keys = {"datasets": ["large.npz"], "models": ["mlp"], "seeds": 1, "save": ["weights"]}
     with nodes(cluster, {"num_cpus": 1, "object_store_memory": 400_000_000}):
-        first = cli("submit", write_suite(name="a", **keys), "--address", cluster.url, env=cluster.env)
-        keys["train"] = {"epochs": 2}
-        second = cli("submit", write_suite(name="b", **keys), "--address", cluster.url, env=cluster.env)
-    assert "Sending 135 MB" in first.stderr, first.stderr
-    assert "Sending" not in second.stderr and "INFO" not in second.stderr, second.stderr
+        sent = cli("submit", write_suite(name="b", **keys), "--address", cluster.url, env=cluster.env)
+    assert "Sending 135 MB" in sent.stderr and "INFO" not in sent.stderr, sent.stderr
+    assert not list((cluster.home / "nodebench-runs/.uploads").iterdir())
     assert scores("runs/b") == scores(run("s.yaml", out="here", debug=True, device="cpu").folder)
     (key,) = scores("runs/b")
     there, here = (load(folder).saved(key, "weights") for folder in ("runs/b", "here"))

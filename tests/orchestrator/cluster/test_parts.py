@@ -1,22 +1,30 @@
+import hashlib
+import json
 import os
+from pathlib import Path
 
 import pytest
 
-from nodebench.errors import InputError
-from nodebench.orchestrator.cluster import transfer
+from nodebench.orchestrator.cluster import remote
+from nodebench.orchestrator.execution.version import fingerprint
 
 
-def test_a_damaged_part_is_refused_and_asked_for_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(transfer, "PART_BYTES", 4)
-    pieces, cache = transfer.split(b"abcdabcdef"), transfer.PartCache(tmp_path / "cache")
-    names = [name for name, _ in pieces]
-    for name, piece in pieces:
-        (tmp_path / name).write_bytes(piece)
-    cache.receive(tmp_path)
-    assert cache.lacking(names) == [] and cache.join(names) == b"abcdabcdef"
-    (cache.folder / names[2]).write_bytes(b"eF")
-    with pytest.raises(InputError, match="damaged"):
-        cache.join(names)
-    assert cache.lacking(names) == names[2:]
-    os.utime(cache.folder / names[0], (0, 0))
-    assert cache.lacking([]) == [] and cache.lacking(names[:1]) == names[:1]
+def test_a_damaged_upload_is_refused_and_an_abandoned_one_is_deleted(monkeypatch, capsys):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    request = {
+        "folder": "head/s",
+        "fingerprint": fingerprint(),
+        "sha256": hashlib.sha256(b"abcd").hexdigest(),
+    }
+
+    def job(action, upload, part):
+        Path(remote.REQUEST).write_text(json.dumps(request | {"action": action, "upload": upload}))
+        Path(remote.PART).write_bytes(part)
+        remote.main()
+
+    job("send", "abandoned", b"ab")
+    os.utime("head/.uploads/abandoned", (0, 0))
+    job("send", "new", b"ab")
+    with pytest.raises(SystemExit):
+        job("run", "new", b"cD")
+    assert "damaged" in capsys.readouterr().out and not list(Path("head/.uploads").iterdir())
