@@ -56,7 +56,6 @@ Cpus = Annotated[
     int | None, Option(metavar="N", help="Cores to use on this machine. [default: all that are allotted]")
 ]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to train.")]
-Debug = Annotated[bool, Option("--debug", help="Train in this process, without Ray.")]
 Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a key of the suite, as in train.lr=0.05."),
@@ -87,7 +86,7 @@ def run(
     address: Address = None,
     cpus: Cpus = None,
     device: Device = "auto",
-    debug: Debug = False,
+    debug: Annotated[bool, Option("--debug", help="Train in this process, without Ray.")] = False,
     changes: Changes = None,
 ) -> None:
     """Do the runs that are not stored yet, and write the tables, figures and report."""

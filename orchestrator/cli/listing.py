@@ -66,24 +66,11 @@ def named_graph(name: str, data_dir: Path | None) -> Graph:
 
 def show_audit(audit: dict[str, Any]) -> None:
     cleaned = audit["cleaned_edges"]
-    plain = (
-        "name",
-        "nodes",
-        "edges",
-        "directed",
-        "weighted",
-        "features",
-        "target",
-        "classes",
-        "labelled",
-        "metric",
-    )
-    lines = {key: audit[key] for key in plain if audit[key] is not None}
-    for kind in ("node", "edge") if audit["classes"] else ():
-        value = audit[f"{kind}_homophily"]
-        lines[f"{kind} homophily"] = (
-            "undefined: no edge joins two labelled nodes" if value is None else f"{value:.3f}"
-        )
+    lines = {
+        key.replace("_", " "): f"{value:.3f}" if isinstance(value, float) else str(value)
+        for key, value in audit.items()
+        if value is not None and not isinstance(value, dict)
+    }
     lines["class sizes"] = ", ".join(
         f"{name}: {size}" for name, size in sorted(audit["class_sizes"].items(), key=lambda item: -item[1])
     )
@@ -91,11 +78,8 @@ def show_audit(audit: dict[str, Any]) -> None:
         f"{cleaned['self_loops']} self-loops removed, {cleaned['repeated']} repeats removed, "
         f"{cleaned['reversed']} merged with their reverse"
     )
-    lines["isolated nodes"] = audit["isolated_nodes"]
-    lines["duplicate nodes"] = (
-        f"{audit['duplicate_nodes']} repeat another's neighbours and label, which can leak across splits"
-    )
-    lines["duplicate features"] = f"{audit['duplicate_features']} nodes repeat another's features"
+    lines["duplicate nodes"] += " repeat another's neighbours and label, which can leak across splits"
+    lines["duplicate features"] += " nodes repeat another's features"
     for rule, split in audit["splits"].items():
         absent = "".join(
             f"; absent from {part}: {', '.join(lost)}" for part, lost in split["absent_classes"].items()

@@ -1,14 +1,11 @@
 """What run, plan, status and report print."""
 
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.live import Live
-from rich.text import Text
+from rich import get_console
 
-from nodebench.orchestrator.planning.memory_advice import has_advice
 from nodebench.results import Report, load
 from nodebench.results.store import status
 from nodebench.results.store.records import Status
@@ -16,31 +13,27 @@ from nodebench.results.store.status import LiveState
 from nodebench.results.store.stored_cells import StoredCell
 from nodebench.results.tables.comparison import grouped
 from nodebench.results.tables.formats import print_table, printable
-from nodebench.results.tables.table import Phrase, simple_table
+from nodebench.results.tables.table import simple_table
 
 if TYPE_CHECKING:
     from nodebench.orchestrator.api import Plan
 
-MAX_ROWS = 60
+MAX_ROWS = 60  # of a plan
 MAX_CAUSES = 10
 LINES_QUOTED = 8
 
 
 def show_report(report: Report, with_ranks: bool = False) -> None:
     for table in report.main_tables + (report.rank_tables if with_ranks else []):
-        hidden = len(table.rows) - MAX_ROWS
-        more = [Phrase(f"{hidden:,} more rows are in tables/{table.name}.md.")] if hidden > 0 else []
-        print_table(replace(table, rows=table.rows[:MAX_ROWS], note=[*table.note, *more]))
+        print_table(table)
     print()
     _show_progress(report.cells)
     for note in report.notes + report.collapsed:
         print(printable(note))
     if report.failed:
-        failed = [failure for failure in status.failures(report.cells) if failure.status is Status.FAILED]
-        retry = "Running the suite again retries the failed runs"
-        if failed and all(has_advice(failure.reason) for failure in failed):
-            retry = "The failed runs need more memory, or the sampling line above"
-        print(f"{retry}. For their tracebacks: nodebench status {report.folder}")
+        print(
+            f"Running the suite again retries the failed runs. Tracebacks: nodebench status {report.folder}"
+        )
     print(f"Report:  {report.folder / 'report.html'}")
     print(f"Tables:  {report.folder / 'tables'}")
     if report.figures:
@@ -79,16 +72,13 @@ def show_status(folder: Path) -> None:
 
 def watch(folder: Path) -> None:
     """Show a study's progress until no driver is at work in the folder."""
-    with Live(transient=True, auto_refresh=False) as live:
-        shown = ""
-        while state := LiveState.read(folder):
-            text = _live_text(state)
-            if live.console.is_terminal:
-                live.update(Text(text), refresh=True)
-            elif text != shown:
-                print(text, flush=True)
-            shown = text
-            time.sleep(1 if live.console.is_terminal else 2)
+    shown = ""
+    while state := LiveState.read(folder):
+        if (text := _live_text(state)) != shown:
+            get_console().clear()  # only a terminal is cleared
+            print(text, flush=True)
+        shown = text
+        time.sleep(2)
 
 
 def _live_text(state: LiveState) -> str:

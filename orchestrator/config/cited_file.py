@@ -14,8 +14,6 @@ NEEDED = ("model", "dataset", "mean", "source")
 COLUMNS = (*NEEDED, "spread", "split", "metric", "cite")
 HEADER = "The header is model,dataset,mean,spread,source."
 NO_SCORE = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "oom"}
-CITE_COMMAND = re.compile(r"\\citep?\{(.*)\}")
-PLUS_MINUS = re.compile(r"±|\+/?-")
 
 
 def read_cited(suite: Suite) -> list[CitedScore]:
@@ -58,24 +56,19 @@ def _score(row: dict[str, str], place: str) -> CitedScore:
     for name in NEEDED:
         if not row[name]:
             raise InputError(f"its {name} is empty. Fill it in on every line.")
-    mean, *spreads = PLUS_MINUS.split(row["mean"])
-    if row.get("spread", "").lower() not in NO_SCORE:
-        spreads.append(row["spread"].removeprefix("±"))
-    if len(spreads) > 1:
-        raise InputError("it has two spreads. Keep the one in the column spread.")
-    spread = _number("spread", spreads[0]) if spreads else None
+    if "±" in row["mean"]:
+        raise InputError("its mean has a ±. Move what follows it to the column spread.")
+    spread = None if row.get("spread", "").lower() in NO_SCORE else _number("spread", row["spread"])
     if spread is not None and spread < 0:
         raise InputError("a spread cannot be negative.")
-    command = CITE_COMMAND.fullmatch(row["source"])
-    source = command[1] if command else row["source"]
-    cite = re.sub(r" *, *", ",", row.get("cite") or (source if command else "")).strip()
+    cite = re.sub(r" *, *", ",", row.get("cite", ""))
     if not re.fullmatch(r"[\w:./+,-]*", cite):
         raise InputError(f'"{cite}" is not a BibTeX key. Write one such as kipf2017, or several with commas.')
     return CitedScore(
         model=row["model"],
         dataset=row["dataset"],
-        mean=_number("mean", mean),
-        source=source,
+        mean=_number("mean", row["mean"]),
+        source=row["source"],
         cite=cite,
         place=place,
         spread=spread,

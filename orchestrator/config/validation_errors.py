@@ -32,8 +32,6 @@ def explain(error: ValidationError, within: str = "") -> str:
         message = f"{value} should be a mapping, as in {{key: value}}"
     elif problem["type"] == "int_type" and problem["loc"][-1:] == ("seeds",):
         message = f"{value} should be a count: seeds: 3 means the seeds 0, 1 and 2"
-    elif problem["type"] == "list_type" and problem["loc"][-1:] == ("seeds",):
-        message = f"{value} should list the seeds that it is for, as in seeds: [0, 3]"
     elif problem["type"] == "bool_type":
         message = f"{value} should be true or false"
     elif problem["type"] == "too_short":

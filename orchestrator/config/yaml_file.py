@@ -65,13 +65,8 @@ def parse_yaml(text: str, place: str) -> YamlFile:
         return YamlFile(yaml.load(text), yaml.compose(text))
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = re.sub(
-            r'found duplicate key (".*?") with value .*', r"\1 is given twice", str(error.problem), flags=re.S
-        )
-        advice = " Indent with spaces, not tabs." if "'\\t'" in problem else ""
-        if re.search(r"(^|[:,-]) *\xa0", text, flags=re.M):
-            advice += " It has no-break spaces, as from a web page. Replace them by plain ones."
-        raise InputError(f"{place}{line}: not valid YAML: {problem}.{advice}") from error
+        advice = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{place}{line}: not valid YAML: {error.problem}.{advice}") from error
     except (YAMLError, RecursionError, ValueError, TypeError) as error:
         raise InputError(f"{place}: not valid YAML: {str(error).splitlines()[0]}.") from error
 

@@ -40,7 +40,3 @@ def with_advice(reason: str, recipe: "Recipe") -> str:
     if OUT_OF_MEMORY.search(reason) or (is_large and MAYBE_KILLED in reason):
         return f"{reason.rstrip('.')}. {SAMPLED_ADVICE if recipe.sampling else ADVICE}"
     return reason
-
-
-def has_advice(reason: str) -> bool:
-    return reason.endswith((ADVICE, SAMPLED_ADVICE))

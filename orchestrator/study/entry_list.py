@@ -8,7 +8,7 @@ from typing import Literal
 from nodebench.datasets.builtin.catalogue import names as dataset_names
 from nodebench.datasets.loading import is_path
 from nodebench.errors import InputError, located, suggest
-from nodebench.models.registry import MODELS, OWN_MODEL, find
+from nodebench.models.registry import find
 from nodebench.orchestrator.config.schema import DatasetEntry, ModelEntry
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.manifest import Manifest
@@ -72,9 +72,6 @@ class EntryList:
     def _add(self, name: str) -> Located:
         value: DatasetEntry | ModelEntry
         if self.kind == "models":
-            if name.lower() not in MODELS and "." not in name:
-                hint = suggest(name, sorted({*MODELS, *self.names()}))
-                raise InputError(f'there is no model "{name}". {hint} {OWN_MODEL}')
             value = ModelEntry(name=find(name).name)
         elif name.lower() in dataset_names():
             value = DatasetEntry(name=name)

@@ -63,9 +63,6 @@ class SuiteExpander:
             with located(suite.place("train", key).removesuffix(f", train.{key}")):
                 for point in hyperparameters.axis_points({key: values}):
                     hyperparameters.check_train({key: values} | point)
-        for index, override in enumerate(suite.overrides):
-            with located(suite.place("overrides", index)):
-                hyperparameters.check_train(override.train)
 
     def refuse_beyond_limit(self, runs: int) -> None:
         if runs > MAX_RUNS:

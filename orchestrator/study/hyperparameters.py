@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -12,8 +11,6 @@ from nodebench.orchestrator.config.schema import SELECTION_KEYS, ModelEntry, Set
 from nodebench.orchestrator.config.validation_errors import validated
 
 from .model_options import OPTION_KEYS, read_option, with_preprocessing
-
-MAX_ROWS = 100_000  # of one entry
 
 
 @dataclass(frozen=True)
@@ -126,8 +123,6 @@ def axis_points(keys: Settings) -> list[Settings]:
     axes = {key: values for key, values in keys.items() if isinstance(values, list)}
     if empty := [key for key, values in axes.items() if not values]:
         raise InputError(f'"{empty[0]}" is an empty list.')
-    if (count := math.prod(map(len, axes.values()))) > MAX_ROWS:
-        raise InputError(f"its axes make {count:,} rows, over the limit of {MAX_ROWS:,}. Use a search.")
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
@@ -207,7 +202,7 @@ def _idle_train(spec: ModelSpec, train: Settings, axes: Collection[str]) -> dict
     idle = {} if train.get("optimizer") == "sgd" else {"momentum": "unless the optimizer is sgd"}
     if train.get("stop") == "never" and "window" in axes:  # a single value misleads nobody
         idle["window"] = "with stop: never"
-    if spec.method and not spec.signature.takes_namespace:
+    if spec.method:
         own = f"on {spec.name}, which has a training loop of its own. Make it a setting of that function"
-        idle |= dict.fromkeys(Train.model_fields.keys() - SELECTION_KEYS, own)
+        idle |= dict.fromkeys(unused_train_keys(spec), own)
     return {key: why for key, why in idle.items() if key not in spec.signature.names}

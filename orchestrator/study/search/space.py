@@ -117,16 +117,20 @@ def candidates(search: SearchOptions, spec: ModelSpec, grids: Grids) -> list[Hyp
     """All of the grids, or with a budget a random sample. A larger budget leaves the start of the list as it was."""
     if search.budget is None and search.method == "tpe":
         raise InputError("search: tpe needs a budget, as in search: {method: tpe, budget: 50}.")
-    if any(dimension.range for grid in grids for dimension in grid):
-        if search.budget is None:
-            raise InputError("search: a range needs a budget, as in search: {budget: 20}.")
-        _check_count(search.budget)
+    has_range = any(dimension.range for grid in grids for dimension in grid)
+    count = search.budget if has_range else sum(math.prod(len(d.choices) for d in grid) for grid in grids)
+    if count is None:
+        raise InputError("search: a range needs a budget, as in search: {budget: 20}.")
+    if count > MAX_CANDIDATES:
+        raise InputError(
+            f"search: {count:,} candidates is over the limit of {MAX_CANDIDATES:,}. Use ranges, and a budget."
+        )
+    if has_range:
         points = [
             [(d, d.at(stream("search", search.sample_seed, number, d.name).random())) for d in grids[0]]
-            for number in range(search.budget)
+            for number in range(count)
         ]
     else:
-        _check_count(sum(math.prod(len(d.choices) for d in grid) for grid in grids))
         points = [
             list(zip(grid, values, strict=True))
             for grid in grids
@@ -137,13 +141,6 @@ def candidates(search: SearchOptions, spec: ModelSpec, grids: Grids) -> list[Hyp
         }
         points = [by_draw[draw] for draw in (sorted(by_draw)[: search.budget] if search.budget else by_draw)]
     return [checked(point_at(point), spec) for point in points]
-
-
-def _check_count(count: int) -> None:
-    if count > MAX_CANDIDATES:
-        raise InputError(
-            f"search: {count:,} candidates is over the limit of {MAX_CANDIDATES:,}. Use ranges, and a budget."
-        )
 
 
 def _dimension(name: str, key: str, values: Any, spec: ModelSpec, search: SearchOptions) -> Dimension:

@@ -22,6 +22,10 @@ def test_set_restyles_a_report_without_training():
     for change, message in [
         ("train.lr=1", "needs training"),
         ("table.spread=sd", '"std"'),
-        ("table.baseline=gat", "not among the trained rows"),
+        ("table.models=[gat]", 'the results have no "gat"'),
     ]:
         assert message in cli("report", "out", "--set", change, status=2).stderr
+    changes = ["table.baseline=gat", "table.metrics=[acc]", "figures=[{kind: axis, x: hiden}]"]
+    notes = cli("report", "out", *(f"--set={change}" for change in changes)).stdout
+    assert "not among the trained rows" in notes and "no finished run has acc" in notes
+    assert "is not drawn" in notes and "hiden" in notes

@@ -7,7 +7,7 @@ from nodebench.models.code.shipping import Code
 from nodebench.orchestrator import plan
 from nodebench.orchestrator.cli.output import show_report
 from nodebench.orchestrator.execution.dispatcher import _cause
-from nodebench.orchestrator.planning.memory_advice import has_advice, with_advice
+from nodebench.orchestrator.planning.memory_advice import ADVICE, with_advice
 from nodebench.orchestrator.planning.runs import Needs, Recipe
 
 LINE = "sampling: {kind: neighbor, batch: 1024, fanout: [15, 10, 5]}"
@@ -66,4 +66,4 @@ def test_which_failures_get_advice(reason, reserved, advised):
     recipe = Recipe(
         "g", "fixed", None, "gcn", Code("gcn", "1"), {}, None, "accuracy", needs=Needs(memory=reserved)
     )
-    assert has_advice(with_advice(reason, recipe)) == advised
+    assert with_advice(reason, recipe).endswith(ADVICE) == advised

@@ -26,5 +26,5 @@ def test_overrides_with_seeds_reach_those_alone_and_must_leave_none_out():
     assert found == [(1, 64), (None, 5), (1, 64)]
     with pytest.raises(InputError, match="none for the seeds 3"):
         planned(overrides=overrides, seeds=4)
-    with pytest.raises(InputError, match=r"should list the seeds"):
+    with pytest.raises(InputError, match=r"seeds: 3 should be a valid list"):
         planned(overrides=[{"seeds": 3}])

@@ -44,7 +44,7 @@ def test_cited_rows_are_marked_everywhere_and_change_nothing_of_ours():
     "content",
     [
         "\ufeffModel;Dataset;Mean;Spread;Source\r\nX;csbm;81,5;0,5;A, B\r\n;;;;\r\n".encode(),
-        'source,model,dataset,mean\n"A, B",X,csbm,81.5% ± 0.5\n"A, B",Y,csbm,OOM\n'.encode(),
+        b'source,model,dataset,mean,spread\n"A, B",X,csbm,81.5%,0.5\n"A, B",Y,csbm,OOM,\n',
         "model\tdataset\tmean\tspread\tsource\nX\tcsbm\t81.5\t0.5\tA, B\n".encode("utf-16"),
     ],
 )
@@ -60,6 +60,7 @@ def test_a_file_is_read_as_a_spreadsheet_saves_it(content):
         ("X,csbm,80,1,A\nY,csbm,0.815,0.01,A\n", {}, "line 3: .* looks like a fraction. Write 81.5"),
         ("X,csbm,815,1,A\n", {}, "line 2: 815 cannot be right"),
         ("X,csbm,high,1,A\n", {}, 'line 2: the mean "high"'),
+        ("X,csbm,80 ± 1,,A\n", {}, "line 2: .* to the column spread"),
         ("X,csbm,80,1,\n", {}, "line 2: its source is empty"),
         ("X,csbm,80,1,A\nX,csbm,81,1,A\n", {}, "line 3: others.csv, line 2 has another score"),
         ("X,csbm,80,1,A\n", {"splits": ["dense", "sparse"]}, "line 2: csbm has several splits"),
@@ -116,14 +117,7 @@ def test_run_with_another_metric_leaves_out_cited_accuracies(command):
     assert "(cited: A)" not in command("run", path, "--debug", "--set", "metric=macro_f1")
 
 
-@pytest.mark.parametrize(
-    ("header", "line"),
-    [
-        ("model,dataset,mean,source,cite", "Chen 2020,chen_2020"),
-        ("model,dataset,mean,source", r"\cite{chen_2020}"),
-    ],
-)
-def test_a_bibtex_key_is_cited_in_latex(header, line):
-    run_here(cited=cite(f"gcnii,csbm,80,{line}\n", header=header + "\n"))
+def test_a_bibtex_key_is_cited_in_latex():
+    run_here(cited=cite("gcnii,csbm,80,Chen 2020,chen_2020\n", header="model,dataset,mean,source,cite\n"))
     assert r"GCNII (cited)~\cite{chen_2020} & " in Path("out/tables/comparison.tex").read_text()
     assert "cite{" not in Path("out/tables/comparison.md").read_text()
