@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from nodebench.orchestrator.api import Plan
 
 MAX_ROWS = 60  # of a plan
-MAX_CAUSES = 10
 LINES_QUOTED = 8
 
 
@@ -31,9 +30,7 @@ def show_report(report: Report, with_ranks: bool = False) -> None:
     for note in report.notes + report.collapsed:
         print(printable(note))
     if report.failed:
-        print(
-            f"Running the suite again retries the failed runs. Tracebacks: nodebench status {report.folder}"
-        )
+        print(f"For the failed runs' tracebacks: nodebench status {report.folder}")
     print(f"Report:  {report.folder / 'report.html'}")
     print(f"Tables:  {report.folder / 'tables'}")
     if report.figures:
@@ -87,12 +84,9 @@ def _live_text(state: LiveState) -> str:
 
 def _show_progress(cells: list[StoredCell], tracebacks: bool = False) -> None:
     print(status.summary(cells))
-    failures = status.failures(cells)
-    for failure in failures[:MAX_CAUSES]:
+    for failure in status.failures(cells):
         print(printable(str(failure)))
         if tracebacks and failure.traceback:
             print("\n".join(f"    {printable(line)}" for line in failure.traceback.splitlines()[-12:]))
         if failure.output:
             print("  It printed:", *map(printable, failure.output.splitlines()[-LINES_QUOTED:]), sep="\n    ")
-    if len(failures) > MAX_CAUSES:
-        print(f"{len(failures) - MAX_CAUSES} more causes are in report.html.")
