@@ -59,7 +59,7 @@ def in_our_loop(
     options = Train(**keys | {"stop": "never", "epochs": sys.maxsize})
     optimizer = Optimizer(model, options, graph.target, train.labels)
     selection = _Paused(val.labels, graph.target, options, "accuracy")
-    replayer = _Continued(model, prepared.device) if replay else None
+    replayer = _Continued(model, prepared) if replay else None
 
     def side(epochs: int) -> float:
         selection.left = epochs

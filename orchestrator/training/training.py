@@ -14,7 +14,7 @@ import torch
 
 from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
 from nodebench.errors import InputError, some
-from nodebench.models.base import NoEmbedding
+from nodebench.models.base import GraphModel, NoEmbedding
 from nodebench.models.build import build, plain_attributes, weights_of
 from nodebench.models.checks.findings import Trained, TrainedModule, unread
 from nodebench.models.checks.table import run_checks
@@ -118,7 +118,7 @@ class ModuleTraining(Training):
         if isinstance(options.rewind, str):
             options = options.model_copy(update={"rewind": task.settings[options.rewind]})
         self._optimizer = Optimizer(self.model, options, task.target, data.train.labels)
-        self._replayer = Replayer(self.model, task.graph.device, self._why_not_to_replay())
+        self._replayer = Replayer(self.model, task.graph, self._why_not_to_replay())
 
     def _why_not_to_replay(self) -> str | None:
         graph, options = self._task.graph, self._options
@@ -126,6 +126,8 @@ class ModuleTraining(Training):
             return self._data.not_replayed
         if self._task.sampling:
             return "each epoch has other batches"
+        if not self._spec.built_in and type(self.model).diagnostics is not GraphModel.diagnostics:
+            return "its diagnostics may read gradients, which a replay does not keep"
         if options.rewind:
             return "it trains in stages"
         if options.epochs < FIRST_REPLAYED or not self.model.learns:

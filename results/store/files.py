@@ -51,7 +51,8 @@ class Store:
         if baselines and not Store(baselines).exists:
             raise StoreError(f"--baselines: {baselines} has no store. Name the output folder of a run.")
         lent = Store(baselines)._record_paths() if baselines else []
-        self._borrowed = [path for path in lent if not (self.root / "records" / path.name).exists()]
+        sizes = {path.name: path.stat().st_size for path in self._record_paths()} if lent else {}
+        self._borrowed = [path for path in lent if path.stat().st_size > sizes.get(path.name, 0)]
 
     @property
     def exists(self) -> bool:

@@ -140,6 +140,7 @@ def test_a_failed_capture_costs_only_speed(monkeypatch):
     monkeypatch.setattr(stand_in_gpu, "refuse_in_a_capture", lambda *_: 1 / 0)
     (record,) = trained(**keys)
     assert record["replayed"] and record["val_loss"] == expected["val_loss"]
+    assert record["not_replayed"].startswith("as a CUDA graph")
 
 
 @only_on_the_stand_in

@@ -1,6 +1,8 @@
 """Things that a model does which a replay must not lose. Most show only from epoch 7, after the first replay."""
 
+import functools
 import itertools
+import os
 import random
 from types import SimpleNamespace
 
@@ -226,3 +228,56 @@ def reads_the_last_gradient(self, h, epoch):
 @habit()
 def selects_by_value(self, h, epoch):
     return 1 + 0.01 * len(h[h > 0])
+
+
+@habit(lambda self: setattr(self, "current_epoch", 0))
+def counts_its_own_epochs(self, h, epoch):
+    self.current_epoch += 1
+    return late(self.current_epoch)
+
+
+@habit(lambda self: os.environ.update(HABIT_CALLS="0"))
+def counts_in_the_environment(self, h, epoch):
+    os.environ["HABIT_CALLS"] = str(calls := int(os.environ["HABIT_CALLS"]) + 1)
+    return late(calls)
+
+
+@functools.cache
+def remembered():
+    return []
+
+
+@habit(lambda self: remembered.cache_clear())
+def counts_in_a_cache(self, h, epoch):
+    remembered().append(None)
+    return late(len(remembered()))
+
+
+@habit()
+def counts_in_a_module_that_it_imports(self, h, epoch):
+    import habits
+
+    habits.SHARED.calls += 1
+    return late(habits.SHARED.calls)
+
+
+@habit()
+def reads_inside_a_new_tensor(self, h, epoch):
+    self.count += 1
+    return 1 - 0.5 * torch.tensor([self.count >= LATE], dtype=torch.float32)
+
+
+@habit()
+def catches_an_error(self, h, epoch):
+    self.count += 1
+    try:
+        return torch.linalg.cholesky((self.count - LATE + 0.5).view(1, 1)).sign() / 2
+    except RuntimeError:
+        return 1.0
+
+
+@habit()
+def uses_the_last_gradient_later(self, h, epoch):
+    self.count += 1
+    gradient = torch.zeros(()) if self.weight.grad is None else self.weight.grad
+    return torch.where(self.count >= LATE, 1 + gradient.tanh(), 1.0)

@@ -10,6 +10,7 @@ from torch_geometric import utils
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
 from nodebench.models.acceleration.deferred import Rule, Session, concrete, is_dense, try_rules
+from nodebench.models.ops.opaque import RECORDER
 from nodebench.models.torch_internals import components, lazy_copy, without_overrides
 
 from .message_rules import edge_ends, scatter
@@ -42,6 +43,8 @@ def remembered(function: Callable[..., Any]) -> Rule:
     """A rule that keeps results by the content of the arguments, unless one of those is learnt. Callers get copies."""
 
     def recall(session: Session, *args: Any, **kwargs: Any) -> Any:
+        if RECORDER.get() and any(map(is_dense, (*args, *kwargs.values()))):
+            return None  # those weights may change, and a record cannot hold a look-up by content
         key: list[Any] = [function, *kwargs]
         for value in (*args, *kwargs.values()):
             if type(value) is Tensor and value.is_cpu and value.layout in LAYOUTS and not value.requires_grad:

@@ -3,14 +3,15 @@
 import builtins
 import os
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
+from logging import Logger
 from typing import Any
 from unittest import mock
 
 import torch
 from torch import Tensor
 
-from nodebench.models import GraphModel
+from nodebench.models import GraphModel, PreparedGraph
 from nodebench.models.acceleration.comparison import first_line
 from nodebench.models.process_state import own_randomness
 from nodebench.models.user.adapter import unwrapped
@@ -42,10 +43,10 @@ class Replayer:
         declined: why they never will, if that is known.
     """
 
-    def __init__(self, model: GraphModel, device: torch.device, declined: str | None = None) -> None:
-        self._model, self._device = model, device
+    def __init__(self, model: GraphModel, graph: PreparedGraph, declined: str | None = None) -> None:
+        self._model, self._graph = model, graph
         self._changing: list[Tensor | None] = []
-        self._on_gpu = device.type != "cpu"
+        self._on_gpu = graph.device.type != "cpu"
         self._written: list[Tensor] = []
         self.replaying = False
         self.declined = declined
@@ -55,7 +56,7 @@ class Replayer:
         self._changing = changing
         try:
             if not self.declined:
-                epoch = yield from self._try_out(_in_fixed_order()(epoch) if self._on_gpu else epoch)
+                epoch = yield from self._try_out(self._in_fixed_order(epoch))
                 self.replaying = True
         except Declined as reason:
             self.declined = str(reason)
@@ -69,9 +70,12 @@ class Replayer:
         before = self._python_state()
         with _watching(self._model) as habits:
             result = epoch()
+        if self._python_state().digest != before.digest:
+            habits.append("an epoch changes a counter, a kept tensor or other state in Python")
         yield result
-        if habits or self._python_state().digest != before.digest:
-            raise Declined(habits[0] if habits else "an epoch changes a counter or other state in Python")
+        if habits:
+            raise Declined(habits[0])
+        before = self._python_state()
         try:
             replay, *fused = self._record(epoch)
         except Declined:
@@ -81,10 +85,13 @@ class Replayer:
         yield epoch()  # from the same state again, since torch may round otherwise under a recorder
 
         with self._trial():
-            expected = [tensor.clone() for tensor in self._outcome(replay())]
+            expected = [tensor.clone() for tensor in self._outcome(self._in_fixed_order(replay)())]
         for replay in fused:
-            with suppress(Declined), self._trial():
-                replay = captured(replay)
+            try:
+                with self._trial():
+                    replay = captured(replay)
+            except Declined as reason:
+                self.declined = f"as a CUDA graph, {reason}"
             with self._trial():
                 roughly = [tensor.clone() for tensor in leaves(replay(), Tensor)]
         result = epoch()
@@ -97,28 +104,32 @@ class Replayer:
 
     def _record(self, epoch: Epoch) -> list[Epoch]:
         """The epoch as a function, and on a GPU also with its sums as sparse products. The epoch itself is undone."""
-        recorder = Recorder(
-            leaves([self._changing, [each.grad for each in self._model.parameters()]], Tensor)
-        )
+        gradients = leaves([each.grad for each in self._model.parameters()], Tensor)
+        recorder = Recorder(leaves(self._changing, Tensor))
         held = recorder.held
         with self._trial(recorder):
             returned = recorder.record(epoch)
+            if not {recorder.memory(each) for each in gradients}.isdisjoint(value.memory for value in held):
+                raise Declined("it reads the gradients of the epoch before")
             kept = varying(recorder.ops)
             if not all(
                 value.memory.varies or held[value].equal(old) for value, old in recorder.before.items()
             ):
                 raise Declined("it writes to a tensor from outside torch")
-            ops = [repeatable(op, held, self._device) for op in kept]
+            ops = [repeatable(op, held, self._graph.device) for op in kept]
             forms = [ops, with_sparse_products(ops, held)] if self._on_gpu else [ops]
             self._written = [held[value] for value in recorder.before if value.memory.varies]
             return [as_function(used(form, returned), held, returned) for form in forms]
+
+    def _in_fixed_order(self, epoch: Epoch) -> Epoch:
+        return _deterministic()(epoch) if self._on_gpu else epoch
 
     def _outcome(self, result: list[Any]) -> list[Tensor]:
         return [*leaves(result, Tensor), *self._written, torch.get_rng_state()]
 
     def _python_state(self) -> PythonState:
         with _raising(Declined, "its state cannot be compared"):
-            return PythonState(unwrapped(self._model))
+            return PythonState(unwrapped(self._model), self._graph)
 
     @contextmanager
     def _trial(self, recorder: Recorder | None = None) -> Iterator[None]:
@@ -148,7 +159,7 @@ def _raising(kind: type[Exception], reason: str) -> Iterator[None]:
 
 
 @contextmanager
-def _in_fixed_order() -> Iterator[None]:
+def _deterministic() -> Iterator[None]:
     """Have torch add in a fixed order where it can, which is slow."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     before = torch.get_deterministic_debug_mode()
@@ -175,6 +186,8 @@ def _watching(model: GraphModel) -> Iterator[list[str]]:
     with (
         mock.patch.object(type(model), "current_epoch", number),
         mock.patch.object(builtins, "print", noting("it prints in each epoch", print)),
+        mock.patch.object(builtins, "open", noting("it opens a file in each epoch", open)),
+        mock.patch.object(Logger, "handle", noting("it logs in each epoch", Logger.handle)),
     ):
         yield habits
 

@@ -61,6 +61,7 @@ def captured(function: Callable[[], list[Any]]) -> Callable[[], list[Any]]:
     shared, own = generator.graphsafe_get_state(), generator.clone_state()
     graph = torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
+    torch.cuda.empty_cache()  # the memory of earlier runs' graphs
     try:
         with torch.cuda.stream(_side_stream()):
             function()  # cuBLAS makes a workspace for each stream, which it must not do in a capture

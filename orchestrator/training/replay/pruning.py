@@ -36,7 +36,9 @@ def repeatable(op: Op, held: dict[Value, Tensor], device: torch.device) -> Op:
     """The operation in a form that never waits for the device. Raises Declined if it has none."""
     results = leaves([op.result], Value)
     if isinstance(op.result, int | float | complex) and op.name not in METADATA:
-        raise Declined("it reads a changing value in Python, as with item(), numpy() or an if")
+        raise Declined(
+            "it reads a changing value in Python, as item(), an if, or accelerating new edges does"
+        )
     if op.name in INDEXING:
         is_dynamic = any(_is_mask(index) and index.memory.varies for index in op.args[1])
     elif all(value.is_dense for value in results):

@@ -23,7 +23,9 @@ from nodebench.models.torch_internals import (
     written_arguments,
 )
 
-EXPORTS = ("numpy", "tolist", "data_ptr", "__dlpack__")  # these show a tensor's values without an operation
+# These show a tensor's values without an operation. The last two do so inside `torch.tensor`.
+EXPORTS = ("numpy", "tolist", "data_ptr", "__dlpack__", "__float__", "__index__")
+RAISED = 0  # as an operation's result. Like any number, it tells Python something of the values
 
 
 @dataclass(eq=False)
@@ -96,7 +98,7 @@ class Recorder(DispatchMode):
         self._memories: WeakKeyDictionary[torch.UntypedStorage, Memory] = WeakKeyDictionary()
         self._paused = False
         for tensor in changing:
-            self._memory(tensor).varies = True
+            self.memory(tensor).varies = True
 
     def record(self, epoch: Callable[[], Any]) -> Any:
         """What the call returns, with a `Value` for each tensor."""
@@ -146,7 +148,7 @@ class Recorder(DispatchMode):
             with without_overrides():
                 given = {key: self._values(item) for key, item in kwargs.items()}
                 op = Op(
-                    name, function, self._values(args), given, None, set(), set(map(self._memory, changed))
+                    name, function, self._values(args), given, RAISED, set(), set(map(self.memory, changed))
                 )
                 op.reads, op.pure = {value.memory for value in op.inputs}, pure
                 varies = not pure or any(m.varies for m in op.reads) or not all(m.made for m in op.writes)
@@ -155,17 +157,17 @@ class Recorder(DispatchMode):
                 for value in self._values(args if name == "export" else changed):
                     if not value.memory.made and value not in self.before:
                         self.before[value] = self.held[value].clone()
+                self.ops.append(op)
                 result = function(*args, **kwargs)
                 for storage in map(_storage, leaves([result], Tensor)):
                     if storage not in self._memories:
                         op.writes.add(self._memories.setdefault(storage, Memory(made=True, varies=varies)))
                 op.result = self._values(result)
-            self.ops.append(op)
             return result
         finally:
             self._paused = False
 
-    def _memory(self, tensor: Tensor) -> Memory:
+    def memory(self, tensor: Tensor) -> Memory:
         storage = _storage(tensor)
         return self._memories.get(storage) or self._memories.setdefault(storage, Memory())
 
@@ -175,8 +177,8 @@ class Recorder(DispatchMode):
         if not isinstance(nested, Tensor):
             return nested
         *indices, _ = components(nested)
-        layout = self._memory(indices[-1]) if indices else (nested.stride(), nested.storage_offset())
-        value = Value(memory := self._memory(nested), nested.shape, layout, nested.dtype, nested.device)
+        layout = self.memory(indices[-1]) if indices else (nested.stride(), nested.storage_offset())
+        value = Value(memory := self.memory(nested), nested.shape, layout, nested.dtype, nested.device)
         if not (memory.made and memory.varies) and value not in self.held:
             self.held[value] = nested.detach()
         return value

@@ -67,7 +67,7 @@ def trained(make, seed, declined):
     task = Task(graph, train, source.target, {}, accelerate=seed % 5 > 0)
     model = build(ModelSpec("random", lambda: make()), task)
     selection = Selection(val.labels, source.target, OPTIONS, "accuracy", keep_curves=True)
-    replayer = Replayer(model, graph.device, declined)
+    replayer = Replayer(model, graph, declined)
     batches = FullBatch(graph, train, Validation(graph, val.nodes, val.nodes))
     fit(model, batches, Optimizer(model, OPTIONS, source.target, train.labels), selection, replayer)
     losses = [selection.curves["train_loss"], selection.losses]

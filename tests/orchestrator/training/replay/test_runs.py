@@ -105,3 +105,16 @@ def test_a_wrong_record_is_found_by_its_first_replay(monkeypatch):
 )
 def test_check_says_whether_it_is_replayed(output, said, command):
     assert said in command("check", "--plugin", plugin(output=output), "--device", "cpu")
+
+
+def test_learnt_edge_weights_are_replayed():
+    class Weighing(GCNConv):
+        def __init__(self, in_channels, out_channels):
+            super().__init__(in_channels, out_channels)
+            self.scale = torch.nn.Parameter(torch.ones(()))
+
+        def forward(self, x, edge_index):
+            return super().forward(x, edge_index, (self.scale * edge_index[0] / 80).sigmoid())
+
+    record = replayed_record({"name": Weighing})
+    assert record.get("replayed") and record["accelerated"], record.get("not_replayed")
