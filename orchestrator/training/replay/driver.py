@@ -8,6 +8,7 @@ from logging import Logger
 from typing import Any
 from unittest import mock
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -188,6 +189,7 @@ def _watching(model: GraphModel) -> Iterator[list[str]]:
         mock.patch.object(builtins, "print", noting("it prints in each epoch", print)),
         mock.patch.object(builtins, "open", noting("it opens a file in each epoch", open)),
         mock.patch.object(Logger, "handle", noting("it logs in each epoch", Logger.handle)),
+        mock.patch.object(np.random, "default_rng", noting("it makes a generator", np.random.default_rng)),
     ):
         yield habits
 

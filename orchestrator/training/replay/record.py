@@ -41,7 +41,7 @@ class Value(NamedTuple):
 
     memory: Memory
     shape: torch.Size
-    layout: tuple[tuple[int, ...], int] | Memory
+    layout: tuple[tuple[int, ...], Any] | Memory
     dtype: torch.dtype
     device: torch.device
 
