@@ -49,6 +49,7 @@ SECTIONS = {
 ENTRIES = [schema.DatasetEntry, schema.ModelEntry]
 EXPLAINED_AT = {  # for the keys of a suite and of its entries
     "accelerate": "own.md#acceleration",
+    "replay": "own.md#replay",
     "cited": "submission.md#other-papers-scores",
     "columns": "own-graph.md#tables",
     "figures": "figures.md#figures",

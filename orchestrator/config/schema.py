@@ -433,7 +433,7 @@ class ModelEntry(Section):
         transform: Changes to the graph that it sees.
         inputs: Arguments of `forward` that get an adjacency matrix.
         accelerate: Whether your module is sped up.
-        replay: Whether an epoch may be recorded and replayed. It changes no score on a CPU.
+        replay: Whether its epochs may be replayed.
         output: What your model returns: `logits`, `probabilities` or `log_probabilities`.
         standardize: Whether your model is trained on a standardised regression target.
     """

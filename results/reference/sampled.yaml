@@ -1,5 +1,5 @@
 description: GraphSAGE on sampled neighbours, beside the same model on the whole graph.
-datasets: [pubmed, coauthor-physics]
+datasets: [pubmed]
 splits: [{train: 0.6, val: 0.2}]
 seeds: 3
 models:
