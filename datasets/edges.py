@@ -81,9 +81,8 @@ class Edges:
         return edges.sorted()
 
     def sorted(self) -> "Edges":
-        return self.select(
-            np.argsort(self.pairs[0] * (self.pairs.max(initial=0) + 1) + self.pairs[1], kind="stable")
-        )
+        codes = self.pairs[0] * (self.pairs.max(initial=0) + 1) + self.pairs[1]
+        return self.select(np.argsort(codes, kind="stable"))
 
     def arcs(self) -> "Edges":
         """The edges as directed ones, with an undirected edge once in each direction."""

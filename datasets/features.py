@@ -73,10 +73,9 @@ def _features(graph: Graph) -> FeatureArray:
 
 def degree_features(edges: Edges, nodes: int) -> sp.csr_array:
     """A one-hot code of the degree, capped; if directed, of both degrees."""
-    codes = []
-    for ends in edges.pairs[::-1] if edges.directed else [edges.pairs.ravel()]:
-        codes.append(one_hot(np.minimum(np.bincount(ends, minlength=nodes), DEGREE_CAP), DEGREE_CAP + 1))
-    return sp.hstack(codes, format="csr")
+    ends = edges.pairs[::-1] if edges.directed else [edges.pairs.ravel()]
+    degrees = (np.bincount(each, minlength=nodes).clip(max=DEGREE_CAP) for each in ends)
+    return sp.hstack([one_hot(degree, DEGREE_CAP + 1) for degree in degrees], format="csr")
 
 
 def _edge_means(edges: Edges, nodes: int) -> np.ndarray:

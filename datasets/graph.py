@@ -150,9 +150,8 @@ class Graph:
         arrays = [x] if isinstance(x, np.ndarray) else [x.data, x.indices, x.indptr]
         content = hashlib.sha256(repr(tuple(map(int, x.shape))).encode())
         for array in [*arrays, self.labels, self.edges, *([] if self.masks is None else [self.masks])]:
-            content.update(
-                np.ravel(array.astype(np.int64, copy=False) if array.dtype.kind == "i" else array).data
-            )
+            widened = array.astype(np.int64, copy=False) if array.dtype.kind == "i" else array
+            content.update(np.ravel(widened).data)
         for name, array in sorted((self.attributes | self.edge_set.values).items()):
             content.update(f"{name} {array.dtype} {array.shape}".encode())
             content.update(np.ravel(array).view(np.uint8).data)
@@ -182,9 +181,8 @@ class Graph:
         data = Data()
         data.update({name: torch.tensor(a) for name, a in (arrays | self.attributes | arcs.values).items()})
         if self.masks is not None:
-            data.train_mask, data.val_mask, data.test_mask = (
-                torch.tensor(self.masks).permute(1, 2, 0).squeeze(2)
-            )
+            masks = torch.tensor(self.masks).permute(1, 2, 0).squeeze(2)
+            data.train_mask, data.val_mask, data.test_mask = masks
         return data
 
 

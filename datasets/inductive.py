@@ -33,9 +33,8 @@ def subgraph(graph: Graph, nodes: np.ndarray) -> Graph:
 def largest_component_of(graph: Graph) -> Graph:
     """The connected component with the most nodes, whatever the edges' direction."""
     count, component = connected_components(Edges(graph.edges).matrix(graph.num_nodes), directed=False)
-    return (
-        subgraph(graph, np.flatnonzero(component == np.bincount(component).argmax())) if count > 1 else graph
-    )
+    largest = np.flatnonzero(component == np.bincount(component).argmax())
+    return subgraph(graph, largest) if count > 1 else graph
 
 
 def fitted(graph: Graph, train: np.ndarray) -> Graph:

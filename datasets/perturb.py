@@ -41,11 +41,9 @@ class Perturbation(NamedTuple):
         return cls(kind, float(rate))  # type: ignore[arg-type]
 
     def apply(self, graph: Graph, seed: int, trained_on: Graph | None = None) -> Edges:
-        """The edges after it. Those that it adds to an inductive graph are weighted like those of `trained_on`."""
+        """The edges after `drop` or `corrupt`. Those added to an inductive graph are weighted like `trained_on`'s."""
         rng = stream("perturb", self.kind, seed)
         edges, n = graph.edge_set, graph.num_nodes
-        if self.kind not in EDGE_KINDS:
-            return edges
         if self.kind == "drop":
             return edges.select(rng.random(len(edges)) >= self.rate)
         # A coin differs from the entry that it replaces half of the time.
@@ -55,9 +53,8 @@ class Perturbation(NamedTuple):
         old, new = (pairs[0] * n + pairs[1] for pairs in (edges.pairs, flipped))
         kept, added = ~np.isin(old, new, assume_unique=True), ~np.isin(new, old, assume_unique=True)
         edges = edges.select(kept)
-        return edges.with_added(
-            flipped[:, added], trained_on.edge_set if trained_on and graph.inductive else edges
-        )
+        like = trained_on.edge_set if trained_on and graph.inductive else edges
+        return edges.with_added(flipped[:, added], like)
 
     def masked(self, graph: Graph, seed: int) -> Graph:
         """The graph after `mask-features`. What is left is not normalised again."""

@@ -38,9 +38,8 @@ def twins_of(graph: Graph) -> np.ndarray | None:
         return drifted
     in_order = np.stack([small, large[: len(small)]])
     # Shifted by some places, labels that are sorted or take turns agree as well.
-    agreeing = [
-        (labels[small] == np.roll(labels[in_order[1]], shift, axis=0)).mean() for shift in range(MIN_NODES)
-    ]
+    shifted = (np.roll(labels[in_order[1]], shift, axis=0) for shift in range(MIN_NODES))
+    agreeing = [(labels[small] == other).mean() for other in shifted]
     if len(small) >= 3 * MIN_NODES and agreeing[0] > 0.9 and max(agreeing[1:]) < 0.8:
         return in_order
     few, many = (

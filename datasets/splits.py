@@ -108,10 +108,8 @@ class Split(NamedTuple):
 def make_split(graph: Graph, rule: SplitRule, seed: int) -> Split:
     if rule in GIVEN:
         return _given(graph, str(rule), seed)
-    if isinstance(rule, ByColumn):
+    if isinstance(rule, ByColumn | ByValues):
         return _by_column(graph, rule)
-    if isinstance(rule, ByValues):
-        return _by_values(graph, rule)
     rng = stream("split", seed)
     order = rng.permutation(np.flatnonzero(graph.labelled))
     by_class = [order[members] for members in graph.target.strata(graph.labels[order])]
@@ -142,9 +140,8 @@ def _counts(rule: SplitRule, sizes: list[int]) -> tuple[list[int], list[int] | i
     if isinstance(rule, ClassQuotas):
         return rule.quotas(len(sizes)), [rule.val_per_class] * len(sizes) if rule.val_per_class else rule.val
     if isinstance(rule, Shares):
-        return [max(1, round(rule.train * size)) for size in sizes], [
-            round(rule.val * size) for size in sizes
-        ]
+        quotas = [max(1, round(rule.train * size)) for size in sizes]
+        return quotas, [round(rule.val * size) for size in sizes]
     if rule not in BALANCED:
         raise InputError(f'there is no split "{rule}". {suggest(rule, NAMES)}')
     train, val = BALANCED[rule]  # GPR-GNN's rule: the same quota from each class
@@ -203,10 +200,8 @@ def check_split(graph: Graph, rule: SplitRule, seed: int, metrics: Sequence[str]
 
 def _check_snapshots(graph: Graph, twins: np.ndarray, rule: SplitRule, split: Split) -> None:
     """Refuse a split of snapshots that is random, or that parts nodes from their twins with the very same labels."""
-    apart = twins[
-        :, np.any([np.isin(twins, nodes).sum(axis=0) == 1 for nodes in split.parts.values()], axis=0)
-    ]
-    first, second = np.nan_to_num(graph.labels[apart[:, graph.labelled[apart].all(axis=0)]])
+    is_parted = np.any([np.isin(twins, nodes).sum(axis=0) == 1 for nodes in split.parts.values()], axis=0)
+    first, second = np.nan_to_num(graph.labels[twins[:, is_parted & graph.labelled[twins].all(axis=0)]])
     if is_random(rule) or (20 * len(first) > twins.size and np.array_equal(first, second)):
         raise InputError(
             f"{graph.name} is several snapshots of one graph, and the {rule} split would train on its test nodes. "
@@ -244,7 +239,8 @@ def _given(graph: Graph, rule: str, seed: int) -> Split:
     return Split(train, val, test, number)
 
 
-def _column(graph: Graph, name: str) -> np.ndarray:
+def _by_column(graph: Graph, rule: ByColumn | ByValues) -> Split:
+    name = rule.column
     values = graph.attributes.get(name, graph.attributes.get(f"node_{name}"))
     if name in graph.withheld:
         raise InputError(
@@ -254,43 +250,33 @@ def _column(graph: Graph, name: str) -> np.ndarray:
         raise InputError(f'{graph.name} has no column "{name}". {suggest(name, graph.attributes)}')
     if values.size != graph.num_nodes:
         raise InputError(f'"{name}" has several values for each node, so it cannot split them.')
-    return values.ravel()
-
-
-def _by_values(graph: Graph, rule: ByValues) -> Split:
-    values = _column(graph, rule.column)
-    names = graph.attribute_names.get(rule.column)
-    codes = {name: code for code, name in enumerate(names)} if names else {v: v for v in np.unique(values)}
-    parts = []
-    for wanted in rule[1:]:
-        keys = [str(value) if names else value for value in wanted]
-        if absent := [key for key in keys if key not in codes]:
-            hint = suggest(absent[0], names) if names else f"It has {some(f'{code:g}' for code in codes)}."
-            raise InputError(f'no node of {graph.name} has the {rule.column} "{absent[0]}". {hint}')
-        parts.append(np.flatnonzero(np.isin(values, [codes[key] for key in keys]) & graph.labelled))
-    if left := int(graph.labelled.sum()) - sum(map(len, parts)):
-        warn(
-            f"{graph.name}: {left:,} labelled nodes are left out of the split, "
-            f'since it does not list their "{rule.column}".'
-        )
-    return Split(parts[0], parts[1], parts[2], 0)
-
-
-def _by_column(graph: Graph, rule: ByColumn) -> Split:
-    values = _column(graph, rule.column)
-    if rule.column in graph.attribute_names:
+    if isinstance(rule, ByValues):
+        masks = [np.isin(values, _codes(graph, name, values, wanted)) for wanted in rule[1:]]
+    elif name in graph.attribute_names:
         raise InputError(
-            f'"{rule.column}" is text, so it has no order. List each part\'s values, as in '
-            f"{{by: {rule.column}, train: [a, b], val: [c], test: [d]}}."
+            f'"{name}" is text, so it has no order. List each part\'s values, as in '
+            f"{{by: {name}, train: [a, b], val: [c], test: [d]}}."
         )
-    if unknown := np.count_nonzero(np.isnan(values) & graph.labelled):
+    else:
+        first, second = as_number(rule.train), as_number(rule.val)
+        masks = [values <= first, (values > first) & (values <= second), values > second]
+    train, val, test = (np.flatnonzero(mask.ravel() & graph.labelled) for mask in masks)
+    if left := int(graph.labelled.sum()) - len(train) - len(val) - len(test):
         warn(
-            f'{graph.name}: {unknown:,} labelled nodes have no "{rule.column}", so they are left out of the split.'
+            f'{graph.name}: {left:,} labelled nodes are left out of the split, as no part takes their "{name}".'
         )
-    train, val = as_number(rule.train), as_number(rule.val)
-    parts = values <= train, (values > train) & (values <= val), values > val
-    first, second, rest = (np.flatnonzero(part & graph.labelled) for part in parts)
-    return Split(first, second, rest, 0)
+    return Split(train, val, test, 0)
+
+
+def _codes(graph: Graph, column: str, values: np.ndarray, wanted: Sequence[float | str]) -> list[float]:
+    """The numbers that stand for the `wanted` values of a column."""
+    names = graph.attribute_names.get(column)
+    codes = {name: code for code, name in enumerate(names)} if names else {v: v for v in np.unique(values)}
+    keys = [str(value) if names else value for value in wanted]
+    if absent := [key for key in keys if key not in codes]:
+        hint = suggest(absent[0], names) if names else f"It has {some(f'{code:g}' for code in codes)}."
+        raise InputError(f'no node of {graph.name} has the {column} "{absent[0]}". {hint}')
+    return [codes[key] for key in keys]
 
 
 def as_number(limit: float | str) -> float:

@@ -141,6 +141,5 @@ def _by_homophily(alike: np.ndarray, labelled: np.ndarray) -> NodeGroups:
 
 def _by_degree(degree: np.ndarray) -> NodeGroups:
     octave = np.where(degree > 0, np.ceil(np.log2(degree.clip(min=1))).astype(int) + 1, 0)
-    return NodeGroups(
-        ["0", "1", "2", *(f"{2**k + 1}–{2 ** (k + 1)}" for k in range(1, octave.max()))], octave
-    )
+    ranges = [f"{2**k + 1}–{2 ** (k + 1)}" for k in range(1, octave.max())]
+    return NodeGroups(["0", "1", "2", *ranges], octave)

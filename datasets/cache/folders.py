@@ -165,12 +165,9 @@ def load_mapped(folder: Path, mode: MapMode) -> Any:
 
 def private_copy(array: np.ndarray) -> np.ndarray:
     """A copy to write to. That of a read-only mapped file takes memory only for the pages that are written."""
-    file = array.base
-    if (
-        isinstance(file, np.memmap)
-        and file.mode == "r"
-        and file.__array_interface__ == array.__array_interface__
-    ):
+    file: Any = array.base
+    is_read_only_map = isinstance(file, np.memmap) and file.mode == "r"
+    if is_read_only_map and file.__array_interface__ == array.__array_interface__:
         with suppress(FileNotFoundError):  # the cache has been cleared since
             return np.asarray(np.load(str(file.filename), mmap_mode="c"))
     return array.copy(order="K")

@@ -65,9 +65,6 @@ def files_at(source: Path, named: Mapping[str, str]) -> list[Path]:
         found.add(source.with_suffix(".clu"))
     if source.is_dir():
         folders = {source, source / "raw", *source.glob("split/*/"), *given, *(path.parent for path in given)}
-        found |= {path for folder in folders for path in folder.glob("[!.]*") if _may_be_data(path)}
+        inside = (path for folder in folders for path in folder.glob("[!.]*"))
+        found |= {path for path in inside if path.suffix not in NEVER_DATA or path.name == "info.yaml"}
     return sorted(path for path in found if path.is_file())
-
-
-def _may_be_data(path: Path) -> bool:
-    return path.suffix not in NEVER_DATA or path.name == "info.yaml"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -55,15 +55,12 @@ def label_values(labels: np.ndarray, unlabelled: Sequence[object] | None, warn: 
     return rows, ()
 
 
-def _codes_for_missing(values: np.ndarray, counts: np.ndarray) -> list[int]:
+def _codes_for_missing(values: np.ndarray, counts: np.ndarray) -> Iterator[int]:
     """Numbers such as -999 that are repeated, and are the only negative one or far beyond the rest."""
-    ends = [(0, values[1:]), (-1, values[:-1])]
-    apart = [
-        end
-        for end, rest in ends
-        if values[end] < 0 <= rest.min() or abs(values[end]) > 3 * np.abs(rest).max()
-    ]
-    return [int(values[end]) for end in apart if values[end] in MISSING_NUMBERS and counts[end] > 1]
+    for end, rest in [(0, values[1:]), (-1, values[:-1])]:
+        is_apart = values[end] < 0 <= rest.min() or abs(values[end]) > 3 * np.abs(rest).max()
+        if is_apart and values[end] in MISSING_NUMBERS and counts[end] > 1:
+            yield int(values[end])
 
 
 def _as_rows(labels: np.ndarray, unlabelled: Sequence[object] | None, dtype: type) -> np.ndarray:

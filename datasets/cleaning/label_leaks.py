@@ -87,9 +87,8 @@ def _separates(values: np.ndarray, is_within: np.ndarray) -> bool:
     within, between = values[is_within], values[~is_within]
     if min(len(within), len(between)) < 4 * MIN_GROUP:
         return False
-    return bool(
-        ((within.min(axis=0) > between.max(axis=0)) | (within.max(axis=0) < between.min(axis=0))).any()
-    )
+    is_apart = (within.min(axis=0) > between.max(axis=0)) | (within.max(axis=0) < between.min(axis=0))
+    return bool(is_apart.any())
 
 
 def _node_values_leak(graph: Graph, values: np.ndarray, parts: list[np.ndarray]) -> bool:
@@ -102,11 +101,9 @@ def _node_values_leak(graph: Graph, values: np.ndarray, parts: list[np.ndarray])
             for chosen in _all_and_filled(column, nodes, rows):
                 if _class_follows(column[chosen], classes.labels[chosen], sizes, width):
                     return True
-        if any(
-            _classifier_recovers(classes, values, chosen)
-            for chosen in _all_and_filled(row_codes, nodes, rows)
-        ):
-            return True
+        for chosen in _all_and_filled(row_codes, nodes, rows):
+            if _classifier_recovers(classes, values, chosen):
+                return True
     rows = sample(np.flatnonzero(parts[0]))
     for label in graph.labels[rows].T if graph.labels.ndim == 2 else ():
         # Equal to a node's own number far more often than to another's.

@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -159,7 +159,7 @@ def _may_mean_missing(sizes: Counter[str]) -> list[str]:
     return [name for name in sizes if means_missing(name) or (are_stray and name in words)]
 
 
-def refuse_if_missing(values: Sequence[object], what: str) -> None:
+def refuse_if_missing(values: Iterable[object], what: str) -> None:
     """Refuse any labels that may mean "none", for a graph whose entry has no `unlabelled`."""
     if listed := some(json.dumps(value, ensure_ascii=False) for value in values):
         raise InputError(

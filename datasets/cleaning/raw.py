@@ -69,11 +69,10 @@ def build_graph(name: str, raw: RawGraph, options: ReadOptions) -> Graph:
     """Check the arrays and make a Graph, with a warning for each change."""
     warn_here = warn_at(raw.place)
     directed = options.directed
-    target = options.target or raw.target or "class"
+    stated = options.target or raw.target
+    target = stated or "class"
     with located(raw.place):
-        read = (
-            LABEL_FORMS[target] if options.target or raw.target else partial(class_numbers, confirmed=False)
-        )
+        read = LABEL_FORMS[stated] if stated else partial(class_numbers, confirmed=False)
         labels, class_names = read(raw.labels, options.unlabelled, warn_here)
         nodes = len(labels)
         check_size(nodes, raw.edges.size // 2)

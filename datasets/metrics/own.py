@@ -55,10 +55,8 @@ def register_metric(
         raise InputError(f'"{name}" is how tables name a value that a model logs. Choose another name.')
     if name.lower() in METRICS and not METRICS[name.lower()].own:
         raise InputError(f'the metric name "{name}" is already taken by a built-in metric. Choose another.')
-    scale, usual_decimals = (100.0, 2) if percent else (1.0, 4)
-    style = MetricStyle(
-        title or name, higher_is_better, scale, usual_decimals if decimals is None else decimals
-    )
+    decimals = (2 if percent else 4) if decimals is None else decimals
+    style = MetricStyle(title or name, higher_is_better, 100.0 if percent else 1.0, decimals)
 
     def decorate(function: Function) -> Function:
         METRICS[name.lower()] = own_metric(function, style)
@@ -73,9 +71,7 @@ def own_metric(function: Callable[..., Any], style: MetricStyle) -> Metric:
 
     def score(*arrays: np.ndarray) -> float:
         given = {name: array.copy() for name, array in zip(reads, arrays, strict=True)}
-        if (
-            from_scikit_learn and given["y_true"].ndim == 1
-        ):  # of two classes, it takes the second's probability
+        if from_scikit_learn and given["y_true"].ndim == 1:  # of two classes, it wants one column
             given = {name: each[:, 1] if each.shape[1:] == (2,) else each for name, each in given.items()}
         value = function(**given)
         is_number = value is not None and not np.ndim(value)

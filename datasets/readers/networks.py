@@ -140,14 +140,12 @@ def parse_pajek(path: Path, encoding: str | None) -> Any:
             values.pop(key, None)
     if (partition := path.with_suffix(".clu")).exists():
         with reading(partition):
-            classes = dict(
-                enumerate((line for line in _lines(partition, encoding) if line[0] != "*"), start=1)
-            )
-            if classes.keys() != set(numbers.values()):
+            classes = [line for line in _lines(partition, encoding) if line[0] != "*"]
+            if set(range(1, len(classes) + 1)) != set(numbers.values()):
                 raise InputError(
                     f"it has {len(classes):,} classes, but vertices 1 to {listed:,} need one each."
                 )
-        nx.set_node_attributes(network, {node: classes[number] for node, number in numbers.items()}, "class")
+        nx.set_node_attributes(network, {node: classes[n - 1] for node, n in numbers.items()}, "class")
     elif not any(network.nodes.values()):
         raise InputError(
             f"its vertices have no class. Put {partition.name} beside it, with a line for each one's class."

@@ -34,6 +34,7 @@ def read_ogb(folder: Path, options: ReadOptions) -> RawGraph:
         arrays["edge_index"] = arrays.pop("edge").T
         if unread := [path.name for path in sorted(raw.glob("[!.]*")) if path not in files.values()]:
             warn(f"{raw}: not read, as OGB's files end in .csv.gz: {some(unread)}.")
+    arrays |= _split(folder, options)
     with located(str(folder)):
         if "node_label" not in arrays:
             raise InputError("raw/ has no node labels, so this is no node-property dataset.")
@@ -47,8 +48,6 @@ def read_ogb(folder: Path, options: ReadOptions) -> RawGraph:
                 )
         if "edge_feat" in arrays:
             arrays["edge_attr"] = arrays.pop("edge_feat")
-    arrays |= _split(folder, options)
-    with located(str(folder)):
         graph = from_named_arrays(arrays.pop("node_feat", None), labels, edges, arrays, str(folder))
     graph = replace(graph, undirected=folder.resolve().name.endswith(UNDIRECTED))
     if lists_several(labels):

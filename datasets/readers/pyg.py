@@ -75,12 +75,9 @@ def read_pyg(source: Any, options: ReadOptions) -> RawGraph:
             features = np.asarray(features)
         labels = np.atleast_1d(dense(arrays.pop("y")))
         edges = np.asarray(arrays.pop("edge_index"))
-        at_least = (
-            max(len(labels), int(edges.max(initial=0)) + 1) if edges.dtype.kind in "iu" else len(labels)
-        )
-        if len(labels) != (
-            nodes := given.get("num_nodes", at_least) if features is None else features.shape[0]
-        ):
+        in_edges = int(edges.max(initial=0)) + 1 if edges.dtype.kind in "iu" else 0
+        nodes = given.get("num_nodes", max(len(labels), in_edges)) if features is None else features.shape[0]
+        if len(labels) != nodes:
             raise InputError(f"y has {len(labels)} entries for {nodes} nodes. Give one for each node.")
         return from_named_arrays(features, labels, edges, arrays, "graph")
 

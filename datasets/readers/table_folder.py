@@ -67,9 +67,7 @@ def _read_tables(files: dict[str, Path], options: ReadOptions) -> RawGraph:
     # A file of labels may leave nodes out, unless it holds their features too.
     may_lack_nodes = "labels" in files and nodes.features is None and not by_row
     if "features" in files:
-        extra_ids, extra = read_feature_file(
-            files["features"], options.form("features"), columns, ids, by_row
-        )
+        extra_ids, extra = read_feature_file(files["features"], options, columns, ids, by_row)
         if (unknown := extra_ids.filter(positions(extra_ids, ids) < 0)) and not may_lack_nodes:
             raise InputError(f'{files["features"]}: node "{unknown[0]}" is not in {path.name}. {BY_ROW}')
         ids = pa.concat_arrays([ids, unknown])
@@ -140,23 +138,15 @@ def _read_nodes(
         if has_header:
             table = table.with_first_row_as_header()
     if (labels := label_matrix(table, columns)) is not None:
-        return (
-            read_ids(table, None, columns.first_row)[0],
-            RawGraph(None, labels, place=str(path)),
-            True,
-            False,
-        )
+        ids, _ = read_ids(table, None, columns.first_row)
+        return ids, RawGraph(None, labels, place=str(path)), True, False
     width = len(table.header)
     by_row = width == 1 or (columns.by_row and not columns.names_all(table.header, "id"))
     id_at = None
     if not by_row:
         id_at = columns.need(table, "id") if table.has_header or "id" in columns.named else 0
-    if (
-        columns.target == "multi-label"
-        and id_at is not None
-        and len(others := columns.remaining(table, [id_at])) == 1
-    ):
-        table = with_labels_joined(table, id_at, others[0])
+        if columns.target == "multi-label" and len(others := columns.remaining(table, [id_at])) == 1:
+            table = with_labels_joined(table, id_at, others[0])
     several = "For a row for each of its labels, add target: multi-label, and ignore any further columns."
     ids, taken = read_ids(table, id_at, columns.first_row, f"A node has one row. {several}")
     only_labels = of_labels and columns.target != "class"
@@ -185,9 +175,8 @@ def with_split(raw: RawGraph, path: Path, options: ReadOptions, by_row: bool) ->
     others = [column for column in range(len(table.header)) if column not in at.values()]
     has_named_id = table.has_header and columns.names_all(table.header, "id")
     id_at = columns.need(table, "id") if has_named_id else next(iter(others), None)
-    listed, taken = read_ids(
-        table, id_at, int(ids[0].as_py()) if by_row else 0, "A node is in one part at most."
-    )
+    first_row = int(ids[0].as_py()) if by_row else 0
+    listed, taken = read_ids(table, id_at, first_row, "A node is in one part at most.")
     if not taken and (not by_row or len(table) != len(ids)):
         raise InputError(
             f"{path}: it needs an id column and a split column, or a row for each row of labels."

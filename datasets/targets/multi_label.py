@@ -94,9 +94,8 @@ class MultiLabel(Target):
     one_value = "one set of labels"
 
     def sizes(self, labels: np.ndarray) -> dict[str, int]:
-        return {
-            name: int(size) for name, size in zip(self.names, (labels == 1).sum(axis=0), strict=True) if size
-        }
+        sizes = (labels == 1).sum(axis=0)
+        return {name: int(size) for name, size in zip(self.names, sizes, strict=True) if size}
 
     def groups(self, labels: np.ndarray) -> NodeGroups:
         has = labels == 1

@@ -1,7 +1,6 @@
 """What to do about a run that does not fit in memory, said before training and after a failure."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -21,13 +20,11 @@ MAYBE_KILLED = "out-of-memory killer"  # one of the causes of a crash that left 
 
 def warn_of_memory(recipes: Iterable["Recipe"], memory: float) -> None:
     """Warn of the runs that are not expected to fit in this machine's `memory`, in GB."""
-    peaks: dict[str, dict[str, float]] = defaultdict(dict)
-    for recipe in recipes:
-        if recipe.needs.peak > memory and not recipe.skip and not recipe.sampling:
-            models = peaks[recipe.dataset]
-            models[recipe.model] = max(recipe.needs.peak, models.get(recipe.model, 0))
-    for dataset, models in peaks.items():
-        listed = some(f"{model} (up to about {peak:,.0f} GB)" for model, peak in models.items())
+    large = [each for each in recipes if each.needs.peak > memory and not each.skip and not each.sampling]
+    by_size = sorted(large, key=lambda recipe: recipe.needs.peak)
+    for dataset in dict.fromkeys(recipe.dataset for recipe in large):
+        peaks = {recipe.model: recipe.needs.peak for recipe in by_size if recipe.dataset == dataset}
+        listed = some(f"{model} (up to about {peak:,.0f} GB)" for model, peak in peaks.items())
         warn(
             f"{dataset}: a full-batch run of {listed} will probably not fit in this machine's "
             f"{memory:,.1f} GB of memory. {ADVICE}"

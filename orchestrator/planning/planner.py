@@ -154,10 +154,8 @@ class Planner:
         elif "slices" in run.save and (record.slices or {}).get("class", {}).keys() - target.names:
             saved.discard("slices")  # the classes have been renamed
         scored = _is_complete(record, run) or run.key in self._finished
-        has_outputs = (
-            self._has_curve(run, cell) and run.save <= saved and set(map(str, run.tests)) <= tested.keys()
-        )
-        return None if scored and has_outputs else self._to_train_again(run)
+        has_outputs = run.save <= saved and set(map(str, run.tests)) <= tested.keys()
+        return None if scored and has_outputs and self._has_curve(run, cell) else self._to_train_again(run)
 
     def _to_train_again(self, run: Run) -> Run:
         """A new fit replaces any old one, so it must bring all that the old one had."""

@@ -34,10 +34,10 @@ class Giveaways:
         hosts = {socket.gethostname(), *(record.host for record in records if record.host)}
         names = {*hosts, *(host.partition(".")[0] for host in hosts), *_account_names()}
         names |= {name for text in texts for name in HOME.findall(text)}
-        self.names = _any_of(name for name in names - COMMON_NAMES if len(name) > 1 and not name.isdigit())
+        names = {name for name in names - COMMON_NAMES if len(name) > 1 and not name.isdigit()}
+        self.names = re.compile(rf"(?<![^\W_]){_any_of(names)}(?![^\W_])", re.IGNORECASE)  # as whole words
         paths = {str(path) for folder in known for path in (folder.absolute(), folder.resolve())}
-        longest_first = sorted(paths - {"/"}, key=len, reverse=True)
-        self._folders = re.compile(rf"(?<![\w.<])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])")
+        self._folders = re.compile(rf"(?<![\w.<]){_any_of(paths - {'/'})}(?![\w-])")
 
     def found_in(self, path: Path, own: bool) -> dict[str, set[str]]:
         """The paths, names and emails in a file, by kind. In a file of the user's `own`, any path counts."""
@@ -54,10 +54,9 @@ class Giveaways:
         return {kind: texts for kind, texts in found.items() if texts}
 
 
-def _any_of(names: Iterable[str]) -> re.Pattern[str]:
-    """Matches each name where no letter or digit adjoins it."""
-    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
-    return re.compile(rf"(?<![^\W_])(?:{longest_first})(?![^\W_])", re.IGNORECASE)
+def _any_of(texts: Iterable[str]) -> str:
+    """A pattern for any of the texts, the longest first."""
+    return f"(?:{'|'.join(map(re.escape, sorted(texts, key=len, reverse=True))) or '(?!)'})"
 
 
 def _account_names() -> set[str]:

@@ -12,14 +12,7 @@ from nodebench.results.store.files import write_file
 from nodebench.results.store.records import RunRecord, Status
 
 FILE_LIST = "SHA256SUMS"
-CLOSED_FOLDERS = (
-    "store",
-    "tables",
-    "figures",
-    "code",
-    "modules",
-    "inputs",
-)  # a reviewer adds nothing to these
+CLOSED_FOLDERS = ("store", "tables", "figures", "code", "modules", "inputs")  # a reviewer adds nothing
 WITHOUT_CHECKSUMS = ("0.1.0", "0.2.0")  # versions of nodebench
 NUMBER = re.compile(r"(\d+\.\d+(?:e[+-]?\d+)?)")
 ROUNDING = 1e-9

@@ -27,13 +27,16 @@ from . import installation, own_files
 from .anonymity import Giveaways
 from .as_run import SuiteAsRun, as_listed, suites_as_run
 from .checksums import files_in, write_file_list
-from .installation import readme
 from .replanning import Replanning
 
 
 def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Path | None) -> list[Path]:
     """Write the package of the study in `folder`, and return the user's own files in it. It must pass `verify`."""
-    _check_place(out)
+    if out.suffix.lower() != ".zip":
+        raise InputError(f"--out {out}: a package is a zip file, so end its name with .zip.")
+    is_package = zipfile.is_zipfile(out) and zipfile.Path(out, f"{installation.SOURCE}/").exists()
+    if out.exists() and not is_package:
+        raise InputError(f"--out {out}: that exists, and is no package of nodebench. Choose another name.")
     suites = suites_as_run(folder)
     plans = [_checked(each, graphs, data_dir) for each in suites]
     records = [record for each in suites for cell in each.cells for record in records_of(cell)]
@@ -64,26 +67,13 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
         report(package)
         write_file(package / "requirements.txt", installation.requirements(records, package).encode())
         python = installation.stored_version(records, "python") or sys.version
-        write_file(package / "README.md", readme(package, packaged, ".".join(python.split(".")[:2])).encode())
+        write_file(package / "README.md", installation.readme(package, packaged, python).encode())
         if anonymous:
-            folders = [
-                folder,
-                package,
-                *(plan.files.home for plan in plans),
-                *(path.parent for path in places if path.is_file()),
-            ]
-            _scan(package, Giveaways(folders, records))
+            code = [*(plan.files.home for plan in plans), *(path.parent for path in places if path.is_file())]
+            _scan(package, Giveaways([folder, package, *code], records))
         write_file_list(package)
         write_file(out, _zipped(package))
         return list(filter(_is_own, (path.relative_to(package) for path in files_in(package))))
-
-
-def _check_place(out: Path) -> None:
-    if out.suffix.lower() != ".zip":
-        raise InputError(f"--out {out}: a package is a zip file, so end its name with .zip.")
-    is_package = zipfile.is_zipfile(out) and zipfile.Path(out, f"{installation.SOURCE}/").exists()
-    if out.exists() and not is_package:
-        raise InputError(f"--out {out}: that exists, and is no package of nodebench. Choose another name.")
 
 
 def _checked(as_run: SuiteAsRun, graphs: bool, data_dir: Path | None) -> Replanning:
@@ -142,10 +132,8 @@ def _packaged_suite(
         keys["plugins"] = [os.path.relpath(package / path, package / home) for path in paths]
     for key, name in {"cited": suite.cited, "preset": suite.preset}.items():
         if name and (key == "cited" or name.lower() not in presets()):
-            place = inputs / _copy_input(
-                key, suite.folder / Path(name).expanduser(), package / inputs, anonymous
-            )
-            keys[key] = (top / place).as_posix()
+            copy = _copy_input(key, suite.folder / Path(name).expanduser(), package / inputs, anonymous)
+            keys[key] = (top / inputs / copy).as_posix()
     if anonymous:
         keys.pop("description", None)
     return keys, left_out
@@ -237,12 +225,11 @@ def copy_store(manifest: Manifest, cells: list[StoredCell], folder: Path, anonym
     with Store(folder) as store:
         for cell in cells:
             private = cell.dataset in manifest.left_out
+            kinds = set(ARRAY_KINDS) - (PER_NODE if private else set())
             for record in records_of(cell):
                 if (stored := store.get(record.key)) is None or stored.time != record.time:
                     store.add(_packed(record, anonymous), {})
-                _copy_arrays(
-                    cell.store, store, record.key, set(ARRAY_KINDS) - (PER_NODE if private else set())
-                )
+                _copy_arrays(cell.store, store, record.key, kinds)
             if cell.names and not private:
                 _copy_arrays(cell.store, store, cell.names, ["names"])
         names = {name for cell in cells for name in (f"datasets:{cell.dataset}", f"models:{cell.label}")}

@@ -123,7 +123,7 @@ def readme(package: Path, suites: list[SuiteAsRun], python: str) -> str:
     commands = [f"{prefix}nodebench run {shlex.quote(file)} --out again" for file in files]
     return TEXT.format(
         names=", ".join(each.manifest.suite for each in suites),
-        python=python,
+        python=".".join(python.split(".")[:2]),
         prefix=prefix,
         source=SOURCE,
         left_out=left_out

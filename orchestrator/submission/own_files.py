@@ -67,10 +67,8 @@ def packed_entry(entry: DatasetEntry, source: GraphSource, place: Path) -> Suite
         return keys | {"arguments": entry.arguments | {"root": place.as_posix()}}
     if entry.files:
         keys["files"] = {role: _name_in_package(role, name) for role, name in entry.files.items()}
-    return keys | {
-        "name": source.name,
-        "path": (place / source.origin.relative_to(_folder_of(source))).as_posix(),
-    }
+    path = place / source.origin.relative_to(_folder_of(source))
+    return keys | {"name": source.name, "path": path.as_posix()}
 
 
 def graph_files(entry: DatasetEntry, source: GraphSource) -> dict[str, Path]:
@@ -78,18 +76,14 @@ def graph_files(entry: DatasetEntry, source: GraphSource) -> dict[str, Path]:
     base = _folder_of(source)
     if isinstance(source.origin, DatasetClass):  # which downloads its raw files again if they are missing
         dataset = source.origin.make()
-        return {
-            os.path.relpath(path, base): Path(path) for path in (*dataset.raw_paths, *dataset.processed_paths)
-        }
+        paths = map(Path, [*dataset.raw_paths, *dataset.processed_paths])
+        return {os.path.relpath(path, base): path for path in paths}
     with no_cache(), warnings.catch_warnings(action="ignore", category=InputWarning), files_read() as read:
         _ = source.graph
-    files = {
-        os.path.relpath(path, base): path for path in files_at(source.origin, entry.files) if path in read
-    }
-    files = {name: path for name, path in files.items() if not name.startswith("..")}
-    return files | {
-        _name_in_package(*item): base / Path(item[1]).expanduser() for item in entry.files.items()
-    }
+    places = {os.path.relpath(path, base): path for path in files_at(source.origin, entry.files)}
+    files = {name: path for name, path in places.items() if path in read and not name.startswith("..")}
+    named = {_name_in_package(*item): base / Path(item[1]).expanduser() for item in entry.files.items()}
+    return files | named
 
 
 def _name_in_package(role: str, name: str) -> str:

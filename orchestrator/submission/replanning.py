@@ -216,14 +216,11 @@ def _val_signed_score(cell: StoredCell, run: Run) -> float | None:
 def _changed_code(stored: StoredCell, cell: Cell, files: Files) -> list[str]:
     metrics = cell.own_metrics.items()
     changed = [f"the metric {name}" for name, own in metrics if stored.revisions.get(name) != own.revision]
-    if any(
-        run.model == cell.model and not run.revision.endswith(f"/{cell.facts.code.revision}")
-        for run in stored.ok
-    ):
+    revisions = {run.revision for run in stored.ok if run.model == cell.model}
+    if not all(revision.endswith(f"/{cell.facts.code.revision}") for revision in revisions):
         changed.append(f"the code of {cell.model}")
-    changed += [
-        f"the file {name}" for run in (*stored.runs, *stored.tuning) for name in files.changed(run.files)
-    ]
+    for run in (*stored.runs, *stored.tuning):
+        changed += [f"the file {name}" for name in files.changed(run.files)]
     return [f"{what} has changed since it was trained" for what in changed]
 
 

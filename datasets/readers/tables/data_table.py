@@ -64,9 +64,8 @@ class DataTable:
 
     def error(self, rows: np.ndarray, problem: str, advice: str = "") -> InputError:
         """An error about the first of `rows` that counts the others."""
-        others = {1: "", 2: " (1 more line has this problem)"}.get(
-            len(rows), f" ({len(rows) - 1:,} more lines have this problem)"
-        )
+        more = "1 more line has" if len(rows) == 2 else f"{len(rows) - 1:,} more lines have"
+        others = f" ({more} this problem)" if len(rows) > 1 else ""
         return InputError(f"{self.path}, {self.locate(int(rows[0]))}: {problem}{others}. {advice}".rstrip())
 
     def warn(self, message: str) -> None:
@@ -86,11 +85,7 @@ def read_table(
     delimiter, width = _dialect(uncommented or lines, form.delimiter or DELIMITERS)
     if form.header is False:
         start, header = _start(path, lines, delimiter, width, lambda fields: False, is_data)
-    elif (
-        lines
-        and len(first := _fields(lines[0], delimiter)) == width - 1
-        and R_TABLE.match("".join(lines[:2]))
-    ):
+    elif R_TABLE.match("".join(lines[:2])) and len(first := _fields(lines[0], delimiter)) == width - 1:
         warn(f"{path}: its header is one name short, so the first column is taken as R's row names.")
         start, header = 1, ["", *first]
     else:

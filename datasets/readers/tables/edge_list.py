@@ -38,8 +38,6 @@ def read_edge_table(
     if looks_like_header(table) and not any(map(is_node, table.row(0)[:2])):
         table = table.with_first_row_as_header()
     rows, width = len(table), len(table.columns)
-    if width < 2:
-        raise InputError(f"{path}: an edge needs two columns, source and target. {OTHER_DELIMITER}")
     if not table.has_header and width > max(5, rows - 2):
         raise InputError(
             f"{path}: it has {rows:,} lines of {width:,} values, but an edge list has a line for each edge. "
@@ -64,12 +62,11 @@ def read_edge_table(
 
 
 def _end_columns(table: DataTable, columns: Columns) -> list[int]:
-    found = [columns.find(table, role) for role in ("source", "target")]
-    if found != [None, None]:
-        return [columns.need(table, "source"), columns.need(table, "target")]
     first_two = [at for at, name in enumerate(table.header) if not is_index(name)][:2]
+    if len(table.header) > 1 and any(columns.find(table, role) is not None for role in ("source", "target")):
+        return [columns.need(table, "source"), columns.need(table, "target")]
     if len(first_two) < 2:
-        raise InputError(f"{table.path}: an edge needs two columns, source and target.")
+        raise InputError(f"{table.path}: an edge needs two columns, source and target. {OTHER_DELIMITER}")
     source, target = (table.header[at] for at in first_two)
     if table.has_header and [source, target] != NUMBERED:
         table.warn(
@@ -95,11 +92,8 @@ def edge_values(table: DataTable, columns: Columns, taken: list[int]) -> dict[st
         return values
     others = columns.remaining(table, taken)
     categorical = columns.listed(table, "categorical")
-    blocks = (
-        feature_blocks(table, others, categorical, skip_text=True, fill=columns.fill_gaps)
-        if len(table)
-        else {}
-    )
+    to_read = others if len(table) else []
+    blocks = feature_blocks(table, to_read, categorical, skip_text=True, fill=columns.fill_gaps)
     if unused := [table.header[at] for at in others if at not in blocks]:
         table.warn(
             f"not used: {some(unused)}. List each under columns: {{categorical: [...]}} or {{ignore: [...]}}."

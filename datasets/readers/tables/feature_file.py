@@ -10,7 +10,7 @@ import pyarrow as pa
 import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.raw import Matrix, RawGraph
-from nodebench.datasets.readers.reader import TextForm, read_text, reading
+from nodebench.datasets.readers.reader import ReadOptions, read_text, reading
 from nodebench.errors import InputError, warn
 
 from .columns import Columns, looks_like_header
@@ -23,29 +23,28 @@ MAX_FEATURE_NUMBER = 10_000_000
 
 
 def read_feature_file(
-    path: Path, form: TextForm, columns: Columns, listed: pa.Array, by_row: bool
+    path: Path, options: ReadOptions, columns: Columns, listed: pa.Array, by_row: bool
 ) -> tuple[pa.Array, RawGraph]:
     """Ids and their features. `listed` are the ids of the table of nodes, which are its rows' numbers if `by_row`."""
     suffix = path.suffix.lower()
     if suffix in (".json", ".npy"):
         with reading(path):
             names, matrix = (
-                _json(path, form.encoding) if suffix == ".json" else (None, np.load(path, allow_pickle=False))
+                _json(path, options.encoding)
+                if suffix == ".json"
+                else (None, np.load(path, allow_pickle=False))
             )
             if matrix.ndim != 2:
                 raise InputError(f"it has shape {matrix.shape}, not (nodes, features).")
-        ids = (
-            pa.array(names)
-            if names
-            else _ids_by_position(path, matrix.shape[0], listed, columns.first_row or 0)
-        )
-        return ids, RawGraph(matrix, feature_names=[None] * matrix.shape[1])
+        rows, width = matrix.shape
+        ids = pa.array(names) if names else _ids_by_position(path, rows, listed, columns.first_row)
+        return ids, RawGraph(matrix, feature_names=[None] * width)
 
     def is_header(fields: list[str]) -> bool:
         has_id = columns.names_all(fields, "id") and not is_number(columns.named.get("id", ""))
         return has_id or fields[:2] == ["", "0"]
 
-    table = read_table(path, form, is_header)
+    table = read_table(path, options.form("features"), is_header)
     if looks_like_header(table):
         table = table.with_first_row_as_header()
     # Beside labels without ids, a table of features may still name its nodes.
@@ -75,8 +74,8 @@ def _if_triplets(table: DataTable) -> str:
     )
 
 
-def _ids_by_position(path: Path, rows: int, listed: pa.Array, first: int) -> pa.Array:
-    rule = f"it has no ids, so its row 0 is the node with id {first}, and so on"
+def _ids_by_position(path: Path, rows: int, listed: pa.Array, first: int | None) -> pa.Array:
+    rule = f"it has no ids, so its row 0 is the node with id {first or 0}, and so on"
     numbers = row_numbers(rows, first)
     row = positions(listed, numbers)
     if (row < 0).any():

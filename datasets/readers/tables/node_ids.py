@@ -34,9 +34,7 @@ def read_ids(
         raise table.error(np.array(headers), "the header comes again", "Remove it.")
     first = pc.index_in(ids, ids).to_numpy()
     if (again := np.flatnonzero(first != np.arange(len(ids)))).size:
-        problem = (
-            f'id "{ids[int(again[0])]}" is repeated; it is first on {table.locate(int(first[again[0]]))}'
-        )
+        problem = f'id "{ids[again[0]]}" is repeated; it is first on {table.locate(int(first[again[0]]))}'
         raise table.error(again, problem, if_repeated if table.has_header else f"{if_repeated} {BY_ROW}")
     return ids, [at]
 

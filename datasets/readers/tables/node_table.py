@@ -33,10 +33,8 @@ def with_labels_joined(table: DataTable, id_at: int, label_at: int) -> DataTable
     if (lists := where(pc.match_substring_regex(labels, "[,;|]"))).size:
         problem = f'"{labels[int(lists[0])]}" could be one label or several'
         raise table.error(lists, problem, "Leave out , ; and |.")
-    nodes = pa.table({"id": ids, "label": labels, "row": np.arange(len(table))}).group_by(
-        "id", use_threads=False
-    )
-    joined = nodes.aggregate([("label", "list"), ("row", "min")])
+    rows = pa.table({"id": ids, "label": labels, "row": np.arange(len(table))})
+    joined = rows.group_by("id", use_threads=False).aggregate([("label", "list"), ("row", "min")])
     columns = [column.take(joined["row_min"]) for column in table.columns]
     columns[label_at] = pc.binary_join(joined["label_list"], ";")
     return replace(table, columns=columns, locate=lambda row: table.locate(joined["row_min"][row].as_py()))
@@ -82,10 +80,8 @@ def _label_columns(table: DataTable, columns: Columns, taken: list[int], only_la
     if columns.labels:
         return [columns.need(table, "label", taken)]
     if only_labels and columns.find(table, "label", taken) is None:
-        used = [
-            at for role in ("features", "categorical", "attributes") for at in columns.listed(table, role)
-        ]
-        if found := columns.remaining(table, taken + used):
+        used = (columns.listed(table, role) for role in ("features", "categorical", "attributes"))
+        if found := columns.remaining(table, [*taken, *chain(*used)]):
             if len(found) > 1:
                 names = some(table.header[at] for at in found)
                 table.warn(

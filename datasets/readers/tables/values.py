@@ -90,13 +90,8 @@ def numbers(table: DataTable, indices: Sequence[int], dtype: type = np.float32) 
         if (bad := where(pc.invert(_is_numeric(cells)))).size:
             raise _not_a_number(table, at, bad)
     # Where a comma marks decimals, a point separates thousands, also in the columns that have no comma.
-    with_points = {
-        at: pc.utf8_lower(table.columns[at])
-        for at in found
-        if table.delimiter
-        and found[at].shape[1] == 1
-        and pc.any(pc.match_substring(table.columns[at], ".")).as_py()
-    }
+    singles = {at: table.columns[at] for at in found if table.delimiter and found[at].shape[1] == 1}
+    with_points = {at: pc.utf8_lower(cells) for at, cells in singles.items() if _any_match(cells, r"\.")}
     mark = _decimal_mark(table, written | with_points)
     if mark == ",":
         written |= {at: _tidied(cells) for at, cells in with_points.items()}
@@ -131,15 +126,14 @@ def _is_list(table: DataTable, at: int, cells: pa.ChunkedArray) -> bool:
     """Whether the cells are lists. Where "3,5" could be a number, the column's name decides, with a warning."""
     if not pc.all(pc.match_substring_regex(cells, LIST)).as_py():
         return False
+    as_list = NAME_OF_A_LIST.fullmatch(table.header[at]) is not None
     counts = pc.min_max(pc.count_substring_regex(cells, NUMBER)).as_py()
     if not any(pc.all(pc.match_substring_regex(cells, style)).as_py() for style in STYLES.values()):
-        return not pc.all(_is_numeric(cells)).as_py() and (
-            counts["min"] > 1 or not pc.any(_is_numeric(cells)).as_py() or _has_list_name(table, at)
-        )
+        numeric = _is_numeric(cells)
+        return not pc.all(numeric).as_py() and (counts["min"] > 1 or not pc.any(numeric).as_py() or as_list)
     padded = _any_match(cells, r"[, ]0\d|^-0,")
     if counts["max"] < 2 or counts["min"] < counts["max"] or padded:
         return False
-    as_list = _has_list_name(table, at)
     if table.form.decimal:
         return as_list and not pc.all(pc.match_substring_regex(cells, STYLES[table.form.decimal])).as_py()
     if as_list or table.delimiter != ";" or counts["max"] > 2:
@@ -150,18 +144,12 @@ def _is_list(table: DataTable, at: int, cells: pa.ChunkedArray) -> bool:
     return as_list
 
 
-def _has_list_name(table: DataTable, at: int) -> bool:
-    return NAME_OF_A_LIST.fullmatch(table.header[at]) is not None
-
-
 def _flattened(table: DataTable, at: int, lists: pa.ChunkedArray) -> pa.ChunkedArray:
     if hasattr(lists.type, "value_type"):
         lengths = pc.fill_null(pc.list_value_length(lists), 0).to_numpy()
         if (uneven := np.flatnonzero(lengths != lengths[0])).size:
-            problem = (
-                f'"{table.header[at]}" has {lengths[uneven[0]]} values, but {lengths[0]} in the first row'
-            )
-            raise table.error(uneven, problem)
+            found = f"{lengths[uneven[0]]} values, but {lengths[0]} in the first row"
+            raise table.error(uneven, f'"{table.header[at]}" has {found}')
     try:
         return pc.cast(pc.list_flatten(lists), pa.float64(), safe=False)
     except pa.ArrowException:
@@ -176,11 +164,9 @@ def _decimal_mark(table: DataTable, columns: dict[int, pa.ChunkedArray]) -> str:
             _warn_of_thousands(table, list(columns.values()), ".")
         return "."
     against = {}  # for each mark, the first value that rules it out, and its row
-    for (mark, style), cells in itertools.product(STYLES.items(), columns.values()):
-        if mark not in against:
-            rows = where(pc.and_not(_is_numeric(cells), pc.match_substring_regex(cells, style)))
-            if rows.size:
-                against[mark] = (cells[int(rows[0])], rows)
+    for mark, cells in itertools.product(STYLES, columns.values()):
+        if mark not in against and (rows := _ruling_out(cells, mark)).size:
+            against[mark] = (cells[int(rows[0])], rows)
     if given in against:
         value, rows = against[given]
         raise table.error(rows, f'"{value}" is no number under decimal: "{given}"', "Correct one of the two.")
@@ -202,13 +188,14 @@ def _decimal_mark(table: DataTable, columns: dict[int, pa.ChunkedArray]) -> str:
     )
 
 
+def _ruling_out(cells: pa.ChunkedArray, mark: str) -> np.ndarray:
+    """The rows whose numbers cannot have that decimal mark."""
+    return where(pc.and_not(_is_numeric(cells), pc.match_substring_regex(cells, STYLES[mark])))
+
+
 def _warn_of_thousands(table: DataTable, columns: list[pa.ChunkedArray], mark: str) -> None:
     """Warn if the mark, which is taken for decimals, could as well separate thousands, as in 1.200 beside 950."""
-    as_thousands = STYLES["," if mark == "." else "."]
-    if any(
-        where(pc.and_not(_is_numeric(cells), pc.match_substring_regex(cells, as_thousands))).size
-        for cells in columns
-    ):
+    if any(_ruling_out(cells, "," if mark == "." else ".").size for cells in columns):
         return
     for cells in columns:
         marked = cells.filter(pc.match_substring(cells, mark))
