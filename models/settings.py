@@ -140,8 +140,15 @@ class Signature:
         return unused | (declared(settings) if declared else {})
 
 
+class MissingSetting(AttributeError, KeyError):
+    def __str__(self) -> str:
+        name, settings = self.args
+        hint = f". {suggest(name, settings)}" if settings else ""
+        return f'it reads args.{name}, but the suite sets no "{name}" for it{hint}'
+
+
 class Args(argparse.Namespace):
-    """A namespace of settings that notes which of them are read."""
+    """A namespace of settings that also works as a dictionary, and notes which of them are read."""
 
     __slots__ = ("_fallbacks", "_read")
 
@@ -159,8 +166,7 @@ class Args(argparse.Namespace):
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._fallbacks:
-            hint = suggest(name, object.__getattribute__(self, "__dict__"))
-            raise AttributeError(f'it reads args.{name}, but the suite sets no "{name}" for it. {hint}')
+            raise MissingSetting(name, list(object.__getattribute__(self, "__dict__")))
         return self._fallbacks[name]
 
     def __repr__(self) -> str:
@@ -168,6 +174,18 @@ class Args(argparse.Namespace):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Args, (vars(self), self._fallbacks)
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self, name, value)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return getattr(self, name, default)
+
+    def keys(self) -> list[str]:
+        return list(vars(self))
 
 
 def _ignored_arguments(function: Any) -> set[str]:

@@ -66,6 +66,8 @@ def parse_yaml(text: str, place: str) -> YamlFile:
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         advice = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        if re.search(r"(^|[:,-]) *\xa0", text, flags=re.M):
+            advice += " It has no-break spaces, as from a web page. Replace them by plain ones."
         raise InputError(f"{place}{line}: not valid YAML: {error.problem}.{advice}") from error
     except (YAMLError, RecursionError, ValueError, TypeError) as error:
         raise InputError(f"{place}: not valid YAML: {str(error).splitlines()[0]}.") from error

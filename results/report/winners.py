@@ -1,12 +1,25 @@
 """A tuned study as a suite with no search in it."""
 
 import io
+import re
 from copy import deepcopy
+from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
 
 from nodebench.results.store.manifest import Manifest, SuiteKeys
 from nodebench.results.store.stored_cells import StoredCell
+
+
+class _Representer(SafeRepresenter):
+    """Writes 1e-05 as 1.0e-05, which YAML 1.1 readers such as PyYAML take for a number too."""
+
+    def represent_float(self, data: float) -> Any:
+        return self.represent_scalar("tag:yaml.org,2002:float", re.sub(r"^(-?\d+)e", r"\1.0e", repr(data)))
+
+
+_Representer.add_representer(float, _Representer.represent_float)
 
 
 def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
@@ -71,6 +84,7 @@ def _overrides(cell: StoredCell, has_inductive_runs: bool) -> list[SuiteKeys]:
 
 def as_yaml(suite: SuiteKeys) -> str:
     yaml = YAML(typ="safe", pure=True)
+    yaml.Representer = _Representer
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.dump(suite, text := io.StringIO())
     return text.getvalue()

@@ -4,7 +4,7 @@ import pytest
 
 from nodebench.errors import InputError, InputWarning
 from nodebench.orchestrator import Suite
-from nodebench.orchestrator.config.yaml_file import read_yaml
+from nodebench.orchestrator.config.yaml_file import parse_yaml, read_yaml
 
 
 def test_yaml_as_people_write_it():
@@ -42,3 +42,8 @@ def test_a_suite_that_is_not_utf_8_is_read_with_a_warning():
     Path("s.yaml").write_bytes("name: café".encode("windows-1252"))
     with pytest.warns(InputWarning, match="taken as Windows-1252"):
         assert read_yaml(Path("s.yaml")).values == {"name": "café"}
+
+
+def test_a_no_break_space_is_named_as_the_cause():
+    with pytest.raises(InputError, match="no-break spaces"):
+        parse_yaml("name:\xa0demo\nseeds: 2\n", "s.yaml")

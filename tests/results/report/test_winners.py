@@ -7,6 +7,7 @@ from searches import SEARCH
 
 from nodebench.orchestrator import run
 from nodebench.results import report
+from nodebench.results.report.winners import as_yaml
 
 
 def test_the_exported_winners_ask_for_the_same_runs():
@@ -46,3 +47,7 @@ def test_a_transductive_winner_is_not_given_to_the_inductive_runs():
         override["settings"]["hidden"] = hidden
     cells = run(exported, out="winners", debug=True).cells
     assert [cell.settings["hidden"] for cell in cells] == [5, 6]
+
+
+def test_a_small_rate_is_a_number_to_pyyaml_too():
+    assert yaml.safe_load(as_yaml({"lr": 1e-5})) == {"lr": 1e-5}
