@@ -5,6 +5,7 @@
 Each side is a process that runs this file among the benchmarks of its own checkout.
 """
 
+import inspect
 import os
 import shutil
 import subprocess
@@ -21,7 +22,6 @@ from problems import DENSE, SIX
 from recording import Row, run_parts
 from timing import Side, elsewhere, serve
 
-from nodebench.models.registry import find
 from nodebench.orchestrator.config.schema import Train
 
 RELEASE = "9a88eb5"
@@ -33,8 +33,10 @@ DENSE["million"] = {"nodes": 1_000_000, "features": 64, "degree": 10.0}
 
 
 def side_of(name: str, dataset: str, measure: str = "seconds") -> Side:
+    if not Path(inspect.getfile(Train)).resolve().is_relative_to(ROOT):
+        raise RuntimeError(f"This side would time {inspect.getfile(Train)}, which is not in {ROOT}")
     is_built_in = name not in acceleration.MODELS
-    spec = find(name) if is_built_in else acceleration.spec_of(name)
+    spec = epochs.find(name) if is_built_in else acceleration.spec_of(name)
     keys = epochs.defaults(spec).train | {"stop": "never"}
     if os.environ["SIDE"] == "release":
         run = partial(acceleration.run_seconds, acceleration.runner_of(spec, dataset))

@@ -84,8 +84,8 @@ def plain_epoch(
 
 @contextmanager
 def elsewhere(script: str, python: str = sys.executable, **variables: str) -> Iterator[Callable[..., Side]]:
-    """Start a script of this folder that calls `serve`. Yields what makes its sides, one after another."""
-    command = [python, str(Path(__file__).with_name(script))]
+    """Start a script that calls `serve`, by its path from here. Yields what makes its sides, one after another."""
+    command = [python, str(Path(__file__).parent / script)]
     environment = os.environ | {"OMP_NUM_THREADS": "1"} | variables
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=environment, **pipes) as process:
