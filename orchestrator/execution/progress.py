@@ -31,6 +31,7 @@ RUNS_SHOWN = 8
 class Progress:
     def __init__(self, planner: Planner) -> None:
         self.planner = planner
+        self.folder = planner.store.folder.absolute()  # a user's code reports from the suite's folder
         self.total = planner.remaining
         self.statuses = Counter[Status]()
         self.console = Console(file=sys.stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -46,7 +47,7 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         self.live.stop()
-        LiveState.remove(self.planner.store.folder)
+        LiveState.remove(self.folder)
         self.console.print(f"{self._counts()} in {_clock(time.monotonic() - self.started)}")
 
     def show(self, running: list[InFlight]) -> None:
@@ -66,7 +67,7 @@ class Progress:
 
     def _publish(self, state: str, running: list[str]) -> None:
         summary = f"{self._counts()}, {state}"
-        LiveState(summary, running, os.getpid()).write(self.planner.store.folder)
+        LiveState(summary, running, os.getpid()).write(self.folder)
         if self.live.is_started:
             texts = (Text(line, no_wrap=True, overflow="ellipsis") for line in (summary, *running))
             bar = ProgressBar(self.total, self.statuses.total(), 40)

@@ -28,11 +28,11 @@ class Chatty(torch.nn.Linear):
 
 @pytest.mark.parametrize("how", ["--debug", "--cpus=1"])
 def test_a_run_is_seen_at_its_epoch_and_its_last_words_are_quoted(how):
-    Path("chatty.py").write_text(CHATTY.replace("enough", str(Path.cwd() / "enough")))
+    Path("study").mkdir()  # the model runs there, and the output folder is relative to here
+    Path("study/chatty.py").write_text(CHATTY.replace("enough", str(Path.cwd() / "enough")))
     models, train = [{"name": "chatty", "accelerate": False}], {"epochs": 10_000, "stop": "never"}
-    study = start(
-        "run", write_suite(datasets=[TINY], models=models, plugins=["chatty.py"], seeds=1, train=train), how
-    )
+    keys = {"datasets": [TINY], "models": models, "plugins": ["chatty.py"], "seeds": 1, "train": train}
+    study = start("run", write_suite("study/s.yaml", **keys), how)
     try:
         until(lambda: (state := LiveState.read(Path("runs/s"))) and "epoch" in str(state.running))
         watcher = start("status", "runs/s", "--watch")
@@ -44,4 +44,4 @@ def test_a_run_is_seen_at_its_epoch_and_its_last_words_are_quoted(how):
     assert "/10000, validation" in running and "told to stop" in finish(watcher).stdout
     before, _, quoted = result.stdout.partition("It printed:")
     assert "at epoch 3" in records("runs/s")[0]["output"] and "at epoch" in quoted
-    assert ("at epoch 3" in before) == (how == "--debug") and not Path("runs/s/.live.json").exists()
+    assert ("at epoch 3" in before) == (how == "--debug") and not list(Path().rglob(".live.json"))
