@@ -82,7 +82,7 @@ class AcceleratedModel(PlainModel):
         try:
             compare(partial(self.probe, part, trains=trains) for part in parts)
         except Mismatch as error:
-            raise Mismatch(f"at step {self._steps}, {error}") from None
+            raise Mismatch(f"in epoch {self.current_epoch}, {error}") from None
 
     def probe(self, part: PreparedGraph, session: Session | None, trains: bool = True) -> Results:
         """The results of a training step and an evaluation on a part of the graph, with made-up labels."""

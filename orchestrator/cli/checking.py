@@ -42,6 +42,8 @@ def check_models(
             graph.name, Shares(0.5, 0.25), None, spec.name, code_of(spec), *asked, inputs=spec.inputs
         )
         passed.append(_check(spec.name, recipe, graph, device))
+    if not all(passed):
+        print("To check a model with a suite's settings and graph: nodebench check SUITE")
     return all(passed)
 
 

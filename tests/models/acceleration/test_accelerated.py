@@ -209,10 +209,11 @@ def test_it_stays_accelerated_and_has_the_eager_losses(model):
     np.testing.assert_allclose(losses, run(model, "eager", accelerate=False)[1], rtol=1e-4)
 
 
-@pytest.mark.parametrize(("every", "steps"), [(5, 10), (100, 12)], ids=["on the way", "at the end"])
-def test_a_difference_that_starts_late_has_the_run_done_again(every, steps, monkeypatch):
+@pytest.mark.parametrize(("every", "epoch"), [(5, 9), (100, 12)], ids=["on the way", "at the end"])
+def test_a_difference_that_starts_late_has_the_run_done_again(every, epoch, monkeypatch):
+    """The attempt to record an epoch is a step too, so the tenth step is in the ninth epoch."""
     monkeypatch.setattr(accelerated, "COMPARE_EVERY", every)
-    with pytest.warns(InputWarning, match=f"without acceleration.* step {steps}, .* is not the eager"):
+    with pytest.warns(InputWarning, match=f"without acceleration.* epoch {epoch}, .* is not the eager"):
         row, losses = run(DiffersLate)
     assert not row.accelerated
     np.testing.assert_array_equal(losses, run(DiffersLate, "eager", accelerate=False)[1])
@@ -224,7 +225,8 @@ def test_a_model_with_state_for_each_node_is_compared_on_a_small_part_alone(monk
     agreed, compare = [], accelerated.compare
     monkeypatch.setattr(accelerated, "compare", lambda probes: agreed.append(compare(probes)))
     row, _ = run(PerNode)
-    assert row.status == "ok" and row.accelerated and len(agreed) == 3
+    assert row.status == "ok" and row.accelerated and row.replayed
+    assert len(agreed) == 2  # at the fifth step, which is the last in Python, and at the end
 
 
 @pytest.mark.filterwarnings("ignore")

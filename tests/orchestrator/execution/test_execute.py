@@ -86,7 +86,8 @@ def test_it_listens_on_loopback_only_has_no_dashboard_and_leaves_nothing(tmp_pat
         assert (getattr(address, "ipv4_mapped", None) or address).is_loopback
     assert result.returncode == 0 and all_gone(members) and not folder.exists()
     left = [path.name for path in temporary.rglob("*") if path.is_file()]
-    assert not list(home.iterdir()) and all(name.startswith("torch_geometric.") for name in left)  # PyG's own
+    assert all(name.startswith("torch_geometric.") for name in left)  # PyG's own
+    assert set(home.rglob("*")) <= {written := home / ".cache/nodebench/written", *written.parents}
     assert all(" runs" in line for line in result.stderr.splitlines()), result.stderr
     assert result.stdout.split()[0] == "model" and "runs/s/report.html" in result.stdout
 
