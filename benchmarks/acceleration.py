@@ -47,6 +47,13 @@ SEARCH_EPOCHS = 100
 BARE_EPOCHS = 20  # timed after each candidate
 EAGER_EVERY = 12  # candidates; eager, the whole search would take ten minutes
 LOW_GAIN = 6  # a model below it is profiled
+ALWAYS_PROFILED = [
+    ("GCN", "cora"),
+    ("GCN", "pubmed"),
+    ("GAT", "pubmed"),
+    ("GAT", "squirrel"),
+    ("GATv2", "squirrel"),
+]
 MEMORY_GRAPHS = ["cora", "pubmed", "chameleon", "squirrel"]
 
 
@@ -54,10 +61,10 @@ def spec_of(name: str) -> ModelSpec:
     return ModelSpec(name, lambda in_channels, out_channels: MODELS[name](in_channels, out_channels))
 
 
-def through_nodebench(name: str, dataset: str, accelerate: bool) -> Side:
+def through_nodebench(name: str, dataset: str, accelerate: bool, replay: bool = True) -> Side:
     graph, train, _ = problem(dataset)
     task = Task(PreparedGraph.of(graph), train, graph.target, {}, accelerate=accelerate)
-    return in_our_loop(build(spec_of(name), task), task.graph, problem(dataset), replay=accelerate)
+    return in_our_loop(build(spec_of(name), task), task.graph, problem(dataset), replay=accelerate and replay)
 
 
 def against_itself(name: str, dataset: str) -> Row:
@@ -176,14 +183,16 @@ def weak_cells() -> list[tuple[str, str]]:
 
 
 def profile() -> Iterator[Row]:
-    for name, dataset in dict.fromkeys([("GCN", "cora"), ("GAT", "squirrel"), *weak_cells()]):
-        yield {
-            "model": name,
-            "graph": dataset,
-            **shares_of(through_nodebench(name, dataset, accelerate=True)),
-        }
+    """Of epochs in Python, since the profiler cannot tell a replay's operators apart."""
+    for name, dataset in dict.fromkeys([*ALWAYS_PROFILED, *weak_cells()]):
+        side = through_nodebench(name, dataset, accelerate=True, replay=False)
+        yield {"model": name, "graph": dataset, **shares_of(side)}
     for dataset in ["cora", "pubmed"]:
-        yield {"model": "built-in gprgnn", "graph": dataset, **shares_of(ours("gprgnn", dataset, None))}
+        yield {
+            "model": "built-in gprgnn",
+            "graph": dataset,
+            **shares_of(ours("gprgnn", dataset, None, replay=False)),
+        }
 
 
 if __name__ == "__main__":

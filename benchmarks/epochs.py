@@ -14,10 +14,12 @@ from nodebench.orchestrator.study.hyperparameters import defaults
 MODELS = ["gprgnn", "appnp", "gcn", "gat", "mlp", "sage", "sgc", "chebnet", "jknet"]
 
 
-def ours(name: str, dataset: str, rule: str | None) -> Side:
+def ours(name: str, dataset: str, rule: str | None, replay: bool = True) -> Side:
     graph = problem(dataset, rule).graph
     model = create(name, graph.num_features, graph.num_classes)
-    return in_our_loop(model, PreparedGraph.of(graph), problem(dataset, rule), **defaults(find(name)).train)
+    return in_our_loop(
+        model, PreparedGraph.of(graph), problem(dataset, rule), replay, **defaults(find(name)).train
+    )
 
 
 def built_in() -> Iterator[Row]:

@@ -9,7 +9,7 @@ from timing import Side
 SECONDS = 0.7
 # A function's own time goes to the first kind that matches its "file:name". Torch's operators have "~" for a file.
 KINDS = {
-    "sparse products": r"embedding_bag|kernels.py:sparse_product|sampled_addmm|pair_scores.py:(for|back)ward",
+    "sparse products": r"embedding_bag|kernels.py:sparse_product|sampled_addmm|attention.py:_run|loops.py:pair",
     "dense products": r"^~.*(linear|matmul|addmm|'mm')|kernels.py:dense_product",
     "gathers and copies": r"^~.*'(index_select|take|clone|contiguous|copy)'|csr_tocsc|content_cache.py:_find",
     "random bits": r"^~.*(random_|rand>)|ops/dropout.py",
