@@ -223,7 +223,10 @@ def test_nothing_that_it_is_handed_leads_to_a_held_out_label(monkeypatch):
         }
         while pending:
             value = pending.pop()
-            if id(value) in seen or id(value) in libraries or isinstance(value, type | ModuleType | str):
+            try:
+                if id(value) in seen or id(value) in libraries or isinstance(value, type | ModuleType | str):
+                    continue
+            except ReferenceError:  # a weak proxy whose object is gone leads nowhere
                 continue
             seen[id(value)] = value
             if isinstance(value, torch.Tensor):
