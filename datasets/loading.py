@@ -152,10 +152,8 @@ def read_built_in(
     options = ReadOptions(directed=entry.directed)
     if given and has_named_splits(entry.name):
         options = replace(options, files=given.files, normalize=given.normalize, inductive=given.inductive)
-    with (
-        warnings.catch_warnings(action="ignore"),
-        recording_warnings([]),
-    ):  # what is cleaned is no news to a user
+    # The pickles name NumPy's and SciPy's former modules, and what is cleaned here is no news to a user.
+    with warnings.catch_warnings(action="ignore"), recording_warnings([]):
         raw = BUILT_IN[entry.format](files if len(files) > 1 else first, options)
         graph = build_graph(entry.name, raw, replace(options, target=raw.target or "class"))
     edges = raw.edges.shape[1] if entry.is_archive else graph.num_edges
