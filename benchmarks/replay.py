@@ -36,6 +36,7 @@ def side_of(name: str, dataset: str, measure: str = "seconds") -> Side:
     if not Path(inspect.getfile(Train)).resolve().is_relative_to(ROOT):
         raise RuntimeError(f"This side would time {inspect.getfile(Train)}, which is not in {ROOT}")
     is_built_in = name not in acceleration.MODELS
+    # `epochs` imports `find` from where its own checkout has it.
     spec = epochs.find(name) if is_built_in else acceleration.spec_of(name)
     keys = epochs.defaults(spec).train | {"stop": "never"}
     if os.environ["SIDE"] == "release":
