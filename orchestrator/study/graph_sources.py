@@ -1,12 +1,10 @@
 """The graphs that a suite's dataset entries stand for, each loaded once."""
 
 import itertools
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-from pydantic import ValidationError
 
 from nodebench.datasets import Graph, InputError, load
 from nodebench.datasets.builtin.catalogue import catalogue, find_source, has_named_splits
@@ -22,12 +20,15 @@ from nodebench.models.code.discovery import code_at, load_plugins
 from nodebench.models.code.files import Files
 from nodebench.orchestrator.config.schema import DatasetEntry, Settings
 from nodebench.orchestrator.config.suite import Suite
-from nodebench.orchestrator.config.validation_errors import explain
+from nodebench.orchestrator.config.validation_errors import validated
 
 from .graph_function import GraphFunction
+from .hyperparameters import axis_points
 from .keys import digest, hashed_fields
 
 READING_KEYS = {*FORMAT_KEYS, "directed", "unlabelled", "target", "largest_component", "keep"}
+# Of built-in graphs, only GraphLand's can have `files`: with it, any other name is that of a user's graph.
+FOR_OWN_GRAPHS = {*FORMAT_KEYS, "unlabelled", "keep"} - {"files"}
 FIXED_IN = ("npz", "ogb", "graphland", "wikics", "linkx")
 OWN_SPLITS = {"planetoid": "public"} | dict.fromkeys(FIXED_IN, "fixed")  # by format
 
@@ -110,27 +111,7 @@ def lone_source(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) 
 
 def graph_sources(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> list[GraphSource]:
     """An entry's graphs: one for each combination of its axes. Being inductive is one, so that tables show it."""
-    scalings: list[Settings] = (
-        [{"normalize": how} for how in entry.normalize] if isinstance(entry.normalize, list) else [{}]
-    )
-    settings = [{"inductive": True} if on else {} for on in dict.fromkeys(entry.inductive or suite.inductive)]
-    return [
-        replace(
-            source,
-            options=source.options | scaling | setting,
-            axes=source.axes | scaling | setting,
-            warnings=[],
-        )
-        for source, scaling, setting in itertools.product(
-            _sources(entry, suite, data_dir), scalings, settings
-        )
-    ]
-
-
-def _sources(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> list[GraphSource]:
-    """The one graph of an entry, or a cSBM for each combination of its parameters."""
     name, origin = _name_and_origin(entry, suite.folder)
-    label = entry.label or name
     given = entry.model_extra or {}
     built_in = isinstance(origin, str)
     generated = built_in and origin == "csbm"
@@ -139,35 +120,27 @@ def _sources(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> 
         if key not in parameters:
             known = [item.alias or key for key, item in DatasetEntry.model_fields.items()]
             raise InputError(f'{name} has no key "{key}". {suggest(key, known + parameters)}')
-        if given[key] == []:
-            raise InputError(f'"{key}" is an empty list.')
     reading = entry.model_dump(include=READING_KEYS, exclude_defaults=True)
-    for_own = {*FORMAT_KEYS, "unlabelled", "keep"} - {
-        "files"
-    }  # of built-in graphs, only GraphLand's get here with it
-    if built_in and (wrong := [key for key in reading if key in for_own]):
+    if built_in and (wrong := [key for key in reading if key in FOR_OWN_GRAPHS]):
         raise InputError(f"{wrong[0]} applies only to a graph of your own.")
+    if built_in and not generated:
+        find_source(origin)
     options: Settings = {"normalize": entry.normalize, **reading}
-    splits = entry.splits or suite.splits or ()
-    if not built_in and (split_by := dict.fromkeys(split.by for split in splits if split.by)):
+    splits = () if built_in else entry.splits or suite.splits or ()
+    if split_by := dict.fromkeys(split.by for split in splits if split.by):
         options["split_by"] = list(split_by)
-    if not generated:
-        if built_in:
-            find_source(origin)
-        # Random rules are all alike to the search for leaks, so one cached graph serves them.
-        rules = ("dense" if is_random(rule) else rule for split in splits for rule in split.rules())
-        searched = () if built_in else tuple(dict.fromkeys(rules))
-        return [GraphSource(name, label, origin, options, {}, data_dir, built_in, splits=searched)]
+    # Random rules are all alike to the search for leaks, so one cached graph serves them.
+    rules = ("dense" if is_random(rule) else rule for split in splits for rule in split.rules())
+    label, searched = entry.label or name, tuple(dict.fromkeys(rules))
 
-    axes = {key: values for key, values in given.items() if isinstance(values, list)}
+    scalings = axis_points({"normalize": entry.normalize})
+    settings = [{"inductive": True} if on else {} for on in dict.fromkeys(entry.inductive or suite.inductive)]
     sources = []
-    for values in itertools.product(*axes.values()):
-        try:
-            csbm = CSBM(**given | dict(zip(axes, values, strict=True)))
-        except ValidationError as error:
-            raise InputError(explain(error, "csbm")) from None
-        point = {key: getattr(csbm, key) for key in axes}
-        sources.append(GraphSource(name, label, "csbm", options | hashed_fields(csbm), point))
+    for point, scaling, setting in itertools.product(axis_points(given), scalings, settings):
+        csbm = validated(CSBM, given | point, "csbm") if generated else None
+        axes = {key: getattr(csbm, key) for key in point} | scaling | setting
+        chosen = options | (hashed_fields(csbm) if csbm else {}) | scaling | setting
+        sources.append(GraphSource(name, label, origin, chosen, axes, data_dir, built_in, splits=searched))
     return sources
 
 

@@ -114,9 +114,8 @@ class StoredWinners:
             return [], None
         column = f"on {with_axes(source.label, source.axes)} ({split})"
         row = with_axes(variant.label, variant.axes_after(Hyperparameters()))
-        cell = self._tuned.get(f"{row} {column}".lower()) or self._tuned.get(
-            f"{variant.label} {column}".lower()
-        )
+        titles = (f"{name} {column}".lower() for name in (row, variant.label))
+        cell = next((self._tuned[title] for title in titles if title in self._tuned), None)
         if cell is None or cell.search is None:
             self._without[f"{variant.label} {column}"] = None
             return [], None
