@@ -17,6 +17,7 @@ from .targets import TARGETS, Target
 T = TypeVar("T")
 FeatureArray: TypeAlias = np.ndarray | sp.csr_array
 
+TEXT = "text"  # the attribute by which a node finds its text
 SPARSE_BELOW = 0.3  # share of non-zero features under which a sparse product beats a dense one
 
 
@@ -35,6 +36,9 @@ class Graph:
         ids, class_names: what a user's files call each node, and each class or other output.
         attributes: further arrays with a row for each node, such as a positional encoding, by name.
         attribute_names: for an attribute that was text, the text of each of its codes.
+        texts: if its nodes have text, the strings at the positions that the attribute `text` gives.
+        word_columns: how many of the last features are the TF-IDF of that text.
+        made_from: a hash of all that decides such features, which unlike them is the same on every machine.
         scaling: the value of `normalize` that was applied.
         inductive: whether its runs train without the held-out nodes. Each run then fits and applies `scaling`,
             which may be "graphland", for the first `quantile_columns`, and fills the rows and columns in `gaps`.
@@ -68,6 +72,9 @@ class Graph:
     withheld: tuple[str, ...] = ()
     features_from: str = ""
     twins: np.ndarray | None = None
+    texts: np.ndarray | None = None
+    word_columns: int = 0
+    made_from: str = ""
 
     def __post_init__(self) -> None:
         if not self.metric:
@@ -85,6 +92,15 @@ class Graph:
             edge_weights=edges.weights,
             edge_attributes=edges.attributes,
         )
+
+    def values_of(self, name: str, nodes: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """An attribute at some nodes, as text if it was that."""
+        values = self.attributes[name][nodes]
+        if name in self.attribute_names:
+            return np.array([*self.attribute_names[name], ""], object)[
+                np.nan_to_num(values, nan=-1).astype(int)
+            ]
+        return self.texts[values] if name == TEXT and self.texts is not None else values
 
     def named(self, name: str) -> "Graph":
         """The graph under another name, with all that has been computed of it."""
@@ -143,6 +159,12 @@ class Graph:
         names, member = self.target.groups(self.labels)
         return replace(self, labels=member, class_names=tuple(names), target_kind="class", metric="")
 
+    @property
+    def identity(self) -> str:
+        """The hash by which a run's key knows a graph that was loaded."""
+        recipe = f"{self.made_from} {self.scaling}".encode()
+        return hashlib.sha256(recipe).hexdigest()[:20] if self.made_from else self.digest
+
     @cached_property
     def digest(self) -> str:
         """A hash of the features, labels, edges, masks and attributes."""
@@ -159,6 +181,8 @@ class Graph:
             content.update(b"directed")
         if self.attribute_names:
             content.update(repr(self.attribute_names).encode())
+        if self.texts is not None:
+            content.update(repr(self.values_of(TEXT).tolist()).encode())
         if self.inductive:
             fitting = self.scaling
             if self.features_from:
@@ -180,6 +204,8 @@ class Graph:
         arrays = {"x": dense(self.features), "edge_index": arcs.pairs, "y": self.labels}
         data = Data()
         data.update({name: torch.tensor(a) for name, a in (arrays | self.attributes | arcs.values).items()})
+        if self.texts is not None:
+            data[TEXT] = self.values_of(TEXT).tolist()
         if self.masks is not None:
             masks = torch.tensor(self.masks).permute(1, 2, 0).squeeze(2)
             data.train_mask, data.val_mask, data.test_mask = masks

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from .edges import Edges
 from .features import normalized
 from .graph import FeatureArray, Graph, compact, dense
+from .node_text import with_words_of
 
 
 def subgraph(graph: Graph, nodes: np.ndarray) -> Graph:
@@ -38,7 +39,8 @@ def largest_component_of(graph: Graph) -> Graph:
 
 
 def fitted(graph: Graph, train: np.ndarray) -> Graph:
-    """The graph with the gaps in its features filled, and with those scaled, by what the `train` nodes show."""
+    """The graph with its words weighted, its gaps filled and its features scaled, by what the `train` nodes show."""
+    graph = with_words_of(graph, train)
     if graph.gaps is not None or graph.scaling == "graphland":
         graph = replace(graph, features=_filled(graph, train), gaps=None)
     if graph.scaling == "graphland" or graph.features_from:

@@ -16,8 +16,9 @@ from .cleaning.feature_checks import refuse_labels_among_features, warn_of_featu
 from .cleaning.raw import RawGraph, build_graph, warn_at
 from .edges import simplify
 from .features import Normalize, is_bag_of_words, normalized, resolved
-from .graph import Graph
+from .graph import TEXT, Graph
 from .inductive import largest_component_of
+from .node_text import encoded, with_text
 from .readers.formats import BUILT_IN, read_own
 from .readers.reader import GRAPH_SUFFIXES, ReadOptions, check_keys
 from .snapshots import twins_of
@@ -42,12 +43,13 @@ def load(source: Any, *, data_dir: str | Path | None = None, **keys: Any) -> Gra
         inductive: for runs that train without the held-out nodes. Whatever is fitted to the features is left to them.
         target: `class`, `multi-label` or `regression`. None is `class`, unless the graph's format says otherwise.
         largest_component: whether to keep only the largest connected component.
+        encoder: a sentence-transformers model, by name or folder, for the `text` of `columns`. None is TF-IDF.
         keep: the attributes, `edge_weight` or features (`x` for all) that only look as if they gave away labels.
         splits: the rules that it will be split by, whose held-out nodes are searched for leaks.
         phi, nodes, features, degree, epsilon, graph_seed: for `"csbm"`.
     """
     csbm = {key: keys.pop(key) for key in list(keys) if key not in ReadOptions.__annotations__}
-    options = _options(**{key: value for key, value in keys.items() if value is not None})
+    options = read_options(**{key: value for key, value in keys.items() if value is not None})
     is_name = isinstance(source, str) and not is_path(source, Path())
     entry = find_source(source) if is_name and source.lower() != "csbm" else None
     if csbm and (entry or not is_name):
@@ -66,7 +68,7 @@ def load(source: Any, *, data_dir: str | Path | None = None, **keys: Any) -> Gra
     return read_once(path, options, partial(_own, name, path, options))
 
 
-def _options(target: str = "", unlabelled: Any = None, keep: Any = (), **keys: Any) -> ReadOptions:
+def read_options(target: str = "", unlabelled: Any = None, keep: Any = (), **keys: Any) -> ReadOptions:
     """The options, with lists in place of single values."""
     return ReadOptions(
         target=TARGETS.find(target).kind if target else None,
@@ -82,7 +84,7 @@ def _built_in(
     """The graph of an entry of the catalogue, or else a cSBM."""
     name, directed = entry.name if entry else "csbm", options.directed
     given = [key for key in options.given() if key != "files" or not has_named_splits(name)]
-    if given := given + ([] if options.unlabelled is None else ["unlabelled"]):
+    if given := given + [key for key in ("unlabelled", "encoder") if getattr(options, key) is not None]:
         warn(f"{some(given)} has no effect on the built-in {name}.")
     if directed and not (entry and (entry.directed or entry.has_direction)):
         raise InputError(f"{name} has no direction. Remove directed: true.")
@@ -100,9 +102,18 @@ def _built_in(
 
 def _own(name: str, source: Any, options: ReadOptions) -> Graph:
     raw = read_own(name, source, options)
+    with located(raw.place):
+        if (options.encoder or options.text) and not set() < set(options.text) <= raw.attributes.keys():
+            raise InputError(
+                "text is read from a table, a network or a Data, as in columns: {text: [title]}."
+            )
+    columns = [raw.attributes.pop(column) for column in options.text]
     graph = build_graph(name, raw, options)
     _check_features(graph, raw, options)
-    graph = largest_component_of(graph) if options.largest_component else graph
+    with located(raw.place):
+        graph = with_text(graph, columns) if columns else graph
+        graph = largest_component_of(graph) if options.largest_component else graph
+        graph = encoded(graph, options) if columns else graph
     return _scaled(replace(graph, twins=twins_of(graph)), options)
 
 
@@ -110,14 +121,14 @@ def _check_features(graph: Graph, raw: RawGraph, options: ReadOptions) -> None:
     """Refuse features that hold the labels, and warn of other columns and of the scaling that `auto` chooses."""
     names = raw.feature_names or [None] * graph.num_features
     with located(raw.place):
-        known = ["x", *raw.attributes, *raw.edge_values, *filter(None, names)]
+        known = ["x", *[TEXT] * bool(options.text), *raw.attributes, *raw.edge_values, *filter(None, names)]
         check_keys("keep", [name for name in options.keep if not name.isdecimal()], dict.fromkeys(known))
         if not graph.features_from:
             held_out = held_out_parts(graph, options.splits or ["dense" if graph.masks is None else "fixed"])
             refuse_labels_among_features(graph, names, held_out, options.keep)
     warn_of_features(graph, names, options.normalize == "standard", warn_at(raw.place))
     x = graph.features
-    if options.normalize == "auto" and is_bag_of_words(x) and x.sum(axis=1).max() > 1.5:
+    if options.normalize == "auto" and not options.text and is_bag_of_words(x) and x.sum(axis=1).max() > 1.5:
         warn(
             f"{raw.place}: the features look like a bag of words, so each row is divided by its sum. "
             "Choose with normalize: rows or none."

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,6 +39,7 @@ class Task:
         sampling: how its batches are drawn; None for full-batch training.
         output: what its entry says that a bare tensor is.
         withheld: the names of the attributes that no model gets.
+        texts: the strings that the graph's attribute `text` stands for, if it has any.
         on_step: is told the number of each batch of an epoch, and how many there are.
         warnings: what has been noticed of the model so far.
         read: what it has asked for so far, as an argument or from its `data`.
@@ -59,6 +61,7 @@ class Task:
     sampling: Sampling | None = None
     output: OutputKind | None = None
     withheld: tuple[str, ...] = ()
+    texts: np.ndarray | None = None
     on_step: Callable[[int, int], None] = lambda step, steps: None
 
     def seed_for(self, purpose: str) -> int:
@@ -142,6 +145,8 @@ class Task:
                 return graph.arcs[what]
             case "edge_weight":
                 return torch.ones(graph.edge_index.shape[1], dtype=torch.float32, device=graph.device)
+            case "text" if (texts := self.texts) is not None:
+                return list(graph.cached(what, lambda: texts[graph.attributes[what].cpu().numpy()].tolist()))
             case "batch":
                 return self.train.nodes.new_zeros(graph.num_nodes)
             case "y":

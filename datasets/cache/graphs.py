@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from nodebench.datasets.graph import Graph
+from nodebench.datasets.node_text import encoder_hash
 from nodebench.datasets.readers.reader import ReadOptions
 from nodebench.datasets.statistics import homophily, node_groups
 
@@ -27,13 +28,15 @@ def read_once(source: Path, options: ReadOptions, read: Callable[[], Graph]) -> 
         place = os.path.commonpath([path.resolve() for path in files])
         states = [(path.name, path.stat()) for path in files]
         stamps = [(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states]
-        return folder_for("graphs", source.stem, [place, source.name, options], stamps)
+        return folder_for(
+            "graphs", source.stem, [place, source.name, options], [stamps, encoder_hash(options.encoder)]
+        )
 
     def with_facts() -> Graph:
         print(f"Reading a large graph once, into {folder}", file=sys.stderr)
         graph = read()
         # The graph keeps these, each of which takes a pass over the edges or the features.
-        _ = graph.digest, homophily(graph), node_groups(graph), graph.in_neighbours
+        _ = graph.identity, homophily(graph), node_groups(graph), graph.in_neighbours
         return graph
 
     folder = present_folder()

@@ -63,7 +63,7 @@ def read_own(name: str, source: Any, options: ReadOptions) -> RawGraph:
 def _reader(source: Any, options: ReadOptions) -> tuple[Reader, tuple[str, ...]]:
     """The reader, and those of `FORMAT_KEYS` that it heeds."""
     if pyg.is_pyg(source):
-        return pyg.read_pyg, ()
+        return pyg.read_pyg, ("columns",) if list(options.columns) == ["text"] else ()
     if isinstance(source, Path) and source.is_dir():
         if (source / "info.yaml").is_file() and (source / "edgelist.csv").is_file():
             return graphland.read_graphland, ("files",)

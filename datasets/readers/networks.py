@@ -42,6 +42,7 @@ def read_network(source: Any, options: ReadOptions) -> RawGraph:
         at
         for at, name in enumerate(nodes.header)
         if name.lower() in ("label", "name", "id") and len(text(nodes, at).unique()) == len(ids)
+        if at not in columns.listed(nodes, "text")
     ]
     found = read_nodes(nodes, columns, taken=names if len(names) < len(nodes.header) else [])
     links = list(network.edges(data=True))

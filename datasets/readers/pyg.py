@@ -79,7 +79,13 @@ def read_pyg(source: Any, options: ReadOptions) -> RawGraph:
         nodes = given.get("num_nodes", max(len(labels), in_edges)) if features is None else features.shape[0]
         if len(labels) != nodes:
             raise InputError(f"y has {len(labels)} entries for {nodes} nodes. Give one for each node.")
-        return from_named_arrays(features, labels, edges, arrays, "graph")
+        texts = {name: np.array(arrays.pop(name, None), object) for name in options.text}
+        for name, cells in texts.items():
+            if cells.shape != (nodes,) or not any(isinstance(cell, str) for cell in cells):
+                raise InputError(f"as text, data.{name} must be a list with a string for each node.")
+        raw = from_named_arrays(features, labels, edges, arrays, "graph")
+        raw.attributes.update(texts)
+        return raw
 
 
 def _last_snapshot(snapshots: Any, options: ReadOptions) -> Any:

@@ -56,6 +56,12 @@ class ReadOptions:
     largest_component: bool = False
     keep: Sequence[str] = ()
     splits: Sequence[SplitRule] = ()
+    encoder: str | None = None
+
+    @property
+    def text(self) -> list[str]:
+        """The columns that hold the nodes' text."""
+        return list(dict.fromkeys(column_names(self.columns.get("text", ()))))
 
     def given(self) -> list[str]:
         """The keys that are set, of those that only some formats heed."""
@@ -77,6 +83,10 @@ class ReadOptions:
         if form.decimal not in (None, ".", ","):
             raise InputError(f'decimal is "." or ",", and not "{form.decimal}".')
         return form
+
+
+def column_names(given: object) -> list[str]:
+    return list(map(str, given)) if isinstance(given, list | tuple) else [str(given)]
 
 
 def derives_from(kind: type, package: str, *names: str) -> bool:

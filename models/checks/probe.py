@@ -120,7 +120,7 @@ class Probe:
         graph = replace(graph.with_edges(edges), attributes=_resized(like.attributes, nodes))
         graph = replace(graph, labels=like.target.made_up(nodes), class_names=like.target.names)
         graph = replace(graph, target_kind=like.target_kind, metric=like.metric, inductive=like.inductive)
-        graph = replace(graph, withheld=like.withheld)
+        graph = replace(graph, withheld=like.withheld, texts=like.texts)
         return replace(self, graph=graph).after(self.transforms)
 
     def prepared(self) -> PreparedGraph:
@@ -141,6 +141,7 @@ class Probe:
             sampling=self.sampling,
             output=self.output,
             withheld=self.graph.withheld,
+            texts=self.graph.texts,
             logged=self.logged,
         )
 

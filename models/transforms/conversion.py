@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from nodebench.datasets.edges import Edges
-from nodebench.datasets.graph import Graph, compact
+from nodebench.datasets.graph import TEXT, Graph, compact
 from nodebench.errors import InputError
 
 # A model gets these from its run, whatever a transform has set.
@@ -36,6 +36,10 @@ def with_contents_of(data: Any, graph: Graph) -> Graph:
         )
     if hidden := _private_names(data) - _private_names(Data()) - {"_cached_attr"}:
         raise InputError(f"it sets data.{min(hidden)}, which would not reach the model. Drop the underscore.")
+    if graph.texts is not None:
+        if TEXT in data and not np.array_equal(np.array(data[TEXT], object), graph.values_of(TEXT)):
+            raise InputError("it changes data.text, which comes with the graph. Keep its result as a tensor.")
+        data[TEXT] = graph.attributes[TEXT]
     arrays = {name: _array(name, value) for name, value in data.to_dict().items() if name != "num_nodes"}
     features = _features(arrays.pop("x", None))
     edges = _edges(arrays, graph)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.feature_checks import warn_of_features
-from nodebench.datasets.graph import Graph, once_per_graph
+from nodebench.datasets.graph import TEXT, Graph, once_per_graph
 from nodebench.datasets.perturb import Perturbation
 from nodebench.errors import some
 from nodebench.models.code.shipping import Code
@@ -31,7 +31,8 @@ def attribute_warnings(
     )
     warnings = [f"after its transform, {doubt}. Mend that in the transform" for doubt in doubts]
     causes = sorted({change.kind for change in changes} - {"flip-labels"}) + ["inductive"] * given.inductive
-    if causes and (stale := [name for name in brought if name in read]):
+    derived = [name for name in brought if name != TEXT or "mask-features" in causes]
+    if causes and (stale := [name for name in derived if name in read]):
         warnings.append(
             f"it reads {some(stale)}, which came with the graph and is not computed again under {some(causes)}. "
             "If that derives from the edges or features, the score is too high. Compute it with transform: instead"

@@ -43,7 +43,12 @@ class Transform:
         arguments = copy.deepcopy(self.arguments)
         if inspect.isclass(loaded):
             return cast(Callable[[Any], Any], loaded(**arguments))
-        return lambda data: loaded(data, **arguments)
+        return lambda data: loaded(data, **{name: data[name] for name in self.asks(loaded)}, **arguments)
+
+    def asks(self, loaded: Any) -> set[str]:
+        """What a function needs from the `Data` as an argument of its own: the text, or nothing."""
+        later = [] if inspect.isclass(loaded) else list(inspect.signature(loaded).parameters.values())[1:]
+        return {each.name for each in later if each.default is each.empty} & {"text"} - self.arguments.keys()
 
 
 Transforms = tuple[Transform, ...]
@@ -103,7 +108,7 @@ def _check_arguments(step: Transform) -> None:
             if step.code is None and difflib.get_close_matches(key, signature.parameters, cutoff=0.8):
                 raise InputError(f'{step.name} has no argument "{key}". {suggest(key, signature.parameters)}')
         try:
-            signature.bind(*data, **step.arguments)
+            signature.bind(*data, **dict.fromkeys(step.asks(loaded)), **step.arguments)
         except TypeError as error:
             raise InputError(
                 f"{step.name}: {error}. A transform takes a Data, and its arguments stand beside its name, "

@@ -358,6 +358,7 @@ class DatasetEntry(Section):
         delimiter: The tables' delimiter, if the guess is wrong. For one table, write `{edges: ";"}`.
         decimal: The decimal mark, given in the same way.
         header: Whether there is a header, given in the same way.
+        encoder: A sentence-transformers model for its text, in place of TF-IDF.
         keep: Attributes, `edge_weight` or features that look as if they gave away labels, and do not.
         models: The labels of the rows to run on it.
     """
@@ -375,6 +376,7 @@ class DatasetEntry(Section):
     metric: MetricName | None = None
     target: TargetName | None = None
     largest_component: bool = False
+    encoder: Text | None = None
     keep: Names = []
     columns: dict[str, Any] = {}
     files: dict[str, Annotated[str, BeforeValidator(str)]] = {}

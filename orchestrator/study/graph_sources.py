@@ -26,9 +26,9 @@ from .graph_function import GraphFunction
 from .hyperparameters import axis_points
 from .keys import digest, hashed_fields
 
-READING_KEYS = {*FORMAT_KEYS, "directed", "unlabelled", "target", "largest_component", "keep"}
+READING_KEYS = {*FORMAT_KEYS, "directed", "unlabelled", "target", "largest_component", "keep", "encoder"}
 # Of built-in graphs, only GraphLand's can have `files`: with it, any other name is that of a user's graph.
-FOR_OWN_GRAPHS = {*FORMAT_KEYS, "unlabelled", "keep"} - {"files"}
+FOR_OWN_GRAPHS = {*FORMAT_KEYS, "unlabelled", "keep", "encoder"} - {"files"}
 FIXED_IN = ("npz", "ogb", "graphland", "wikics", "linkx")
 OWN_SPLITS = {"planetoid": "public"} | dict.fromkeys(FIXED_IN, "fixed")  # by format
 
@@ -70,7 +70,7 @@ class GraphSource:
     @cached_property
     def identity(self) -> str:
         """The graph's hash in a run's key. A generated graph's is of its parameters, as machines round differently."""
-        return digest(["csbm", self.options]) if self.generated else self.graph.digest
+        return digest(["csbm", self.options]) if self.generated else self.graph.identity
 
     @cached_property
     def names(self) -> str | None:
@@ -101,6 +101,12 @@ def dataset_label(entry: DatasetEntry, folder: Path) -> str:
     return entry.label or (entry.function and entry.name) or _name_and_origin(entry, folder)[0]
 
 
+def encoder_folder(entry: DatasetEntry, suite: Suite) -> str | None:
+    """The entry's encoder, if that is a folder and not a name."""
+    path = suite.folder / Path(entry.encoder or "").expanduser()
+    return str(path.resolve()) if entry.encoder and path.is_dir() else None
+
+
 def lone_source(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None) -> GraphSource:
     """An entry's first graph outside a study, which would have loaded the plugins."""
     if entry.function:
@@ -125,6 +131,8 @@ def graph_sources(entry: DatasetEntry, suite: Suite, data_dir: str | Path | None
         raise InputError(f"{wrong[0]} applies only to a graph of your own.")
     if built_in and not generated:
         find_source(origin)
+    if folder := encoder_folder(entry, suite):
+        reading["encoder"] = folder
     options: Settings = {"normalize": entry.normalize, **reading}
     splits = () if built_in else entry.splits or suite.splits or ()
     if split_by := dict.fromkeys(split.by for split in splits if split.by):

@@ -13,8 +13,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from nodebench.datasets.node_text import encoder_files, encoder_hash
 from nodebench.errors import InputError, InputWarning, some, warn
 from nodebench.models.code.files import ABSENT, FOLDER, PLUGIN, Digests
+from nodebench.orchestrator.study.graph_sources import encoder_folder
 from nodebench.orchestrator.study.overrides import presets
 from nodebench.results import report
 from nodebench.results.report.winners import as_yaml
@@ -65,7 +67,9 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
         packaged = suites_as_run(package)
         _check_package(packaged, package, data_dir)
         report(package)
-        write_file(package / "requirements.txt", installation.requirements(records, package).encode())
+        write_file(
+            package / "requirements.txt", installation.requirements(records, package, packaged).encode()
+        )
         python = installation.stored_version(records, "python") or sys.version
         write_file(package / "README.md", installation.readme(package, packaged, python).encode())
         if anonymous:
@@ -127,6 +131,10 @@ def _packaged_suite(
                 own_files.copy_files(own_files.graph_files(entry, source), package / place)
             else:
                 left_out.append(source.label)
+        if encoder := encoder_folder(entry, suite):
+            place = Path("graphs", f"encoder-{encoder_hash(encoder)[:8]}")
+            keys["datasets"][number]["encoder"] = (top / place).as_posix()
+            own_files.copy_files(encoder_files(encoder) if graphs else {}, package / place)
     if suite.plugins:
         paths = [places[(suite.folder / Path(path).expanduser()).resolve()] for path in suite.plugins]
         keys["plugins"] = [os.path.relpath(package / path, package / home) for path in paths]

@@ -92,11 +92,13 @@ def stored_version(records: Iterable[RunRecord], name: str) -> str | None:
     return max(filter(None, counts), key=counts.__getitem__, default=None)
 
 
-def requirements(records: list[RunRecord], package: Path) -> str:
+def requirements(records: list[RunRecord], package: Path, suites: Iterable[SuiteAsRun]) -> str:
     """nodebench's libraries and those that the user's code imports: as the runs had them, or else as they are here."""
     own_files = [*package.glob("code/**/*.py"), *package.glob("modules/**/*.py")]
     imported = {name.partition(".")[0] for path in own_files for name in imports_in(path.read_bytes())}
     imported |= {record.model.partition(".")[0] for record in records if "." in record.model}
+    if any(entry.encoder for each in suites for entry in each.suite.datasets):
+        imported |= {"sentence_transformers", "transformers"}
     owners = importlib.metadata.packages_distributions()
     names = {re.split(r"[^\w.-]", line)[0] for line in _dependencies()}
     names |= {owner for name in imported for owner in owners.get(name, ())}

@@ -5,8 +5,9 @@ import warnings
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from nodebench.datasets.cache.folders import no_cache
 from nodebench.datasets.cache.graphs import files_at
+from nodebench.datasets.loading import read_options
+from nodebench.datasets.readers.formats import read_own
 from nodebench.datasets.readers.pyg import DatasetClass
 from nodebench.errors import InputError, InputWarning
 from nodebench.models.code.file_watch import files_read
@@ -78,8 +79,8 @@ def graph_files(entry: DatasetEntry, source: GraphSource) -> dict[str, Path]:
         dataset = source.origin.make()
         paths = map(Path, [*dataset.raw_paths, *dataset.processed_paths])
         return {os.path.relpath(path, base): path for path in paths}
-    with no_cache(), warnings.catch_warnings(action="ignore", category=InputWarning), files_read() as read:
-        _ = source.graph
+    with warnings.catch_warnings(action="ignore", category=InputWarning), files_read() as read:
+        read_own(source.name, source.origin, read_options(**source.options))
     places = {os.path.relpath(path, base): path for path in files_at(source.origin, entry.files)}
     files = {name: path for name, path in places.items() if path in read and not name.startswith("..")}
     named = {_name_in_package(*item): base / Path(item[1]).expanduser() for item in entry.files.items()}

@@ -118,6 +118,7 @@ class RunData:
             sampling=recipe.sampling,
             output=recipe.output,
             withheld=self.graph.withheld,
+            texts=self.graph.texts,
         )
 
     def batches(self, task: Task, depth: int | None, built_in: bool) -> Batches:

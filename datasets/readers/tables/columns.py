@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from nodebench.datasets.readers.reader import ReadOptions, check_keys
+from nodebench.datasets.readers.reader import ReadOptions, check_keys, column_names
 from nodebench.errors import InputError, some, suggest
 
 from .data_table import DataTable
@@ -36,16 +36,12 @@ SYNONYMS: dict[str, list[tuple[str, ...]]] = {
 FIRST_ROW = {"row-from-0": 0, "row-from-1": 1}
 OF_NODES = ("id", "label", "split")
 OF_EDGES = ("source", "target", "weight")
-LISTS = ("features", "categorical", "ignore", "attributes")
+LISTS = ("features", "categorical", "ignore", "attributes", "text")
 ROLES = (*OF_NODES, *OF_EDGES, *LISTS)
 
 
 def plain(name: str) -> str:
     return re.sub(r"[\s_\-]", "", name).lower()
-
-
-def _names(given: object) -> list[str]:
-    return list(map(str, given)) if isinstance(given, list | tuple) else [str(given)]
 
 
 def is_index(name: str) -> bool:
@@ -59,14 +55,14 @@ class Columns:
     def __init__(self, options: ReadOptions) -> None:
         check_keys("columns", options.columns, ROLES)
         self.named = {role: str(name) for role, name in options.columns.items() if role not in LISTS}
-        self.labels = _names(options.columns.get("label", ()))
+        self.labels = column_names(options.columns.get("label", ()))
         if self.labels:
             self.named["label"] = self.labels[0]
         self.target = options.target or "class"
         self.by_row = self.named.get("id") in ("row", *FIRST_ROW)
         self.first_row = FIRST_ROW.get(self.named.get("id", ""))  # the first row's id, once that is known
-        self.lists = {role: _names(options.columns.get(role, ())) for role in LISTS}
-        self.lists["attributes"] += options.split_by
+        self.lists = {role: column_names(options.columns.get(role, ())) for role in LISTS}
+        self.lists["attributes"] += [*options.split_by, *options.text]
         self.split_by = options.split_by
         self.fill_gaps = not options.inductive
         self.has_features_list = "features" in options.columns
@@ -136,7 +132,9 @@ class Columns:
         if role in self.named:
             return [at for at, name in enumerate(header) if plain(name) == plain(self.named[role])]
         rivals = [self.named.get(other, "") for other in (OF_EDGES if role in OF_EDGES else OF_NODES)]
-        others = set(map(plain, [*rivals, *self.lists["ignore"], *self.lists["categorical"]]))
+        others = set(
+            map(plain, [*rivals, *self.lists["ignore"], *self.lists["categorical"], *self.lists["text"]])
+        )
         names = [plain(name) for name in header]
         for group in SYNONYMS[role]:
             if found := [at for at, name in enumerate(names) if name in group and name not in others]:

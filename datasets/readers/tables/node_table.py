@@ -116,21 +116,23 @@ def read_features(table: DataTable, columns: Columns, taken: list[int]) -> RawGr
         side_by_side(list(blocks.values())),
         place=str(table.path),
         feature_names=[table.header[at] for at, block in blocks.items() for _ in range(block.shape[1])],
-        attributes={name: _attribute(table, at, name in columns.split_by) for at, name in attributes.items()},
+        attributes={name: _attribute(table, at, name, columns) for at, name in attributes.items()},
     )
 
 
-def _attribute(table: DataTable, at: int, may_be_text: bool) -> np.ndarray:
-    """The column as numbers. ISO dates become seconds since 1970. A column that a split goes by may be text."""
+def _attribute(table: DataTable, at: int, name: str, columns: Columns) -> np.ndarray:
+    """The column as numbers, or as text if it is that or names groups. ISO dates become seconds since 1970."""
+    if name in columns.lists["text"]:
+        return text(table, at).to_numpy().astype(object)
     with suppress(ValueError, InputError):
         if pc.any(pc.match_substring_regex(column := text(table, at), r"^\d{4}-\d\d")).as_py():
             dates = np.array(pc.utf8_rtrim(column, "Z").to_numpy(), dtype="datetime64[s]")
             return np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
     if at not in (found := numbers(table, [at], np.float64)):
-        if may_be_text:
+        if name in columns.split_by or len(text(table, at).unique()) <= len(table) / 4:
             return text(table, at).to_numpy().astype(object)
         raise InputError(
-            f'{table.path}: "{table.header[at]}" must hold numbers, or dates such as 2017-12-31.'
+            f'{table.path}: "{table.header[at]}" must hold numbers, dates such as 2017-12-31, or a few groups.'
         )
     return found[at][:, 0] if found[at].shape[1] == 1 else found[at]
 

@@ -32,7 +32,7 @@ NAME_OF_A_LIST = re.compile(
 )
 WHICH_MARK = 'Name the decimal mark with decimal: "." or decimal: ",".'
 WAYS_OUT = (
-    "Correct it, or list the column under columns: {categorical: [...]} or {ignore: [...]} in the suite."
+    "Correct it, or list the column under columns: {categorical: [...]}, {text: [...]} or {ignore: [...]}."
 )
 MAX_GUESSED_CATEGORIES = 1000
 DENSE_UP_TO = 256  # one-hot columns

@@ -42,7 +42,7 @@ class SharedGraph:
 
     def open(self, identity: str) -> Graph:
         graph = open_graph(self.folder) if self.folder else None
-        if graph and graph.digest == identity:
+        if graph and graph.identity == identity:
             return graph.named(self.name)
         if self.stored is None:
             raise InputError(f"{self.folder} was deleted during the study. Run the same command again.")

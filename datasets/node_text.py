@@ -1,0 +1,134 @@
+"""Text on nodes as features: its TF-IDF, or a sentence-transformers model's embeddings."""
+
+import hashlib
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from nodebench.errors import InputError, some
+
+from .cache.folders import cached, folder_for
+from .cleaning.feature_checks import CLOSE
+from .cleaning.label_copies import copied_columns
+from .graph import TEXT, FeatureArray, Graph, compact
+from .readers.reader import ReadOptions
+from .splits import held_out_parts
+
+MAX_WORDS = 5000
+
+
+def with_text(graph: Graph, columns: Iterable[np.ndarray]) -> Graph:
+    """The graph with each node's cells in these columns as the lines of its text."""
+    if TEXT in graph.attributes:
+        raise InputError(f'an attribute is called "{TEXT}", as the nodes\' text is. Rename it.')
+    rows = zip(*columns, strict=True)
+    texts = np.array(
+        ["\n".join(cell for cell in row if cell and isinstance(cell, str)) for row in rows], object
+    )
+    return replace(graph, attributes=graph.attributes | {TEXT: np.arange(len(texts))}, texts=texts)
+
+
+def encoded(graph: Graph, options: ReadOptions) -> Graph:
+    """The graph with its text's features after any others, and with a hash of all that decides them."""
+    texts = graph.values_of(TEXT)
+    words, code = _tf_idf(texts)
+    parts = [graph.labelled, *held_out_parts(graph, [*options.splits, "fixed"])]
+    at = copied_columns(code != 0, graph.labels, graph.labelled, parts, CLOSE)
+    if at and TEXT not in options.keep:
+        raise InputError(
+            f"in the text, the word {some(words[at])} only restates the label, so models would see the held-out "
+            f"labels. Take it out. If it was not made from the labels, add keep: [{TEXT}] to the dataset's entry."
+        )
+    coding, code = _embeddings(texts, options.encoder) if options.encoder else (words.tolist(), code)
+    features = _joined(np.empty((len(texts), 0), np.float32) if graph.features_from else graph.features, code)
+    made_from = _hash([replace(graph, inductive=options.inductive).digest, coding])
+    word_columns = 0 if options.encoder else len(words)
+    return replace(graph, features=features, features_from="", word_columns=word_columns, made_from=made_from)
+
+
+def with_words_of(graph: Graph, train: np.ndarray) -> Graph:
+    """The graph with the words of its TF-IDF, and their weights, taken from the `train` nodes alone."""
+    if not graph.word_columns:
+        return graph
+    code = _tf_idf(graph.values_of(TEXT), train)[1]
+    return replace(graph, features=_joined(graph.features[:, : -graph.word_columns], code), word_columns=0)
+
+
+def _joined(features: FeatureArray, code: FeatureArray) -> FeatureArray:
+    if not code.shape[1]:
+        raise InputError("no word is in the text of two nodes that TF-IDF is fitted on. Name an encoder.")
+    if isinstance(features, np.ndarray) and isinstance(code, np.ndarray):
+        return compact(np.hstack([features, code]))
+    return compact(sp.hstack([sp.csr_array(features), sp.csr_array(code)], format="csr"))
+
+
+def _tf_idf(texts: np.ndarray, fit_on: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, sp.csr_array]:
+    """The words that most of the texts `fit_on` have, and every text's TF-IDF of them."""
+    from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+
+    counter = CountVectorizer(token_pattern=r"\w+")
+    try:
+        counts = counter.fit_transform(texts)
+    except ValueError as error:
+        raise InputError("the text has no word. Name other columns in columns: {text: [...]}.") from error
+    having = counts[fit_on].getnnz(axis=0)
+    # scikit-learn's max_features breaks ties by a sort that depends on the processor.
+    commonest = np.argsort(-having, kind="stable")[:MAX_WORDS]
+    chosen = np.sort(commonest[having[commonest] > 1])
+    counts = counts[:, chosen]
+    code = TfidfTransformer().fit(counts[fit_on]).transform(counts) if len(chosen) else counts
+    return counter.get_feature_names_out()[chosen], sp.csr_array(code)
+
+
+def _embeddings(texts: np.ndarray, encoder: str) -> tuple[str, np.ndarray]:
+    """A hash of the encoder, and its embeddings. They are computed once for these texts."""
+    of_folder = encoder_hash(encoder)
+
+    def encode() -> tuple[str, np.ndarray]:
+        print(f"Encoding {len(texts):,} texts once, with {encoder}", file=sys.stderr)
+        try:
+            from sentence_transformers import SentenceTransformer
+
+            model = SentenceTransformer(encoder)
+        except ImportError as error:
+            raise InputError(
+                f'encoder: {error}. In nodebench\'s folder, run: pip install ".[text]"'
+            ) from error
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(
+                f'encoder: "{encoder}" is no folder or name of a model that loads ({cause})'
+            ) from error
+        # BERT's pooler is not used, and is drawn at random where a model comes without one.
+        weights = (
+            each.detach().float().cpu() for name, each in model.named_parameters() if "pooler" not in name
+        )
+        stamp = of_folder or _hash(
+            [encoder, *sorted(hashlib.sha256(w.numpy().tobytes()).digest() for w in weights)]
+        )
+        return stamp, np.asarray(model.encode(texts.tolist(), show_progress_bar=True), np.float32)
+
+    return cached(folder_for("texts", "embeddings", [of_folder or encoder, _hash(texts)]), encode).value
+
+
+def encoder_files(encoder: str | None) -> dict[str, Path]:
+    """If the encoder is a folder, its files by their places in it."""
+    folder = Path(encoder or "")
+    places = (
+        sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file()) if encoder else []
+    )
+    return {place.as_posix(): folder / place for place in places if "/." not in f"/{place.as_posix()}"}
+
+
+def encoder_hash(encoder: str | None) -> str:
+    """Of an encoder's folder, wherever that is. Empty for any other encoder."""
+    files = encoder_files(encoder).items()
+    return _hash((name, hashlib.sha256(path.read_bytes()).digest()) for name, path in files) if files else ""
+
+
+def _hash(parts: Iterable[object]) -> str:
+    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:20]
