@@ -91,17 +91,16 @@ def load_weights(
     model: GraphModel, task: Task, weights: dict[str, np.ndarray], attributes: Mapping[str, object]
 ) -> None:
     """Give a new model the saved weights, and the `plain_attributes` that training had changed."""
-    shapes = {name: getattr(value, "shape", None) for name, value in unwrapped(model).state_dict().items()}
+    module = unwrapped(model)
+    shapes = {name: getattr(value, "shape", None) for name, value in module.state_dict().items()}
     if any(shapes.get(name) != values.shape for name, values in weights.items()):
-        model.train().loss(
-            task.example, *task.train_in(task.example)
-        )  # in which it makes its late parameters
+        model.train().loss(task.example, *task.train_in(task.example))  # which makes its late parameters
     for dotted, value in attributes.items():
         path, _, name = dotted.rpartition(".")
-        setattr(unwrapped(model).get_submodule(path), name, value)
-    state = unwrapped(model).state_dict()
+        setattr(module.get_submodule(path), name, value)
+    state = module.state_dict()
     for name, values in weights.items():
         saved = torch.from_numpy(values)
         is_sparse = name in state and state[name].layout != torch.strided
         state[name] = saved.to_sparse(layout=state[name].layout) if is_sparse else saved
-    unwrapped(model).load_state_dict(state)
+    module.load_state_dict(state)

@@ -27,7 +27,7 @@ from nodebench.models.user.adapter import PlainModel
 from .comparison import COMPARE_EVERY, Incomparable, Mismatch, NotFinite, Results, compare, gradients
 from .content_cache import EXPORTING, mark_exported
 from .deferred import ACTIVE, ON_PLAIN_TENSORS, RULES, Deferred, Session, concrete, try_rules
-from .graph_part import Cut, Sizes, parts_of
+from .graph_part import Cut, parts_of
 from .rules import dense_rules, feature_rules, message_rules  # noqa: F401 (importing them registers their rules)
 from .rules.feature_rules import deferred_features
 from .rules.first_rows import first_rows
@@ -92,7 +92,7 @@ class AcceleratedModel(PlainModel):
         results = {}
         if session:
             session.scale *= self.task.graph.num_nodes / part.num_nodes
-        with scratch_state(self, Cut(Sizes.of(self.task.graph), Sizes.of(part))):
+        with scratch_state(self, Cut(self.task.graph, part)):
             self.task = replace(self.task, graph=graph, train=train, warnings=[])
             self.accelerator = Accelerator(self.module, session) if session else None
             if trains:

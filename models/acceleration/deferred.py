@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple, Self, TypeGuard, TypeVar
+from typing import Any, Self, TypeGuard, TypeVar
 
 import numpy as np
 import torch
@@ -160,7 +160,7 @@ class Deferred(torch_internals.TensorShell):
             context = nullcontext() if _rules_hold() else _as_where_rules_hold()
             with torch_internals.without_overrides(), context, torch.set_grad_enabled(self._with_gradients):
                 self._computed = self.hand_out()
-                self._first_state = _state(self._computed)
+                self._first_version, self._first_state = version(self._computed), _state(self._computed)
         return self._computed
 
     def by_formula(self) -> Tensor:
@@ -172,7 +172,7 @@ class Deferred(torch_internals.TensorShell):
         return self
 
     def changes(self) -> int:
-        return 0 if self._computed is None else version(self._computed) - self._first_state.version
+        return 0 if self._computed is None else version(self._computed) - self._first_version
 
     @property
     def unchanged(self) -> bool:
@@ -223,11 +223,9 @@ class Deferred(torch_internals.TensorShell):
         def with_values(argument: Any) -> Any:
             if isinstance(argument, Deferred):
                 return values(argument)
-            return (
-                argument
-                if isinstance(argument, FLAT)
-                else torch_internals.map_nested(Deferred, values, argument)
-            )
+            if isinstance(argument, FLAT):
+                return argument
+            return torch_internals.map_nested(Deferred, values, argument)
 
         args = [with_values(argument) for argument in args]
         kwargs = {name: with_values(argument) for name, argument in kwargs.items()}
@@ -246,18 +244,10 @@ class Deferred(torch_internals.TensorShell):
         raise RuntimeError(f"{operator} was called from compiled code")
 
 
-class _State(NamedTuple):
+def _state(tensor: Tensor) -> tuple[int, bool, bool, bool]:
     """All that shows whether a tensor may have changed."""
-
-    version: int
-    requires_grad: bool
-    exported: bool
-    foreign: bool
-
-
-def _state(tensor: Tensor) -> _State:
     memory = tensor.untyped_storage()
-    return _State(version(tensor), tensor.requires_grad, is_exported(memory), is_foreign(memory))
+    return version(tensor), tensor.requires_grad, is_exported(memory), is_foreign(memory)
 
 
 def is_deferred(value: object) -> TypeGuard[Deferred]:
@@ -279,6 +269,11 @@ def snapshot(tensor: Tensor) -> Tensor:
 def values_of(part: Tensor) -> Tensor:
     """The values that a snapshot stands for."""
     return part.by_formula() if isinstance(part, Deferred) else part
+
+
+def product_of(part: Tensor, weight: Tensor) -> Tensor:
+    """A snapshot @ weight."""
+    return part.times(weight, {}) if isinstance(part, Deferred) else ops.linear(part, weight)
 
 
 def concrete(value: T) -> T | Tensor:

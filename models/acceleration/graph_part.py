@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -47,16 +46,10 @@ def _part(graph: PreparedGraph, size: int, start: float) -> PreparedGraph:
     return PreparedGraph(x, edges, graph.device, graph.attributes_at(rows))
 
 
-class Sizes(NamedTuple):
-    nodes: int
-    edges: int
-    features: int
-
-    @classmethod
-    def of(cls, graph: PreparedGraph) -> "Sizes":
-        return cls(
-            graph.num_nodes, len(graph.edge_set) * (1 if graph.edge_set.directed else 2), graph.x.shape[1]
-        )
+def _lengths(graph: PreparedGraph) -> list[int]:
+    """What an axis may count: the graph's arcs, without and with self-loops, its features or its nodes."""
+    arcs = len(graph.edge_set) * (1 if graph.edge_set.directed else 2)
+    return [arcs, arcs + graph.num_nodes, graph.x.shape[1], graph.num_nodes]
 
 
 class Cut:
@@ -65,29 +58,24 @@ class Cut:
     Any values will do for a comparison, so the first rows are kept, and node numbers wrap around.
     """
 
-    def __init__(self, whole: Sizes, part: Sizes) -> None:
-        self._whole = whole
-        self._part = part
-        self._lengths = {
-            whole.edges: part.edges,
-            whole.edges + whole.nodes: part.edges + part.nodes,  # with self-loops
-            whole.features: part.features,
-            whole.nodes: part.nodes,
-        }
+    def __init__(self, whole: PreparedGraph, part: PreparedGraph) -> None:
+        self._all_nodes, self._nodes = whole.num_nodes, part.num_nodes
+        self._lengths = dict(zip(_lengths(whole), _lengths(part), strict=True))
+        self._is_whole = _lengths(whole) == _lengths(part)
 
     def number(self, value: int) -> int:
-        return self._part.nodes if value == self._whole.nodes else value
+        return self._nodes if value == self._all_nodes else value
 
     def array(self, values: np.ndarray) -> np.ndarray:
-        values = np.array(values[tuple(map(slice, self._shape(values.shape)))], values.dtype)
-        if values.dtype in (np.int32, np.int64) and values.size > 1 and self._part != self._whole:
-            values[values >= self._part.nodes] %= self._part.nodes
+        values = np.array(values[tuple(slice(self._length(each)) for each in values.shape)], values.dtype)
+        if values.dtype in (np.int32, np.int64) and values.size > 1 and not self._is_whole:
+            values[values >= self._nodes] %= self._nodes
         return values
 
     def tensor(self, tensor: Tensor) -> Tensor:
         if is_lazy(tensor):
             return type(tensor)(requires_grad=tensor.requires_grad)  # type: ignore[call-arg]
-        shape = self._shape(tensor.shape)
+        shape = list(map(self._length, tensor.shape))
         if isinstance(tensor, Deferred):  # whose values could be too many to compute
             return torch.rand(shape, dtype=torch.float32)
         values = tensor.detach()
@@ -104,10 +92,7 @@ class Cut:
             return nn.Parameter(values, tensor.requires_grad)
         return values.requires_grad_(tensor.requires_grad)
 
-    def _shape(self, shape: tuple[int, ...]) -> list[int]:
-        return [self._length(length) for length in shape]
-
     def _length(self, length: int) -> int:
-        if length in self._lengths or self._part == self._whole or length <= LONG:
+        if length in self._lengths or self._is_whole or length <= LONG:
             return self._lengths.get(length, length)
-        return min(length, 4 * self._part.nodes)
+        return min(length, 4 * self._nodes)

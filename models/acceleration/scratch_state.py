@@ -106,10 +106,10 @@ class _Swap:
             self.stand_in(getattr(value, "__wrapped__", None))
         elif isinstance(value, MethodType):
             self.stand_in([value.__self__, value.__func__])
-        elif isinstance(value, staticmethod | classmethod | partial):
-            self.stand_in(
-                [value.func, value.args, value.keywords] if isinstance(value, partial) else value.__func__
-            )
+        elif isinstance(value, staticmethod | classmethod):
+            self.stand_in(value.__func__)
+        elif isinstance(value, partial):
+            self.stand_in([value.func, value.args, value.keywords])
         elif isinstance(value, ModuleType):
             if self._is_own(value.__name__):
                 self.stand_in(vars(value))

@@ -43,9 +43,8 @@ class MultiScaleLayer(nn.Module):
         return long + short + self.bias
 
 
-Diffusion = tuple[
-    SparseMatrix, Tensor, list[Tensor]
-]  # the short scales' S, a basis Q, and each layer's filters in it
+# The short scales' S, a basis Q, and each layer's filters in it.
+Diffusion = tuple[SparseMatrix, Tensor, list[Tensor]]
 
 
 @register("lanczosnet")

@@ -44,11 +44,8 @@ class SAGE(GCN):
         super().__init__(in_channels, out_channels, hidden, layers, dropout, norm=norm)
 
     def stack(self, widths: list[int]) -> list[nn.Module]:
-        names = [
-            "first",
-            "second",
-            *(f"layer{number}" for number in range(3, len(widths))),
-        ]  # as they are saved
+        # Saved weights have these names.
+        names = ["first", "second", *(f"layer{number}" for number in range(3, len(widths)))]
         for name, sizes in zip(names, pairwise(widths), strict=False):
             self.add_module(name, SAGELayer(*sizes))
         return list(self.children())

@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch.nn import functional as F
 
 from nodebench.models import ops
@@ -29,12 +28,6 @@ def dense_product(session: Session, x: Any, weight: Any) -> Any:
         return None
     session.sped_up.add("dense products go through oneDNN")
     return ops.linear(x, weight)
-
-
-@rule(F.linear, plain=True)
-def dense_linear(session: Session, input: Any, weight: Any, bias: Tensor | None = None) -> Any:
-    product = dense_product(session, input, weight.T) if is_dense(weight, 2) else None
-    return product if product is None or bias is None else product.add_(bias)
 
 
 @rule(torch.addmm, plain=True)

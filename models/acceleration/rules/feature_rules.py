@@ -16,6 +16,7 @@ from nodebench.models.acceleration.deferred import (
     Session,
     is_deferred,
     is_dense,
+    product_of,
     rule,
     snapshot,
     values_of,
@@ -24,6 +25,7 @@ from nodebench.models.batching.batch_graph import NeighbourBatch
 from nodebench.models.ops.prepared_graph import PreparedGraph
 from nodebench.models.ops.sparse import Features, SparseMatrix
 
+from .dense_rules import dense_product
 from .first_rows import Formula, Rows, is_rows, row_by_row
 
 WIDE_FROM = 128  # dense features narrower than this are as quick to propagate as their projection
@@ -99,12 +101,8 @@ class SideBySide(Deferred):
         return torch.cat(list(map(values_of, self.parts)), dim=1)
 
     def times(self, weight: Tensor, done: dict[int, Tensor]) -> Tensor:
-        blocks = zip(self.parts, weight.split([part.shape[1] for part in self.parts]), strict=True)
-        products = (
-            part.times(block, {}) if isinstance(part, Deferred) else ops.linear(part, block)
-            for part, block in blocks
-        )
-        return functools.reduce(torch.add, products)
+        blocks = weight.split([part.shape[1] for part in self.parts])
+        return functools.reduce(torch.add, map(product_of, self.parts, blocks))
 
 
 def deferred_features(graph: PreparedGraph) -> Tensor:
@@ -149,12 +147,11 @@ def _torch_dropout(matrix: Features, p: float) -> Features:
     return matrix.with_values(matrix.values * mask[matrix.pattern.rows, matrix.pattern.indices])
 
 
-@rule(F.linear)
-def project_first(session: Session, input: Any, weight: Any, bias: Tensor | None = None) -> Any:
-    if not (is_matrix(input) and is_dense(weight, 2) and weight.shape[1] == input.sizes[1]):
-        return None
-    product = multiply_first(session, input, weight.T)
-    return product if bias is None else product.add_(bias)
+@rule(F.linear, plain=True)
+def linear_as_product(session: Session, input: Any, weight: Any, bias: Tensor | None = None) -> Any:
+    multiply = multiply_first if isinstance(input, Deferred) else dense_product
+    product = multiply(session, input, weight.T) if is_dense(weight, 2) else None
+    return product if product is None or bias is None else product.add_(bias)
 
 
 @rule(*PRODUCTS)

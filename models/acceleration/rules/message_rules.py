@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from nodebench.models import ops
 from nodebench.models.acceleration.content_cache import Content, peek
 from nodebench.models.acceleration.deferred import (
     ACTIVE,
@@ -23,6 +22,7 @@ from nodebench.models.acceleration.deferred import (
     concrete,
     is_deferred,
     is_dense,
+    product_of,
     rule,
     snapshot,
     values_of,
@@ -67,15 +67,11 @@ class Messages(Deferred):
         return self._of(values_of(self.nodes))
 
     def times(self, weight: Tensor, done: dict[int, Tensor]) -> Tensor:
-        return self._of(_linear(self.nodes, weight))
+        return self._of(product_of(self.nodes, weight))
 
     def _of(self, nodes: Tensor) -> Tensor:
         gathered = self.source.gather(nodes)
         return gathered if self.weights is None else gathered * self.weights
-
-
-def _linear(nodes: Tensor, weight: Tensor) -> Tensor:
-    return nodes.times(weight, {}) if isinstance(nodes, Deferred) else ops.linear(nodes, weight)
 
 
 def is_messages(value: object) -> TypeGuard[Messages]:
@@ -133,9 +129,8 @@ def _as_weights(factor: Any, shape: tuple[int, ...]) -> Tensor | None:
     one_an_edge = (shape[0], *[1] * (len(shape) - 1))
     if isinstance(factor, Tensor) and factor.shape in (one_an_edge, (*shape[:-1], 1)):
         return weights if is_dense(weights := concrete(factor)) else None
-    if isinstance(factor, int | float) or (
-        is_dense(factor) and factor.numel() == 1 and factor.dim() <= len(shape)
-    ):
+    is_one_value = is_dense(factor) and factor.numel() == 1 and factor.dim() <= len(shape)
+    if is_one_value or isinstance(factor, int | float):
         return torch.ones(one_an_edge, dtype=torch.float32) * factor
     return None
 
@@ -145,7 +140,7 @@ def project_nodes(session: Session, input: Any, weight: Any, bias: Tensor | None
     """Apply a linear layer inside `message` once for each node, and not for each edge."""
     if not (is_messages(input) and input.weights is None and input.dim() == 2 and is_dense(weight, 2)):
         return None
-    nodes = _linear(input.bypass().nodes, weight.T)
+    nodes = product_of(input.bypass().nodes, weight.T)
     return Messages((len(input), len(weight)), nodes if bias is None else nodes + bias, input.source)
 
 

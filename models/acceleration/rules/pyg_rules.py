@@ -83,9 +83,6 @@ def _replacement(function: Callable[..., Any], replacement: Rule) -> Callable[..
     return call
 
 
-PYG_RULES: dict[Any, Any] = {utils.scatter: scatter, utils.softmax: softmax} | {
-    function: remembered(function) for function in NORMALISATIONS
-}
-REPLACEMENTS = {
-    id(function): _replacement(function, replacement) for function, replacement in PYG_RULES.items()
-}
+PYG_RULES: dict[Any, Rule] = {utils.scatter: scatter, utils.softmax: softmax}
+PYG_RULES |= {function: remembered(function) for function in NORMALISATIONS}
+REPLACEMENTS = {id(function): _replacement(function, rule) for function, rule in PYG_RULES.items()}
