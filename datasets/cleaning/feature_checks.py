@@ -48,8 +48,6 @@ def _shown(columns: list[int], names: Sequence[str | None]) -> tuple[list[str], 
 
 
 def warn_of_features(graph: Graph, names: Sequence[str | None], standardized: bool, warn: Warn) -> None:
-    names = names or [None] * graph.num_features
-
     def report(columns: Iterable[int], problem: str, otherwise: str = "") -> None:
         if columns := list(columns):
             shown, removal = _shown(columns, names)

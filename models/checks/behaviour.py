@@ -47,7 +47,7 @@ def undeclared_outputs(probe: Probe) -> None:
 
 def missing_arguments(probe: Probe) -> None:
     with imported(probe.code) as spec:  # a method's first evaluation may be a long way off
-        bind_method(spec.signature, probe.task(probe.prepared()))
+        bind_method(spec.signature, probe.task())
 
 
 def array_predictions(probe: Probe) -> None:

@@ -123,12 +123,9 @@ class Probe:
         graph = replace(graph, withheld=like.withheld, texts=like.texts)
         return replace(self, graph=graph).after(self.transforms)
 
-    def prepared(self) -> PreparedGraph:
-        return PreparedGraph.of(self.graph, self.device)
-
-    def task(self, prepared: PreparedGraph) -> Task:
-        """What the model is built for on this graph, a changed one or a part of it."""
-        target = self.graph.target
+    def task(self, part: PreparedGraph | None = None) -> Task:
+        """What the model is built for, on this graph or on a part of it."""
+        prepared, target = part or PreparedGraph.of(self.graph, self.device), self.graph.target
         nodes = np.flatnonzero(stream("probe").random(prepared.num_nodes) < 0.5)
         labels = target.made_up(len(nodes))
         train = Labelled(*(torch.from_numpy(array).to(prepared.device) for array in (nodes, labels)))
@@ -149,7 +146,7 @@ class Probe:
     def after_one_step(self) -> Iterator[Built]:
         """A new module with the gradients of its first loss."""
         with imported(self.code) as spec:
-            task = self.task(self.prepared())
+            task = self.task()
             model = build(spec, task)
             if (loss := model.train().loss(task.graph, *task.train)).requires_grad:
                 loss.backward()
@@ -166,7 +163,7 @@ class Probe:
     def first_evaluation(self, use: Callable[[Predictor], T]) -> T:
         """What `use` makes of a method's first result."""
         with imported(self.code) as spec:
-            return first_evaluation(spec, self.task(self.prepared()), use)
+            return first_evaluation(spec, self.task(), use)
 
     def results(self) -> tuple[Tensor, Tensor]:
         """A new module's first output, and its first gradients in one row."""
