@@ -97,9 +97,8 @@ class Graph:
         """An attribute at some nodes, as text if it was that."""
         values = self.attributes[name][nodes]
         if name in self.attribute_names:
-            return np.array([*self.attribute_names[name], ""], object)[
-                np.nan_to_num(values, nan=-1).astype(int)
-            ]
+            names = np.array([*self.attribute_names[name], ""], object)
+            return names[np.nan_to_num(values, nan=-1).astype(int)]
         return self.texts[values] if name == TEXT and self.texts is not None else values
 
     def named(self, name: str) -> "Graph":

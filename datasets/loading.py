@@ -102,11 +102,10 @@ def _built_in(
 
 def _own(name: str, source: Any, options: ReadOptions) -> Graph:
     raw = read_own(name, source, options)
-    with located(raw.place):
-        if (options.encoder or options.text) and not set() < set(options.text) <= raw.attributes.keys():
-            raise InputError(
-                "text is read from a table, a network or a Data, as in columns: {text: [title]}."
-            )
+    if (options.encoder or options.text) and not (options.text and options.text[0] in raw.attributes):
+        raise InputError(
+            f"{name}: name its text, in a table, network or Data, with columns: {{text: [...]}}."
+        )
     columns = [raw.attributes.pop(column) for column in options.text]
     graph = build_graph(name, raw, options)
     _check_features(graph, raw, options)

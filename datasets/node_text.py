@@ -1,9 +1,10 @@
 """Text on nodes as features: its TF-IDF, or a sentence-transformers model's embeddings."""
 
-import hashlib
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from hashlib import sha256
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +26,8 @@ def with_text(graph: Graph, columns: Iterable[np.ndarray]) -> Graph:
     """The graph with each node's cells in these columns as the lines of its text."""
     if TEXT in graph.attributes:
         raise InputError(f'an attribute is called "{TEXT}", as the nodes\' text is. Rename it.')
-    rows = zip(*columns, strict=True)
-    texts = np.array(
-        ["\n".join(cell for cell in row if cell and isinstance(cell, str)) for row in rows], object
-    )
+    cells = ([cell for cell in row if cell and isinstance(cell, str)] for row in zip(*columns, strict=True))
+    texts = np.array(list(map("\n".join, cells)), object)
     return replace(graph, attributes=graph.attributes | {TEXT: np.arange(len(texts))}, texts=texts)
 
 
@@ -89,27 +88,19 @@ def _embeddings(texts: np.ndarray, encoder: str) -> tuple[str, np.ndarray]:
     of_folder = encoder_hash(encoder)
 
     def encode() -> tuple[str, np.ndarray]:
+        if not find_spec("sentence_transformers"):
+            raise InputError('encoder needs an extra. In nodebench\'s folder, run: pip install ".[text]"')
+        from sentence_transformers import SentenceTransformer
+
         print(f"Encoding {len(texts):,} texts once, with {encoder}", file=sys.stderr)
         try:
-            from sentence_transformers import SentenceTransformer
-
             model = SentenceTransformer(encoder)
-        except ImportError as error:
-            raise InputError(
-                f'encoder: {error}. In nodebench\'s folder, run: pip install ".[text]"'
-            ) from error
         except (OSError, ValueError) as error:
             cause = str(error).partition("\n")[0]
-            raise InputError(
-                f'encoder: "{encoder}" is no folder or name of a model that loads ({cause})'
-            ) from error
+            raise InputError(f'encoder: "{encoder}" is no folder or name of a model ({cause})') from error
         # BERT's pooler is not used, and is drawn at random where a model comes without one.
-        weights = (
-            each.detach().float().cpu() for name, each in model.named_parameters() if "pooler" not in name
-        )
-        stamp = of_folder or _hash(
-            [encoder, *sorted(hashlib.sha256(w.numpy().tobytes()).digest() for w in weights)]
-        )
+        weights = (each.data.float().cpu() for name, each in model.named_parameters() if "pooler" not in name)
+        stamp = of_folder or _hash([encoder, *sorted(sha256(each.numpy()).digest() for each in weights)])
         return stamp, np.asarray(model.encode(texts.tolist(), show_progress_bar=True), np.float32)
 
     return cached(folder_for("texts", "embeddings", [of_folder or encoder, _hash(texts)]), encode).value
@@ -117,18 +108,16 @@ def _embeddings(texts: np.ndarray, encoder: str) -> tuple[str, np.ndarray]:
 
 def encoder_files(encoder: str | None) -> dict[str, Path]:
     """If the encoder is a folder, its files by their places in it."""
-    folder = Path(encoder or "")
-    places = (
-        sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file()) if encoder else []
-    )
-    return {place.as_posix(): folder / place for place in places if "/." not in f"/{place.as_posix()}"}
+    paths = sorted(Path(encoder).rglob("*")) if encoder else []
+    places = {path.relative_to(str(encoder)).as_posix(): path for path in paths if path.is_file()}
+    return {place: path for place, path in places.items() if "/." not in f"/{place}"}
 
 
 def encoder_hash(encoder: str | None) -> str:
     """Of an encoder's folder, wherever that is. Empty for any other encoder."""
     files = encoder_files(encoder).items()
-    return _hash((name, hashlib.sha256(path.read_bytes()).digest()) for name, path in files) if files else ""
+    return _hash((name, sha256(path.read_bytes()).digest()) for name, path in files) if files else ""
 
 
 def _hash(parts: Iterable[object]) -> str:
-    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:20]
+    return sha256(repr(list(parts)).encode()).hexdigest()[:20]

@@ -30,7 +30,7 @@ SUITES_RUN: dict[tuple[Path, str], Suite] = {}
 class Plan:
     """What `plan` returns. `cells` has a row for each table cell, with its `runs`, `stored` and `missing`.
 
-    `tuning` counts those of the `runs` that are its search. `notes` say what the searches cost and leave out.
+    `tuning` counts those of the `runs` that are its search. `notes` say what searches and new metrics cost.
     """
 
     folder: Path
@@ -71,7 +71,7 @@ def plan(
         }
         for item in planner.cell_runs
     ]
-    notes = _search_notes(planner)
+    notes = _search_notes(planner) + planner.notes
     return Plan(planner.store.folder, pd.DataFrame(rows), planner.stored, planner.remaining, notes)
 
 

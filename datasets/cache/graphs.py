@@ -28,9 +28,8 @@ def read_once(source: Path, options: ReadOptions, read: Callable[[], Graph]) -> 
         place = os.path.commonpath([path.resolve() for path in files])
         states = [(path.name, path.stat()) for path in files]
         stamps = [(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states]
-        return folder_for(
-            "graphs", source.stem, [place, source.name, options], [stamps, encoder_hash(options.encoder)]
-        )
+        state = [stamps, encoder_hash(options.encoder)]
+        return folder_for("graphs", source.stem, [place, source.name, options], state)
 
     def with_facts() -> Graph:
         print(f"Reading a large graph once, into {folder}", file=sys.stderr)

@@ -11,6 +11,7 @@ import numpy as np
 from nodebench.registry import Registry
 
 Scores = TypeVar("Scores", float, np.ndarray)
+OF_NODES = "of nodes: "  # among what a metric reads, this comes before `nodes` or the name of an attribute
 
 
 class Undefined(ValueError):

@@ -10,7 +10,7 @@ import numpy as np
 
 from nodebench.errors import InputError
 
-from .metric import METRICS, Metric, MetricStyle, Undefined
+from .metric import METRICS, OF_NODES, Metric, MetricStyle, Undefined
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +27,7 @@ ARGUMENTS = {
     "logits": "outputs",
     "outputs": "outputs",
 }
+RARER_NAMES = {"y1": "labels", "y2": "predictions", "labels_true": "labels", "labels_pred": "predictions"}
 
 
 def register_metric(
@@ -40,7 +41,8 @@ def register_metric(
     """A decorator that makes a function a metric that suites can name. Registering a name again replaces it.
 
     The function asks by name for arrays with a row for each scored node, and returns one number:
-    `labels` (or `y_true`), `predictions` (or `y_pred`), `probabilities` and `logits`.
+    `labels` (or `y_true`), `predictions` (or `y_pred`), `probabilities`, `logits`, `nodes` (their numbers),
+    and any attribute of the graph.
 
     Args:
         title: its name in captions and on axes.
@@ -66,12 +68,12 @@ def register_metric(
 
 
 def own_metric(function: Callable[..., Any], style: MetricStyle) -> Metric:
-    reads = _reads(function, style.title)
+    reads = _reads(function)
     from_scikit_learn = bool(_name_in_scikit_learn(function))
 
     def score(*arrays: np.ndarray) -> float:
         given = {name: array.copy() for name, array in zip(reads, arrays, strict=True)}
-        if from_scikit_learn and given["y_true"].ndim == 1:  # of two classes, it wants one column
+        if from_scikit_learn and arrays[0].ndim == 1:  # of two classes, it wants one column
             given = {name: each[:, 1] if each.shape[1:] == (2,) else each for name, each in given.items()}
         value = function(**given)
         is_number = value is not None and not np.ndim(value)
@@ -83,18 +85,14 @@ def own_metric(function: Callable[..., Any], style: MetricStyle) -> Metric:
     return Metric(**vars(style), score=score, reads=tuple(reads.values()), own=function)
 
 
-def _reads(function: Callable[..., Any], title: str) -> dict[str, str]:
-    """The arguments that a function asks for, each with the attribute of `Answers` that it gets."""
+def _reads(function: Callable[..., Any]) -> dict[str, str]:
+    """The arguments that a function asks for, each with the attribute of `Answers` or of the nodes that it gets."""
+    known = ARGUMENTS | (RARER_NAMES if _name_in_scikit_learn(function) else {})
     parameters = dict(inspect.signature(function).parameters)
-    if "y_true" in parameters:  # scikit-learn's `labels` is then a list of the classes
+    if parameters.keys() & {"y_true", "y1"}:  # scikit-learn's `labels` is then a list of the classes
         parameters = {name: p for name, p in parameters.items() if name != "labels" or p.default is p.empty}
     needed = [name for name, p in parameters.items() if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
-    if unknown := [name for name in needed if name not in ARGUMENTS]:
-        raise InputError(
-            f'the metric {title} has the argument "{unknown[0]}". '
-            "It can ask for labels, predictions, probabilities and logits."
-        )
-    reads = {name: ARGUMENTS[name] for name in parameters if name in ARGUMENTS}
+    reads = {name: known.get(name, OF_NODES + name) for name in parameters if name in known or name in needed}
     if "log_loss" in _name_in_scikit_learn(function):  # its y_pred is, or was, its name for probabilities
         return {"y_true": "labels", list(reads)[1]: "probabilities"}
     return reads

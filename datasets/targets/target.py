@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from nodebench.datasets.metrics import METRICS, Metric, Undefined
+from nodebench.datasets.metrics import METRICS, OF_NODES, Metric, Undefined
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 SMALLEST_PROBABILITY = 1e-12  # so that a confident mistake leaves the loss finite
 
+OfNodes = dict[str, np.ndarray] | None  # what users' metrics read of the scored nodes themselves
 OutputKind = Literal["logits", "probabilities", "log_probabilities"]
 Loss = Callable[["Tensor", "Tensor"], "Tensor"]  # of some nodes' outputs and labels
 
@@ -44,8 +45,9 @@ class Answers:
         self.outputs = outputs
         self.labels = labels
 
-    def score(self, metric: Metric) -> float:
-        return metric.score(*(getattr(self, name) for name in metric.reads))
+    def score(self, metric: Metric, of_nodes: OfNodes = None) -> float:
+        given = of_nodes or {}
+        return metric.score(*(given[name] if name in given else getattr(self, name) for name in metric.reads))
 
 
 class NodeGroups(NamedTuple):
@@ -196,7 +198,8 @@ class Target(ABC):
 
     def gives(self, reads: Iterable[str]) -> bool:
         """Whether a metric that reads these applies."""
-        return all(name in ("outputs", "labels") or hasattr(self.answers, name) for name in reads)
+        always = ("outputs", "labels", OF_NODES)
+        return all(name.startswith(always) or hasattr(self.answers, name) for name in reads)
 
     @property
     def metrics(self) -> list[str]:
@@ -208,13 +211,15 @@ class Target(ABC):
         """The metrics that are quick enough to record at each epoch."""
         return self.metrics
 
-    def scores(self, outputs: np.ndarray, labels: np.ndarray, metrics: Iterable[str]) -> dict[str, float]:
+    def scores(
+        self, outputs: np.ndarray, labels: np.ndarray, metrics: Iterable[str], of_nodes: OfNodes = None
+    ) -> dict[str, float]:
         """The scores by those of `metrics` that are defined for these labels."""
         answers = self.answers(outputs, labels)
         found = {}
         for name in metrics:
             with suppress(Undefined):
-                found[name] = answers.score(METRICS[name])
+                found[name] = answers.score(METRICS[name], of_nodes)
         return found
 
     @abstractmethod

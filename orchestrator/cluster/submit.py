@@ -168,6 +168,7 @@ def launch(cluster: Cluster, planner: Planner, device: str) -> str:
             )
         _say(f"Re-attached to {running[0]}.")
         return running[0]
+    planner.store_scores()  # the cluster is not sent the predictions
     content = _pickled(study, planner.store)
     upload = {"upload": secrets.token_hex(8), "sha256": hashlib.sha256(content).hexdigest()}
     *ahead, last = range(0, len(content), PART_BYTES)

@@ -20,6 +20,7 @@ from nodebench.results.store.files import writing
 from nodebench.results.store.records import Outcome
 from nodebench.results.store.status import model_warning, topic_of
 from nodebench.results.store.stored_cells import Row, StoredRun
+from nodebench.results.tables.formats import printable
 
 from .capacity import Capacity, allotted_memory, this_machine
 from .options import ExecutionOptions, refuse_windows, usable_device
@@ -38,11 +39,14 @@ def execute(planner: Planner, options: ExecutionOptions, on_run: OnRun | None = 
         refuse_windows()
     name = planner.study.manifest.suite
     print(f"{name}: {planner.stored:,} runs stored, {planner.remaining:,} to do", file=sys.stderr, flush=True)
+    for note in planner.notes:
+        print(printable(note), file=sys.stderr)
     has_ray = options.address or ray_session.enclosing_cluster() or ray_session.is_started()
     on_this_machine = options.debug or not has_ray
     with planner.store:
         machine = _machine(planner, options) if planner.runs and on_this_machine else None
         planner.store_names()
+        planner.store_scores()
         planner.store.add_manifest(planner.manifest())
         if not planner.runs:
             return

@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import islice
 
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.statistics import describe
@@ -16,6 +17,7 @@ from nodebench.results.store.records import Outcome, RunRecord, Status
 from .cell_runs import CellRuns
 from .estimates import Durations
 from .runs import Recipe, Run
+from .scorer import NeedsTraining, rescored
 
 SECONDS_BETWEEN_MANIFESTS = 30.0
 MAX_ATTEMPTS = 10  # of a run, each of which may show further files that its worker lacks
@@ -30,6 +32,8 @@ class Planner:
         self._finished: dict[str, Status] = {}  # in this invocation
         self._waiting: dict[str, list[CellRuns]] = defaultdict(list)  # by the key of the run that they lack
         self._retried: dict[str, list[list[str]]] = defaultdict(list)  # the files that each attempt got wrong
+        self._rescored: dict[str, RunRecord] = {}  # from their saved predictions
+        self._why_trained: dict[str, str] = {}  # for stored runs that lack only a metric's scores
         self._advanced = False  # whether a search has, since the last checkpoint
         self._checkpointed = time.monotonic()
         sources = {cell.source for cell in study.cells}
@@ -51,6 +55,29 @@ class Planner:
     @property
     def stored(self) -> int:
         return len(self._known()) - len(self._waiting)
+
+    @property
+    def notes(self) -> list[str]:
+        """What new or edited metrics cost. Read it before the manifest is stored."""
+        why = dict(self._why_trained)
+        before = {cell.id: cell for manifest in islice(self.store.manifests(), 1) for cell in manifest.cells}
+        for runs in (runs for runs in self.cell_runs if runs.missing and runs.cell.id in before):
+            old, new = before[runs.cell.id], runs.typical
+            then = old.metric, getattr(old.own_metrics.get(old.metric), "revision", None)
+            if new.train.select == "score" and then != (new.metric, new.metric_revisions.get(new.metric)):
+                why |= dict.fromkeys(runs.missing, "it selects their epoch")
+        costs = [f"{count:,} runs train again, since {text}" for text, count in Counter(why.values()).items()]
+        if count := len(self._rescored):
+            costs.append(f"{count:,} runs are scored from their saved predictions, with no training")
+        return [f"For a new or edited metric, {cost}." for cost in costs]
+
+    def store_scores(self) -> None:
+        """Store the records that have got further scores from their saved predictions."""
+        while self._rescored:
+            key, record = self._rescored.popitem()
+            if record != self._stored(key):
+                later = round(max(time.time(), record.time + 0.002), 3)
+                self.store.add(replace(record, time=later, checksum=None), {})
 
     def to_do(self) -> Counter[Recipe]:
         """The `remaining` runs by recipe. Those that wait for a search are counted under a typical one."""
@@ -92,6 +119,7 @@ class Planner:
             if not runs.missing and runs.unknown:
                 more += self._advance(runs)
                 self._advanced = True
+                self.store_scores()
         return more
 
     def store_names(self) -> None:
@@ -153,9 +181,22 @@ class Planner:
             saved.add("slices")  # no run has any, so training again would not bring them
         elif "slices" in run.save and (record.slices or {}).get("class", {}).keys() - target.names:
             saved.discard("slices")  # the classes have been renamed
-        scored = _is_complete(record, run) or run.key in self._finished
+        scored = _is_complete(record, run) or run.key in self._finished or run.key in self._rescored
         has_outputs = run.save <= saved and set(map(str, run.tests)) <= tested.keys()
+        scored = scored or (has_outputs and self._rescore(run, record, cell))
         return None if scored and has_outputs and self._has_curve(run, cell) else self._to_train_again(run)
+
+    def _rescore(self, run: Run, record: RunRecord, cell: Cell) -> bool:
+        """Whether the run's saved predictions give it the scores that it lacks."""
+        try:
+            with self.study.files.in_use():
+                new = rescored(run, record, cell.sources[run.recipe.graph].graph, self.store)
+        except NeedsTraining as reason:
+            self._why_trained[run.key] = str(reason)
+            return False
+        self.study.files.changed(new.files)  # so that the manifest lists what the metric has read
+        self._rescored[run.key] = new
+        return True
 
     def _to_train_again(self, run: Run) -> Run:
         """A new fit replaces any old one, so it must bring all that the old one had."""

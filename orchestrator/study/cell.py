@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from nodebench.datasets.metrics import METRICS
+from nodebench.datasets.metrics import METRICS, OF_NODES
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import SplitRule, is_random, keys_of, make_split
 from nodebench.models.code.shipping import Code, OwnMetric
@@ -104,7 +104,14 @@ class Cell(ModelOptions):
         return self.metric or self.source.graph.metric
 
     def has_metric(self, name: str) -> bool:
-        return self.source.graph.target.gives((self.own_metrics.get(name) or METRICS[name]).reads)
+        reads = (self.own_metrics.get(name) or METRICS[name]).reads
+        return self.source.graph.target.gives(reads) and not self.lacked_by(name)
+
+    def lacked_by(self, metric: str) -> list[str]:
+        """The attributes that a metric asks for, and that its graph does not have."""
+        reads = (self.own_metrics.get(metric) or METRICS[metric]).reads
+        asked = [read.removeprefix(OF_NODES) for read in reads if read.startswith(OF_NODES)]
+        return [name for name in asked if name not in ("nodes", *self.source.graph.attributes)]
 
     @cached_property
     def wanted_metrics(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 import torch
 
 from nodebench.datasets.builtin.catalogue import names as dataset_names
+from nodebench.datasets.cleaning.label_leaks import why_withheld
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.splits import GIVEN, check_split
 from nodebench.errors import InputError, located, recording_warnings, some, suggest, warn
@@ -107,7 +108,18 @@ def check_shown_metrics(
                 f"{suggest(name, [*METRICS, *sorted(known)])} For a value that is logged later, write {LOGGED}{name}."
             )
         if name in METRICS and all_graphs and not any(name in cell.wanted_metrics for cell in cells):
+            with located(place):
+                _check_attributes(next(iter(cells)), name)
             raise InputError(f"{place}: {name} applies to no graph's target.")
+
+
+def _check_attributes(cell: Cell, metric: str) -> None:
+    graph = cell.source.graph
+    for name in cell.lacked_by(metric):
+        known = some(["labels", "predictions", "probabilities", "logits", "nodes", *graph.attributes], 20)
+        way_out = f"It can ask for {known}. List a table's column under columns: {{attributes: [...]}}."
+        why = why_withheld(name) if name in graph.withheld else way_out
+        raise InputError(f'the metric {metric} has the argument "{name}", which {graph.name} lacks. {why}')
 
 
 def check_seeds(cells: Iterable[Cell]) -> None:
@@ -139,6 +151,7 @@ def check_graphs(cells: Iterable[Cell]) -> None:
             if (column := (cell.source, cell.split)) in seen:
                 continue
             seen.add(column)
+            _check_attributes(cell, cell.metric_name)
             if not cell.has_metric(cell.metric_name):
                 raise InputError(
                     f"{cell.metric_name} does not apply to {graph.name}, which has a {graph.target_kind} target. "

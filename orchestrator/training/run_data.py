@@ -10,7 +10,6 @@ from torch import Tensor
 from nodebench.datasets import Graph
 from nodebench.datasets.features import following_edges
 from nodebench.datasets.inductive import fitted, subgraph
-from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import make_split, present_nodes
 from nodebench.datasets.statistics import NodeGroups, node_groups
@@ -25,6 +24,7 @@ from nodebench.models.transforms.applying import transformed
 from nodebench.models.transforms.reach import attribute_warnings
 from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.planning.runs import Run
+from nodebench.orchestrator.planning.scorer import Scorer
 
 from .loop import Batches, FullBatch, Sampled, Validation
 
@@ -47,10 +47,6 @@ class LoadedGraph:
     @cached_property
     def groups(self) -> dict[str, NodeGroups]:
         return node_groups(self.graph)
-
-    @cached_property
-    def metrics(self) -> list[str]:
-        return self.graph.target.metrics
 
     def prepared_for(self, code: Code) -> PreparedGraph:
         """The graph as a model gets it. A user's model gets a copy, since it may change it."""
@@ -93,7 +89,7 @@ class RunData:
         self.train = Labelled(self.tensor(split.train), self.tensor(self.target.in_model_units(train_labels)))
         self.val = Labelled(self.tensor(split.val), self.tensor(graph.labels[split.val]))
         self.not_replayed = None if run.recipe.replay else "its entry has replay: false"
-        self._metric_errors: dict[str, Exception] = {}
+        self.scorer = Scorer(graph, run.recipe)
 
     @cached_property
     def seen(self) -> LoadedGraph:
@@ -146,7 +142,7 @@ class RunData:
         """About the attributes that the model of `task` has read or has not, and the metrics that gave no score."""
         changes = filter(None, [*self.run.tests, self.run.recipe.perturbation])
         found = attribute_warnings(code, task, self._before_transforms, self.seen.graph, changes)
-        return found + [f"it has no score by {name}: {error}" for name, error in self._metric_errors.items()]
+        return found + list(self.scorer.warnings.values())
 
     @property
     def _before_transforms(self) -> Graph:
@@ -157,31 +153,7 @@ class RunData:
         """The scores of some nodes, from every node's outputs. Outputs that are not finite have none."""
         if not np.isfinite(outputs[nodes]).all():
             return {}
-        return self._scores(self.target.in_own_units(outputs[nodes]), self.graph.labels[nodes])
-
-    def trivial_scores(self, nodes: np.ndarray) -> dict[str, float]:
-        """The scores of the best constant answer, as exactly as a table shows them."""
-        labels = self.graph.labels[nodes]
-        outputs = np.tile(self.target.trivial_outputs(labels), (len(labels), 1))
-        scores = self._scores(outputs, labels, strict=False)
-        return {name: round(score, 10) + 0.0 for name, score in scores.items()}
-
-    def _scores(self, outputs: np.ndarray, labels: np.ndarray, strict: bool = True) -> dict[str, float]:
-        """The scores by every metric. A user's metric that fails is left out.
-
-        Under `strict`, that fails the run if it is the run's own metric, and is a warning if a table shows it.
-        """
-        recipe = self.run.recipe
-        scores = self.target.scores(outputs, labels, self.loaded.metrics)
-        for name in recipe.own_metrics:
-            try:
-                scores[name] = self.target.answers(outputs, labels).score(METRICS[name])
-            except Exception as error:
-                if strict and name == recipe.metric:
-                    raise
-                if strict and name in recipe.wanted_metrics:
-                    self._metric_errors[name] = error
-        return scores
+        return self.scorer.scores(self.target.in_own_units(outputs[nodes]), nodes)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, device=self.loaded.device)

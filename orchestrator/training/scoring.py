@@ -104,7 +104,7 @@ def _test(record: RunRecord, outputs: np.ndarray, data: RunData) -> None:
     nodes = data.split.test
     record.test = data.scores(outputs, nodes)
     record.collapse = data.target.collapse(outputs[nodes]) or None
-    record.majority = data.trivial_scores(nodes)
+    record.majority = data.scorer.trivial_scores(nodes)
     if (correct := data.target.correct(outputs[nodes], data.graph.labels[nodes])) is not None:
         record.slices = {by: groups.hits(nodes, correct) for by, groups in data.loaded.groups.items()}
 

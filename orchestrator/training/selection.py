@@ -12,6 +12,7 @@ from torch import Tensor
 
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.targets import Target
+from nodebench.datasets.targets.target import OfNodes
 from nodebench.models.user.method import Evaluation
 from nodebench.models.user.outputs import Logged
 from nodebench.orchestrator.config.schema import Train
@@ -81,7 +82,9 @@ class Selection:
         metric: str,
         keep_curves: bool = False,
         reporter: ProgressReporter | None = None,
+        of_nodes: OfNodes = None,
     ) -> None:
+        self._of_nodes = of_nodes
         self._label_array = labels.cpu().numpy()
         self._labels = torch.as_tensor(target.in_model_units(self._label_array), device=labels.device)
         self._target = target
@@ -111,7 +114,8 @@ class Selection:
 
     def _scores(self, outputs: Tensor, metrics: Collection[str]) -> dict[str, float]:
         values = self._target.in_own_units(as_array(outputs))
-        found = self._target.scores(values, self._label_array, metrics) if np.isfinite(values).all() else {}
+        defined = metrics if np.isfinite(values).all() else ()
+        found = self._target.scores(values, self._label_array, defined, self._of_nodes)
         return dict.fromkeys(metrics, math.nan) | found
 
     def loss(self, val_outputs: Tensor) -> Tensor:

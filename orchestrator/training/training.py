@@ -56,7 +56,8 @@ class Training(ABC):
     def _new_selection(self) -> Selection:
         data = self._data
         metric, keep_curves = data.run.recipe.metric, "curves" in data.run.save
-        return Selection(data.val.labels, data.target, self._options, metric, keep_curves, self._reporter)
+        asked = (self._options, metric, keep_curves, self._reporter)
+        return Selection(data.val.labels, data.target, *asked, data.scorer.of_nodes(data.split.val))
 
     @abstractmethod
     def _prepare(self) -> None: ...

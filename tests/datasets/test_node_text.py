@@ -127,7 +127,11 @@ def encodings(monkeypatch):
             return np.array([[len(text), text.count("g")] for text in texts]) + self.rounding
 
     calls = []
-    monkeypatch.setitem(sys.modules, "sentence_transformers", SimpleNamespace(SentenceTransformer=Counting))
+    monkeypatch.setitem(
+        sys.modules,
+        "sentence_transformers",
+        SimpleNamespace(SentenceTransformer=Counting, __spec__="a stand-in"),
+    )
     with no_cache():
         yield SimpleNamespace(calls=calls, model=Counting)
 
@@ -181,7 +185,7 @@ def test_a_study_that_is_sent_away_needs_no_encoder(encodings, monkeypatch):
 
 def test_an_encoder_needs_text_and_its_library(monkeypatch):
     write_papers()
-    with pytest.raises(InputError, match="text is read from a table"):
+    with pytest.raises(InputError, match="name its text"):
         load("papers", columns={"ignore": COLUMNS["text"]}, encoder=MINI_LM)
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(InputError, match=r"pip install .*\[text\]"):

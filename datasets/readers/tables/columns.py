@@ -132,9 +132,8 @@ class Columns:
         if role in self.named:
             return [at for at, name in enumerate(header) if plain(name) == plain(self.named[role])]
         rivals = [self.named.get(other, "") for other in (OF_EDGES if role in OF_EDGES else OF_NODES)]
-        others = set(
-            map(plain, [*rivals, *self.lists["ignore"], *self.lists["categorical"], *self.lists["text"]])
-        )
+        rivals += [*self.lists["ignore"], *self.lists["categorical"], *self.lists["text"]]
+        others = set(map(plain, rivals))
         names = [plain(name) for name in header]
         for group in SYNONYMS[role]:
             if found := [at for at, name in enumerate(names) if name in group and name not in others]:

@@ -4,6 +4,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import TINY, clean_environment, records, run_here, suite
@@ -113,8 +115,12 @@ def test_runs_are_done_again_only_for_a_metric_that_is_asked_for():
 def test_mistakes_are_named():
     with pytest.raises(InputError, match="taken by a built-in"):
         register_metric("accuracy")
-    with pytest.raises(InputError, match='has the argument "truth"'):
-        register_metric("odd")(lambda truth, guess: 0)
+    register_metric("odd")(lambda truth, guess: 0)
+    for keys in ({"metric": "odd"}, {"table": {"metrics": ["odd"]}}):
+        with pytest.raises(
+            InputError, match='has the argument "truth", which csbm lacks. It can ask for labels'
+        ):
+            plan(suite(**keys))
     with pytest.raises(InputError, match='table.metrics.0.: there is no metric "acuracy".* Did you mean'):
         run_here(table={"metrics": ["acuracy"]})
     with pytest.raises(InputError, match="r2 does not apply to csbm"):
@@ -164,3 +170,47 @@ def test_scikit_learns_metrics_register_as_they_are_on_two_classes(function, bui
     register_metric("theirs")(function)
     runs = run_here(table={"metrics": ["theirs"]}).runs
     assert runs["test_theirs"].tolist() == pytest.approx(runs[f"test_{built_in}"].tolist())
+
+
+def test_more_of_scikit_learns_metrics_give_what_they_give_when_called_by_hand():
+    of_classes = "accuracy_score balanced_accuracy_score f1_score precision_score recall_score jaccard_score"
+    of_classes += (
+        " cohen_kappa_score hamming_loss zero_one_loss normalized_mutual_info_score adjusted_rand_score"
+    )
+    of_probabilities = ["brier_score_loss", "d2_log_loss_score"]
+    names = [*of_classes.split(), *of_probabilities]
+    for name in names:
+        register_metric(name)(getattr(metrics, name))
+    run = run_here(seeds=1, save=["predictions"], table={"metrics": names}, train={"epochs": 20}).runs.iloc[0]
+    saved = load("out").saved(run["key"], "predictions")
+    logits, labels = saved["logits"][saved["test"]], saved["labels"][saved["test"]]
+    for name in names:
+        answers = (
+            torch.tensor(logits).softmax(1)[:, 1].numpy() if name in of_probabilities else logits.argmax(1)
+        )
+        assert run[f"test_{name}"] == pytest.approx(getattr(metrics, name)(labels, answers), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::nodebench.errors.InputWarning")
+def test_a_metric_can_ask_for_the_nodes_and_their_attributes():
+    groups = np.array(["north", "south", "south"] * 20)
+    table = {"id": range(60), "label": np.arange(60) % 2, "f": np.arange(60) % 7, "region": groups}
+    Path("g").mkdir()
+    pd.DataFrame(table).to_csv("g/nodes.csv", index=False)
+    pd.DataFrame({"source": range(59), "target": range(1, 60)}).to_csv("g/edges.csv", index=False)
+
+    @register_metric("gap", higher_is_better=False)
+    def gap(predictions, labels, nodes, region):
+        assert (region == groups[nodes]).all() and (labels == nodes % 2).all()
+        return abs(predictions[region == "north"].mean() - predictions[region == "south"].mean())
+
+    keys = {"metric": "gap", "seeds": 1, "figures": [], "train": {"epochs": 3, "select": "score"}}
+    entry = {"name": "g", "path": "g", "columns": {"attributes": ["region"]}}
+    runs = run_here(datasets=[entry], save=["predictions", "curves"], **keys).runs
+    saved = load("out").saved(runs["key"][0], "predictions")
+    test = np.arange(60)[saved["test"]]
+    assert runs["test_score"].item() == gap(saved["logits"][test].argmax(1), test % 2, test, groups[test])
+    with pytest.raises(InputError, match='gap has the argument "region", which g lacks'):
+        run_here(datasets=[entry | {"columns": {"ignore": ["region"]}}], **keys)
+    both = run_here("both", datasets=[entry, TINY], seeds=1, table={"metrics": ["accuracy", "gap"]}).runs
+    assert both.set_index("dataset")["test_gap"].notna().to_dict() == {"g": True, "csbm": False}
