@@ -49,7 +49,7 @@ def attribute_warnings(
 def _doubts(graph: Graph) -> list[str]:
     """What is said of a file with these features, without the advice, which is for a file."""
     said: list[str] = []
-    warn_of_features(graph, (), False, said.append)
+    warn_of_features(graph, [None] * graph.num_features, False, said.append)
     return [text.partition(". ")[0] for text in said]
 
 
