@@ -45,11 +45,11 @@ test-cluster: install
 
 # It needs no Ray. With an environment of your own that has nodebench: make test-gpu GPU_PYTHON=python3
 GPU_PYTHON ?= $(BIN)/python
+GPU_PYTEST = OMP_NUM_THREADS=1 $(GPU_PYTHON) -m pytest --numprocesses auto --maxprocesses 8
 test-gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),install)
+	$(GPU_PYTHON) -c 'import torch; torch.ones(1, device="cuda")'
+	$(GPU_PYTEST) -k 'cuda or on_stand_in' tests/gpu/on_stand_in.py tests/models/test_base.py tests/models/batching tests/models/ops tests/models/zoo tests/orchestrator/training/test_process.py
 	$(GPU_PYTHON) benchmarks/gpu.py
-	$(GPU_PYTHON) -m pytest -k cuda tests/models/test_base.py tests/models/batching tests/models/ops tests/models/zoo tests/orchestrator/training/test_process.py
-	$(GPU_PYTHON) -m pytest tests/gpu/on_stand_in.py
-	$(GPU_PYTHON) benchmarks/seeds.py
 
 # Each part writes its file in benchmarks/timings, and the last line builds the tables of speed from those.
 benchmarks: install

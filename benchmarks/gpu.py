@@ -1,123 +1,120 @@
-"""Every built-in model on a GPU: how far it is from its CPU result, and its time and peak memory beside plain PyG's.
+"""Unchanged PyG models on a GPU, beside the plain script and the compiled one.
 
-    python benchmarks/gpu.py [--models A,B] [--dataset NAME] [--device cuda]
+    python benchmarks/gpu.py [gpu-seeds] [gpu-models]
 
-It needs no Ray, and by default no download. The exit status is 1 if a model disagrees with the CPU, or raises.
+It fails if a replayed run does not repeat. Without Ray, it leaves out the row for the default workers.
 """
 
-import argparse
-import copy
-import sys
-import traceback
+import tempfile
+import time
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
 
-import baseline
 import torch
-from our_loop import training_seconds
-from timing import milliseconds
-from torch import Tensor
+from acceleration import spec_of
+from problems import problem
+from recording import Row, run_parts
+from timing import milliseconds, plain_epoch
+from user_models import MODELS, SearchedGCN
 
-from nodebench.datasets import Graph, load
+from nodebench.datasets import load
 from nodebench.datasets.splits import make_split
-from nodebench.models import PreparedGraph
-from nodebench.models.base import Labelled
-from nodebench.models.build import build
-from nodebench.models.registry import MODELS
-from nodebench.models.task import Task
+from nodebench.models.code.shipping import code_of
+from nodebench.orchestrator import run
 from nodebench.orchestrator.config.schema import Train
-from nodebench.orchestrator.study.hyperparameters import defaults
+from nodebench.orchestrator.planning.runs import Recipe
+from nodebench.orchestrator.training.runner import Runner
 
-TOLERANCE = 2e-3  # of the largest logit, or the largest gradient
-EPOCHS = 30
-BRIEF = {"dgi": {"pretrain_epochs": 5}, "deepwalk": {"walks": 1, "length": 10}}  # pre-training is not timed
-
-
-def parts(graph: Graph, device: str) -> list[Labelled]:
-    split = make_split(graph, "dense", seed=0)
-    return [
-        Labelled(*(torch.tensor(a, device=device) for a in (nodes, graph.labels[nodes])))
-        for nodes in split[:2]
-    ]
+DEVICE = "cuda"
+EPOCHS = 200
+GRAPHS = ["cora", "pubmed", "squirrel"]
 
 
-def trained(name: str, graph: Graph, device: str, epochs: int) -> tuple[torch.nn.Module, float]:
-    """The model, and its milliseconds an epoch once the first epochs have built the graph's operators."""
-    spec, prepared, (train, val) = MODELS[name], PreparedGraph.of(graph, device), parts(graph, device)
-    model = build(spec, Task(prepared, train, graph.target, spec.signature.resolve(BRIEF.get(name, {}))))
-    for count in (2, epochs):
-        options = Train(**defaults(spec).train | {"stop": "never", "epochs": count})
-        seconds = training_seconds(model, graph, prepared, train, val, options)
-    return model, 1000 * seconds / epochs
+def gpu_seeds() -> Iterator[Row]:
+    if find_spec("ray"):
+        yield seeds_row("nodebench", through_nodebench(seeds=100, debug=False))
+    yield seeds_row("nodebench --debug", through_nodebench(seeds=20, debug=True))
+    yield seeds_row("plain PyG", through_a_script(seeds=6, compiled=False))
+    yield seeds_row("torch.compile", through_a_script(seeds=6, compiled=True))
 
 
-def distance_from_cpu(model: torch.nn.Module, graph: Graph, device: str) -> float:
-    """With the same trained weights: the larger relative error, of the logits and of their gradients."""
-
-    def results(device: str) -> list[Tensor]:
-        network = copy.deepcopy(model).to(device).eval()
-        network.zero_grad()
-        with torch.backends.cudnn.flags(enabled=False):  # cuDNN's LSTM has no gradient in evaluation mode
-            logits = network(PreparedGraph.of(graph, device))
-            if logits.requires_grad:
-                logits.square().mean().backward()
-        gradients = [p.grad.flatten() for p in network.parameters() if p.grad is not None]
-        return [logits.detach().cpu(), *([torch.cat(gradients).cpu()] if gradients else [])]
-
-    pairs = zip(results(device), results("cpu"), strict=True)
-    return float(torch.stack([(ours - cpu).abs().max() / cpu.abs().max() for ours, cpu in pairs]).max())
+def seeds_row(by: str, ends: list[float]) -> Row:
+    """`ends` has the seconds after which each seed was done. The pace is that of the later half."""
+    later = ends[len(ends) // 2 - 1 :]
+    return {
+        "by": by,
+        "seeds": len(ends),
+        "first_seconds": round(ends[0], 2),
+        "all_seconds": round(ends[-1], 2),
+        "seconds_a_seed": round((later[-1] - later[0]) / (len(later) - 1), 4),
+        "hardware": torch.cuda.get_device_name(),
+    }
 
 
-def plain(name: str, graph: Graph, device: str) -> float:
-    train, val = parts(graph, device)
-    return milliseconds(baseline.epoch_of(name, graph.to_pyg().to(device), train.nodes, val.nodes))
+def through_nodebench(seeds: int, debug: bool) -> list[float]:
+    suite = {"name": "seeds", "datasets": ["cora"], "models": [SearchedGCN], "splits": ["dense"]}
+    suite |= {"seeds": seeds, "train": {"epochs": EPOCHS, "stop": "never"}, "figures": []}
+    start, ends = time.perf_counter(), []
+    with tempfile.TemporaryDirectory() as folder:
+        report = run(
+            suite,
+            out=Path(folder),
+            device=DEVICE,
+            debug=debug,
+            on_run=lambda _: ends.append(time.perf_counter() - start),
+        )
+        assert len(ends) == seeds and report.runs["replayed"].all()
+    return ends
 
 
-def peak_megabytes(device: str) -> str:
-    """Since the last call."""
-    if device == "cpu":
-        return "–"
-    peak = torch.cuda.max_memory_allocated()
-    torch.cuda.reset_peak_memory_stats()
-    return f"{peak / 1e6:,.0f}"
+def through_a_script(seeds: int, compiled: bool) -> list[float]:
+    start, ends = time.perf_counter(), []
+    graph = load("cora")
+    data = graph.to_pyg().to(DEVICE)
+    for seed in range(seeds):
+        train, val = (torch.tensor(nodes, device=DEVICE) for nodes in make_split(graph, "dense", seed)[:2])
+        model = SearchedGCN(graph.num_features, graph.num_classes).to(DEVICE)
+        if compiled:
+            model.compile(mode="reduce-overhead")
+        epoch = plain_epoch(model, (data.x, data.edge_index), data.y, train, val)
+        for _ in range(EPOCHS):
+            torch.compiler.cudagraph_mark_step_begin()
+            epoch()
+        ends.append(time.perf_counter() - start)
+    return ends
 
 
-def row(name: str, graph: Graph, device: str) -> tuple[bool, list[str]]:
-    peak_megabytes(device)
-    model, ours = trained(name, graph, device, EPOCHS)
-    cells = [f"{ours:.2f}", peak_megabytes(device)]
-    distance = distance_from_cpu(model, graph, device)
-    del model
-    if name in (*baseline.MODELS, "graph-mlp"):
-        peak_megabytes(device)
-        cells += [f"{plain(name, graph, device):.2f}", peak_megabytes(device)]
-    return distance <= TOLERANCE, [f"{distance:.0e}", *cells, "–", "–"][:5]
+def gpu_models() -> Iterator[Row]:
+    for dataset in GRAPHS:
+        runner = Runner(DEVICE, graph=lambda name: problem(name, "dense").graph)
+        yield from (whole_run(runner, name, dataset) for name in MODELS)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", default=",".join(MODELS))
-    parser.add_argument("--dataset", help="by default, a generated graph of Cora's size")
-    parser.add_argument("--device", default="cuda")
-    options = parser.parse_args()
-    if options.device != "cpu" and not torch.cuda.is_available():
-        sys.exit("torch finds no GPU here.")
-    graph = load(options.dataset) if options.dataset else load("csbm", nodes=2700, features=1400, phi=0.5)
-    hardware = "CPU" if options.device == "cpu" else torch.cuda.get_device_name()
-    print(f"{hardware}, torch {torch.__version__}, {graph.name}. Milliseconds an epoch, and peak MB.\n")
-    print(
-        "| model | error against the CPU | ms | MB | plain PyG, ms | plain PyG, MB |\n|---|--:|--:|--:|--:|--:|"
+def whole_run(runner: Runner, name: str, dataset: str) -> Row:
+    """Ours is the second run of one seed, since the first has the probes. The script's is only its epochs."""
+    graph, train, val = problem(dataset, "dense")
+    options = Train(epochs=EPOCHS, stop="never")
+    recipe = Recipe(dataset, "dense", None, name, code_of(spec_of(name)), {}, options, "accuracy")
+    first, second = (runner.run(recipe.run(0, 0)).record for _ in range(2))
+    assert second.status == "ok", second.traceback
+    repeats = (first.val_loss, first.test) == (second.val_loss, second.test)
+    assert repeats or not second.replayed, f"{name} on {dataset} does not repeat"
+
+    data = graph.to_pyg().to(DEVICE)
+    model = MODELS[name](graph.num_features, graph.num_classes).to(DEVICE)
+    epoch = plain_epoch(
+        model, (data.x, data.edge_index), data.y, train.nodes.to(DEVICE), val.nodes.to(DEVICE)
     )
-    failed = []
-    for name in options.models.split(","):
-        torch.manual_seed(0)
-        try:
-            agrees, cells = row(name, graph, options.device)
-        except Exception:
-            traceback.print_exc()
-            agrees, cells = False, ["raised"]
-        failed += [name] * (not agrees)
-        print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
-    sys.exit(f"Failed: {', '.join(failed)}." if failed else 0)
+    return {
+        "model": name,
+        "graph": dataset,
+        "plain": round(milliseconds(epoch) * EPOCHS / 1000, 3),
+        "ours": second.seconds,
+        "not_replayed": second.not_replayed,
+        "hardware": torch.cuda.get_device_name(),
+    }
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(gpu_seeds, gpu_models)

@@ -8,24 +8,13 @@ from unittest import mock
 from problems import Problem
 from timing import Side
 
-from nodebench.datasets import Graph
 from nodebench.models import GraphModel, PreparedGraph
-from nodebench.models.base import Labelled
 from nodebench.models.user.method import Evaluation
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.training.loop import FullBatch, Validation, fit
 from nodebench.orchestrator.training.optimizer import Optimizer
 from nodebench.orchestrator.training.replay.driver import FIRST_REPLAYED, Replayer
 from nodebench.orchestrator.training.selection import Selection
-
-
-def training_seconds(
-    model: GraphModel, graph: Graph, prepared: PreparedGraph, train: Labelled, val: Labelled, options: Train
-) -> float:
-    optimizer = Optimizer(model, options, graph.target, train.labels)
-    selection = Selection(val.labels, graph.target, options, "accuracy")
-    fit(model, FullBatch(prepared, train, Validation(prepared, val.nodes, val.nodes)), optimizer, selection)
-    return selection.seconds - optimizer.setup_seconds
 
 
 class _Paused(Selection):

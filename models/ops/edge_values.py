@@ -58,9 +58,7 @@ class EdgeEnds:
         return out
 
     def _sum(self, values: Tensor) -> Tensor:
-        rows = values.reshape(len(values), math.prod(values.shape[1:])).contiguous()
-        edges = self._incidence
-        sums = torch.embedding_bag(rows.detach(), edges.indices, edges.indptr, False, 0, False, None, True)[0]
+        sums = self._incidence.times(None, values.reshape(len(values), math.prod(values.shape[1:])).detach())
         return sums.view(self.nodes, *values.shape[1:]).detach()  # or nothing could change it in place
 
 

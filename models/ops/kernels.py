@@ -1,8 +1,11 @@
 """The matrix products under every operator, without gradients."""
 
+import math
 import warnings
 from functools import cache
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +15,7 @@ warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 warnings.filterwarnings("ignore", "Sparse invariant checks are implicitly disabled")
 
 ONEDNN_FROM = 1 << 19  # multiplications below which oneDNN's call costs more than it saves
+HUB, HUB_SHARE = 64, 1 / 500  # a row with more entries, and a larger share of them all, holds a GPU up
 
 
 def on_cpu(tensor: Tensor) -> bool:
@@ -23,16 +27,38 @@ def csr(indptr: Tensor, indices: Tensor, values: Tensor, shape: tuple[int, int])
     return torch.sparse_csr_tensor(indptr, indices, values, shape, check_invariants=False)
 
 
-def sparse_product(indptr: Tensor, indices: Tensor, values: Tensor, dense: Tensor) -> Tensor:
-    """CSR times dense. A weighted `embedding_bag` is that product, and runs up to four times as fast.
+class Pieces(NamedTuple):
+    """A CSR matrix's rows, cut short: where each piece `starts`, and the CSR pattern that adds them up again."""
+
+    starts: Tensor
+    indptr: Tensor
+    indices: Tensor
+
+
+def pieces_of(indptr: np.ndarray, device: torch.device) -> Pieces | None:
+    """None unless they pay. A GPU gives a row to one thread, so all the others would wait for a hub's."""
+    entries = indptr[-1]
+    if device.type == "cpu" or (longest := np.diff(indptr).max(initial=0)) <= max(HUB, HUB_SHARE * entries):
+        return None
+    starts = np.union1d(indptr, np.arange(0, entries, math.isqrt(longest)))
+    arrays = (starts, starts.searchsorted(indptr), np.arange(len(starts) - 1))
+    return Pieces(*(torch.tensor(array, dtype=torch.int32, device=device) for array in arrays))
+
+
+def sparse_product(
+    indptr: Tensor, indices: Tensor, values: Tensor | None, dense: Tensor, pieces: Pieces | None = None
+) -> Tensor:
+    """CSR times dense, where no `values` stand for ones. `embedding_bag` is that product, and up to four times as fast.
 
     On a GPU it also sums in a fixed order. Only a CPU is quicker otherwise, with few columns and long rows.
     """
-    if dense.dtype == torch.bfloat16 != values.dtype:  # as a very large graph's layers are kept in evaluation
-        sums = torch.embedding_bag(dense, indices, indptr, False, 0, False, values.bfloat16(), True)[0]
-        return sums.float()
+    if values is not None and dense.dtype == torch.bfloat16 != values.dtype:  # a very large graph's layers
+        return sparse_product(indptr, indices, values.bfloat16(), dense).float()
+    if pieces:
+        sums = sparse_product(pieces.starts, indices, values, dense)
+        return sparse_product(pieces.indptr, pieces.indices, None, sums)
     rows = indptr.numel() - 1
-    if on_cpu(dense) and dense.shape[1] <= 8 and indices.numel() >= 24 * rows:
+    if values is not None and on_cpu(dense) and dense.shape[1] <= 8 and indices.numel() >= 24 * rows:
         return csr(indptr, indices, values, (rows, dense.shape[0])) @ dense.contiguous()
     return torch.embedding_bag(dense.contiguous(), indices, indptr, False, 0, False, values, True)[0]
 

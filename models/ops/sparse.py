@@ -50,8 +50,12 @@ class Pattern:
     def _with_origins(self, numbered: sp.csr_array) -> tuple["Pattern", Tensor]:
         return Pattern(numbered, self.device), self._tensor(numbered.data)
 
-    def times(self, values: Tensor, dense: Tensor) -> Tensor:
-        return kernels.sparse_product(self.indptr, self.indices, values, dense)
+    @cached_property
+    def _pieces(self) -> kernels.Pieces | None:
+        return kernels.pieces_of(self.host[1], self.device)
+
+    def times(self, values: Tensor | None, dense: Tensor) -> Tensor:
+        return kernels.sparse_product(self.indptr, self.indices, values, dense, self._pieces)
 
 
 class SparseMatrix:

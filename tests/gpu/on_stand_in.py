@@ -16,9 +16,12 @@ from helpers import BUILT_IN_MODELS, SUPPORT, TINY, records, suite
 from plugin_files import CACHED, plugin
 from target_graphs import entry
 from torch_geometric.data import Data
+from torch_geometric.utils import to_undirected
 
+from nodebench.datasets import load as load_graph
 from nodebench.datasets.perturb import Kind
 from nodebench.errors import InputError
+from nodebench.models import PreparedGraph
 from nodebench.orchestrator import load_model, plan, run
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.execution.execute import execute
@@ -33,6 +36,19 @@ BRIEF["grace"] = BRIEF["dgi"]
 OWN = {"plugins": [str(SUPPORT / "gpu_models.py")]}
 RING = torch.stack([torch.arange(80), torch.arange(80).roll(1)])
 SPARSE = Data(x=torch.eye(80), edge_index=torch.cat([RING, RING.flip(0)], dim=1), y=torch.arange(80) % 3)
+
+
+def with_hubs(nodes):
+    """Its degrees, and the frequencies of its words, fall off as those of a citation graph do."""
+    rng = np.random.default_rng(0)
+    ends = np.stack([rng.integers(nodes, size=4 * nodes), (nodes * rng.random(4 * nodes) ** 4).astype(int)])
+    words = rng.random((nodes, nodes // 2)) < 1 / np.arange(2, 2 + nodes // 2)
+    return Data(
+        x=torch.tensor(words).float(), edge_index=to_undirected(torch.tensor(ends)), y=torch.arange(nodes) % 5
+    )
+
+
+HUBS = with_hubs(2700 if REAL else 150)
 OUTPUTS = ["curves", "predictions", "embeddings", "weights"]
 WITHOUT_EMBEDDINGS = ["curves", "predictions", "weights"]
 NO_HIDDEN_LAYER = ("boosted-trees", "jacobiconv", "label-propagation", "sgc")
@@ -112,7 +128,7 @@ NOT_CAPTURED.add("jknet")  # the stand-in does an LSTM by way of the CPU
 
 @pytest.mark.parametrize("model", [*BUILT_IN_MODELS, "with-pyg", "with-data"])
 def test_a_captured_epoch_gives_the_losses_of_python_and_repeats(model, monkeypatch):
-    keys = OWN | {"train": {"epochs": 7, "warmup": 6}, "save": ["curves", "predictions"]}
+    keys = OWN | {"datasets": [HUBS], "train": {"epochs": 7, "warmup": 6}, "save": ["curves", "predictions"]}
     replays, replay = [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(1) or replay(graph))
 
@@ -130,6 +146,26 @@ def test_a_captured_epoch_gives_the_losses_of_python_and_repeats(model, monkeypa
         assert len(replays) == 4, "the capture failed"
     if REAL and record.get("replayed"):
         np.testing.assert_equal(results("again")[1:], (losses, logits))
+
+
+@pytest.mark.skipif(not REAL, reason="the stand-in has the CPU's arithmetic")
+@pytest.mark.parametrize("name", BUILT_IN_MODELS)
+def test_trained_weights_give_the_cpus_logits_and_gradients(name):
+    keys = {"datasets": [HUBS], "train": {"epochs": 5}, "save": ["weights"]}
+    keys["models"] = [{"name": name} | BRIEF.get(name, {})]
+    (record,) = trained(**keys)
+
+    def results(device):
+        model = load_model("cuda", record["key"], suite=study(**keys)).to(device).eval()
+        with torch.backends.cudnn.flags(enabled=False):  # cuDNN's LSTM has no gradient in evaluation mode
+            logits = model(PreparedGraph.of(load_graph(HUBS), device))
+            if logits.requires_grad and name != "correct-and-smooth":  # which trains only its perceptron
+                logits.square().mean().backward()
+        gradients = [each.grad.flatten() for each in model.parameters() if each.grad is not None]
+        return [logits.detach().cpu(), *([torch.cat(gradients).cpu()] if gradients else [])]
+
+    for ours, expected in zip(results("cuda"), results("cpu"), strict=True):
+        assert (ours - expected).abs().max() <= 2e-3 * expected.abs().max()
 
 
 @only_on_the_stand_in

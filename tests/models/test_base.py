@@ -22,9 +22,9 @@ pytestmark = pytest.mark.parametrize("name", list(MODELS))
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
-def ready(name, graph):
+def ready(name, graph, **settings):
     sizes = {"num_nodes": graph.num_nodes} if "num_nodes" in MODELS[name].signature.supplied else {}
-    model = create(name, 12, 3, **sizes, **QUICK.get(name, {})).to(graph.device)
+    model = create(name, 12, 3, **sizes, **QUICK.get(name, {}), **settings).to(graph.device)
     model.pretrain(graph)
     if hasattr(model, "y") or not model.learns:  # it spreads the training labels, or grows trees from them
         model.loss(graph, nodes := torch.arange(9, device=graph.device), nodes % 3)
@@ -100,7 +100,9 @@ def test_off_the_cpu_a_step_reads_nothing_back(name, monkeypatch):
 @pytest.mark.parametrize("sparse", [True, False])
 def test_cuda_agrees_with_the_cpu(name, sparse):
     source = small_graph(sparse)
-    model = ready(name, on_cpu := PreparedGraph.of(source))
+    # On 30 nodes, 20 Lanczos steps turn a rounding error of 1e-7 into one of 1e-2, on a CPU too.
+    few_steps = {"steps": 5} if name.endswith("lanczosnet") else {}
+    model = ready(name, on_cpu := PreparedGraph.of(source), **few_steps)
     expected = model(on_cpu)
     torch.testing.assert_close(
         model.cuda()(PreparedGraph.of(source, "cuda")).cpu(), expected, atol=2e-3, rtol=2e-3

@@ -1,11 +1,13 @@
 """On a GPU, a record's sums over fixed edges as sparse products. Those add in a fixed order, unlike atomics."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from nodebench.models.ops.kernels import sparse_product
+from nodebench.models.ops.kernels import pieces_of, sparse_product
 
 from .record import Op, Value
 
@@ -52,12 +54,11 @@ def _as_product(op: Op, targets: Tensor, makers: dict[Value, Op], held: dict[Val
         h, sources, weights = maker.args[0], gathered, factors
     targets, order = targets.sort(stable=True)
     starts = torch.searchsorted(targets, torch.arange(out.shape[0] + 1, device=targets.device))
-    matrix = (starts, sources[order].long(), weights[order])
-    return replace(op, function=_add_product, args=[out, *matrix, h, op.name.endswith("_")])
+    matrix = (starts.int(), sources[order].int(), weights[order])
+    product = partial(sparse_product, *matrix, pieces=pieces_of(starts.cpu().numpy(), starts.device))
+    return replace(op, function=_add_product, args=[out, product, h, op.name.endswith("_")])
 
 
-def _add_product(
-    out: Tensor, starts: Tensor, sources: Tensor, weights: Tensor, h: Tensor, in_place: bool
-) -> Tensor:
-    sums = sparse_product(starts, sources, weights, h.reshape(len(h), -1).float()).view(out.shape)
+def _add_product(out: Tensor, product: Callable[[Tensor], Tensor], h: Tensor, in_place: bool) -> Tensor:
+    sums = product(h.reshape(len(h), -1).float()).view(out.shape)
     return (out if in_place else out.clone()).add_(sums)

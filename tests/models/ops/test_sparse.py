@@ -1,9 +1,14 @@
+from functools import partial
+from unittest import mock
+
+import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
 from helpers import assert_same_function, small_graph
 
 from nodebench.models import PreparedGraph, ops
+from nodebench.models.ops import kernels
 
 pytestmark = pytest.mark.usefixtures("path")
 
@@ -16,6 +21,17 @@ def test_sparse_product(width, density):
     values, h = matrix.values.clone().requires_grad_(), torch.randn(50, width, requires_grad=True)
     dense = torch.zeros(20, 50).index_put((matrix.pattern.rows, matrix.pattern.indices), values)
     assert_same_function(matrix.with_values(values) @ h, dense @ h, [values, h])
+
+
+@pytest.mark.parametrize("lengths", [[0, 3, 100, 0, 0, 7, 0], [100], [10] * 5 + [81]])
+def test_a_hubs_row_in_pieces_has_the_same_product(lengths):
+    indptr = np.r_[0, np.cumsum(lengths)]
+    with mock.patch("torch.tensor", lambda array, dtype, device: torch.as_tensor(array, dtype=dtype)):
+        pieces = kernels.pieces_of(indptr, torch.device("cuda"))
+    assert pieces.starts.diff().max() <= 10
+    indices, values = torch.randint(20, (indptr[-1],)).int(), torch.randn(indptr[-1])
+    product = partial(kernels.sparse_product, torch.tensor(indptr).int(), indices, values, torch.randn(20, 4))
+    torch.testing.assert_close(product(pieces), product(), atol=1e-4, rtol=0)
 
 
 def test_a_product_with_a_transposed_weight_that_starts_within_its_storage():

@@ -4,8 +4,6 @@ import sys
 import pytest
 import torch
 
-pytestmark = pytest.mark.usefixtures("path")
-
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 def test_a_real_cuda_assert_is_noticed():
