@@ -111,10 +111,10 @@ def inductive(comparison: pd.DataFrame) -> str:
 
 def headline() -> str:
     """A part of the main table, as a user gets it."""
-    cells = load(REFERENCE / "gprgnn-table").cells
-    (table,) = comparison_tables(cells, HEADLINE)
+    results = load(REFERENCE / "gprgnn-table")
+    (table,) = comparison_tables(results.cells, HEADLINE)
     shown = replace(table, note=[phrase for phrase in table.note if phrase.of_marks])
-    return formats.markdown(shown.renamed(PaperNames(cells))).strip()
+    return formats.markdown(shown.renamed(PaperNames(results.cells, results.renamed))).strip()
 
 
 def overall(published: dict[str, pd.DataFrame]) -> str:

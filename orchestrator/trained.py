@@ -110,7 +110,7 @@ class _Restorer:
         store = cell.store
         if not any(f"{run.key}.weights.npz" in store.array_names for run in cell.ok):
             raise StoreError(f"{cell.title} {NO_WEIGHTS}")
-        as_run = SuiteAsRun(cell.latest, [cell], store, set())
+        as_run = SuiteAsRun(cell.latest, [cell], store)
         suite = suite or SUITES_RUN.get((store.folder.resolve(), cell.latest.suite))
         plugins = as_run.sources[1:] if suite else []  # the resolved suite lists these itself
         datasets = [*(cell.latest.added["datasets"] if suite else ()), cell.dataset]

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from nodebench.errors import StoreError
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.current import current_cells
 from nodebench.results.store.files import Store
-from nodebench.results.store.manifest import CellDescription, Manifest, ManifestCell, SuiteKeys
+from nodebench.results.store.manifest import Manifest, SuiteKeys
 from nodebench.results.store.stored_cells import StoredCell
 
 EARLIER_SEARCH = {"within_split": False, "seeds": 3}  # the defaults of version 0.3.0
@@ -18,16 +18,11 @@ EARLIER_SEARCH = {"within_split": False, "seeds": 3}  # the defaults of version 
 
 @dataclass
 class SuiteAsRun:
-    """A suite's newest manifest, and the stored cells that the tables show of it.
-
-    Attributes:
-        not_chosen: the ids of the cells that this manifest's invocation did not ask for.
-    """
+    """A suite's newest manifest, with all that it did not ask for as `not_chosen`, and its cells in the tables."""
 
     manifest: Manifest
     cells: list[StoredCell]
     store: Store
-    not_chosen: set[str]
 
     @property
     def keys(self) -> SuiteKeys:
@@ -71,13 +66,6 @@ class SuiteAsRun:
         return keys
 
 
-def as_listed(cell: StoredCell) -> ManifestCell:
-    """The cell as a manifest lists it."""
-    described = {item.name: getattr(cell, item.name) for item in fields(CellDescription)}
-    runs = [(run.key, run.seed, run.repeat) for run in cell.runs]
-    return ManifestCell(**described, graph=cell.data_hash, runs=runs)
-
-
 def suites_as_run(folder: Path) -> list[SuiteAsRun]:
     """One for each suite of the store, oldest first."""
     store = Store(folder.expanduser())
@@ -97,5 +85,5 @@ def suites_as_run(folder: Path) -> list[SuiteAsRun]:
         not_chosen = set(manifest.not_chosen if manifest.resolved else manifest.current)
         not_chosen |= {cell.id for cell in cells if cell.listed_by.id != manifest.id}
         if own := [cell for cell in cells if cell.suite == manifest.suite and fullest[cell.id] is cell]:
-            suites.append(SuiteAsRun(manifest, own, store, not_chosen))
+            suites.append(SuiteAsRun(replace(manifest, not_chosen=sorted(not_chosen)), own, store))
     return suites

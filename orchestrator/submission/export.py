@@ -27,7 +27,7 @@ from nodebench.results.store.stored_cells import StoredCell
 
 from . import installation, own_files
 from .anonymity import Giveaways
-from .as_run import SuiteAsRun, as_listed, suites_as_run
+from .as_run import SuiteAsRun, suites_as_run
 from .checksums import files_in, write_file_list
 from .replanning import Replanning
 
@@ -56,7 +56,6 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
             write_file(package / file, as_yaml(keys).encode())
             manifest = replace(as_run.manifest, definition=keys, resolved=keys, suite_file=file.as_posix())
             manifest.sources, manifest.left_out = [home.as_posix()], left_out
-            manifest.not_chosen = sorted(as_run.not_chosen)
             copy_store(manifest, as_run.cells, package, anonymous)
             if left_out and not graphs:
                 warn(
@@ -272,4 +271,4 @@ def _packed(record: RunRecord, anonymous: bool) -> RunRecord:
 
 def _manifest_cell(cell: StoredCell, anonymous: bool) -> ManifestCell:
     warnings = [text for text in cell.graph_warnings if "not read:" not in text]  # those name other files
-    return replace(as_listed(cell), graph_warnings=[] if anonymous else warnings)
+    return replace(cell, graph_warnings=[] if anonymous else warnings)

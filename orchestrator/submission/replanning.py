@@ -26,7 +26,7 @@ from nodebench.results.store.manifest import ManifestCell
 from nodebench.results.store.records import RunRecord, Settings, Status
 from nodebench.results.store.stored_cells import StoredCell
 
-from .as_run import SuiteAsRun, as_listed
+from .as_run import SuiteAsRun
 from .checksums import differences, is_edited
 
 RUN_AGAIN = "Undo the change, or run the suite again."
@@ -79,6 +79,7 @@ class Replanning:
         self.cells: dict[StoredCell, CellRuns] = {}
         self.plugins: dict[Path, list[Path]] = {}
         self.problems: list[Problem] = []
+        self._not_chosen = set(as_run.manifest.not_chosen)
         self._unplanned = {cell.id: cell for cell in as_run.cells}
         self._cells_with: dict[Problem, list[str]] = defaultdict(list)
         for cell in as_run.cells:
@@ -143,7 +144,7 @@ class Replanning:
             self._unplanned.pop(cell.id, None)
 
     def _compare(self, cell: Cell) -> None:
-        chosen = cell.id not in self._as_run.not_chosen
+        chosen = cell.id not in self._not_chosen
         if (stored := self._unplanned.pop(cell.id, None)) is None:
             self._cells_with[DELETED if chosen else NOT_RUN].append(cell.title)
             return
@@ -230,11 +231,12 @@ def _departures(stored: StoredCell, planned: CellRuns, partial: bool) -> list[st
 
     def as_json(cell: ManifestCell, graph: GraphFacts) -> Settings:
         values = _CELL.dump_python(
-            cell, mode="json", include=compared, exclude=NOT_COMPARED, exclude_defaults=True
+            cell, mode="json", by_alias=True, include=compared, exclude=NOT_COMPARED, exclude_defaults=True
         )
         return values | {"facts": _FACTS.dump_python(graph, mode="json", exclude_defaults=True)}
 
-    found = as_json(as_listed(stored), stored.graph)
+    as_recorded = replace(stored, references=[(run.key, run.seed, run.repeat) for run in stored.runs])
+    found = as_json(as_recorded, stored.graph)
     expected = as_json(planned.for_manifest(), describe(planned.cell.source.graph))
     phrases = list(differences(found, expected, partial=partial))
     if len({(run.seed, run.repeat) for run in stored.runs}) < len(stored.runs):

@@ -52,11 +52,12 @@ class Rendered(NamedTuple):
     pdf: bytes
 
 
-def render(cells: list[StoredCell], requests: list[SuiteKeys], notes: list[str]) -> dict[str, Rendered]:
+def render(
+    cells: list[StoredCell], requests: list[SuiteKeys], names: PaperNames, notes: list[str]
+) -> dict[str, Rendered]:
     """Each figure by its file name. One that cannot be drawn leaves a line in `notes`."""
     rendered = {}
     styles = model_styles(cells)
-    names = PaperNames(cells)
     for name, wanted in _named(requests):
         options = {key: wanted[key] for key in ("x", "xlabel", "y", "by") if key in wanted}
         with matplotlib.rc_context(RC):

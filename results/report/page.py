@@ -47,7 +47,7 @@ def html_page(
 ) -> str:
     """The page as text."""
     cells = [cell for cell in results.cells if not cell.perturbation]
-    names = PaperNames(results.cells)
+    names = PaperNames(results.cells, results.renamed)
     subjects = Subjects(names)
     in_tables = [entry.cell for table in main + details for row in table.rows for entry in row if entry.cell]
     numbers = {cell: number for number, cell in enumerate(dict.fromkeys([*cells, *in_tables]))}

@@ -88,7 +88,7 @@ def write_report(results: Results, folders: Sequence[str | Path], out: str | Pat
 def make_report(results: Results, folder: Path) -> Report:
     """The report for `folder`, with nothing written yet."""
     cells = results.cells
-    names = PaperNames(cells)
+    names = PaperNames(cells, results.renamed)
     notes = status.unavailable_notes(cells)
     notes += dict.fromkeys(warning for cell in cells for warning in cell.graph_warnings)
     notes += status.model_notes(cells) + status.ignored_notes(cells)
@@ -111,7 +111,7 @@ def make_report(results: Results, folder: Path) -> Report:
         *(make(cells) for make in DETAILS),
     ]
     details = [table.renamed(names) for table in rest if table and table.rows]
-    figures = _figures(results, notes)
+    figures = _figures(results, names, notes)
 
     files: dict[str, str | bytes | None] = {"runs.csv": formats.csv(results.runs)}
     files["perturbations.csv"] = formats.csv(results.perturbations) if len(results.perturbations) else None
@@ -149,7 +149,7 @@ def _style(results: Results, notes: list[str]) -> ScoreStyle:
         return replace(style, baseline=None)
 
 
-def _figures(results: Results, notes: list[str]) -> "dict[str, Rendered]":
+def _figures(results: Results, names: PaperNames, notes: list[str]) -> "dict[str, Rendered]":
     requests: list[SuiteKeys] = []
     for suite in results.suites:
         asked = suite.definition.get("figures")
@@ -158,7 +158,7 @@ def _figures(results: Results, notes: list[str]) -> "dict[str, Rendered]":
         return {}
     from nodebench.results.figures import render  # seaborn takes a second to import
 
-    return render(results.cells, requests, notes)
+    return render(results.cells, requests, names, notes)
 
 
 def _suggested(cells: list[StoredCell], definition: SuiteKeys) -> list[SuiteKeys]:

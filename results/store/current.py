@@ -1,10 +1,9 @@
 """Which cells of a store the tables show, each as the newest invocation asked for it, and under a name of its own."""
 
 from collections import defaultdict
-from dataclasses import fields
 
 from .files import Store
-from .manifest import CellDescription, History, Manifest, ManifestCell, RunReference, with_histories
+from .manifest import History, Manifest, ManifestCell, RunReference, with_histories
 from .records import RunRecord, Status
 from .stored_cells import StoredCell, StoredRun, grouped, with_axes
 
@@ -24,7 +23,7 @@ def current_cells(store: Store) -> tuple[list[StoredCell], list[Manifest]]:
             if (latest.id, cell.id) in cells or not _is_current(cell, history):
                 continue
             # A fingerprint leaves out the graph's content, which only an invocation that loads it can know.
-            content = (cell.graph, cell.metric)
+            content = (cell.data_hash, cell.metric)
             if graphs.setdefault((latest.id, with_axes(cell.dataset, cell.dataset_axes)), content) != content:
                 continue
             if suite_of.setdefault(cell.id, manifest.suite) == manifest.suite:
@@ -47,7 +46,7 @@ def _is_current(cell: ManifestCell, history: History) -> bool:
 
 
 def stored_runs(
-    store: Store, references: list[RunReference], cell: CellDescription, latest: Manifest
+    store: Store, references: list[RunReference], cell: ManifestCell, latest: Manifest
 ) -> list[StoredRun]:
     """The runs under the cell's metric. One that has finished without a score by it counts as missing."""
     runs = []
@@ -59,14 +58,14 @@ def stored_runs(
     return runs
 
 
-def _in_cell(record: RunRecord, cell: CellDescription) -> StoredRun:
+def _in_cell(record: RunRecord, cell: ManifestCell) -> StoredRun:
     return StoredRun(**vars(record.without_stale_scores(cell.revisions)), metric=cell.metric)
 
 
 def _with_runs(cell: ManifestCell, history: History, store: Store) -> StoredCell:
     manifest = history[-1]
     failed_refits = []
-    for key, _, _ in cell.runs:
+    for key, _, _ in cell.references:
         if (failure := store.failed_refit(key)) and (record := store.get(key, history[0].files)):
             tested = all(f"{kind}:{rate!r}" in (record.perturbed or {}) for kind, rate in cell.tests)
             scores = record.without_stale_scores(cell.revisions).val or {}
@@ -74,12 +73,11 @@ def _with_runs(cell: ManifestCell, history: History, store: Store) -> StoredCell
             if not tested or not scored or not set(cell.save) <= store.saved(record):
                 failed_refits.append(_in_cell(failure, cell))
     return StoredCell(
-        **{item.name: getattr(cell, item.name) for item in fields(CellDescription)},
-        graph=manifest.graphs[cell.graph],
-        data_hash=cell.graph,
+        **vars(cell),
+        graph=manifest.graphs[cell.data_hash],
         suite=manifest.suite,
         store=store,
-        runs=stored_runs(store, cell.runs, cell, history[0]),
+        runs=stored_runs(store, cell.references, cell, history[0]),
         tuning=stored_runs(store, cell.search.runs if cell.search else [], cell, history[0]),
         failed_refits=failed_refits,
         unavailable=cell.id not in history[0].current,

@@ -31,8 +31,6 @@ class Results:
         self.renamed: dict[str, str] = {}
         for suite in reversed(suites):
             self.renamed |= suite.definition.get("table", {}).get("names", {})
-        for cell in cells:
-            cell.renamed = self.renamed
         self._axis_names = list(dict.fromkeys(name for cell in cells for name in cell.axes))
 
     @cached_property
@@ -172,8 +170,7 @@ def scored_by(cell: StoredCell, metric: str) -> StoredCell:
     if metric == cell.metric:
         return cell
     scored = replace(cell, metric=metric, as_run=cell.as_run or cell)
-    references = [(run.key, run.seed, run.repeat) for run in cell.runs]
-    scored.runs = stored_runs(cell.store, references, scored, cell.latest)
+    scored.runs = stored_runs(cell.store, cell.references, scored, cell.latest)
     return scored
 
 

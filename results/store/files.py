@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from nodebench.errors import StoreError, StoreWarning
 
@@ -30,6 +31,7 @@ ARRAY_KINDS = ("curves", "predictions", "embeddings", "weights")
 PER_NODE = {"predictions", "embeddings"}  # these kinds name the nodes and the classes
 SECONDS_BETWEEN_SYNCS = 1.0
 UNREADABLE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
+_MANIFEST = TypeAdapter(Manifest)
 
 
 class Store:
@@ -150,7 +152,7 @@ class Store:
         """The stored manifests, newest first."""
         for path in self._manifest_paths():
             try:
-                manifest = Manifest.from_json(gzip.decompress(path.read_bytes()))
+                manifest = _MANIFEST.validate_json(gzip.decompress(path.read_bytes()))
                 yield replace(manifest, id=path.name.removesuffix(".json.gz")[-8:])
             except FileNotFoundError:
                 continue  # its writer has just replaced it
@@ -160,7 +162,7 @@ class Store:
     def add_manifest(self, manifest: Manifest) -> None:
         """Write this invocation's manifest, in place of the one that it wrote before."""
         newest = next(self.manifests(), None)
-        if newest and replace(manifest, id=newest.id, follows=newest.follows).to_json() == newest.to_json():
+        if newest and _as_json(manifest, None) == _as_json(newest, None):
             return
         if self._own_manifest is None:
             self._follows = replaced_by(manifest, self.manifests())
@@ -168,7 +170,7 @@ class Store:
             numbers = [int(path.name[:20]) + 1 for path in self._manifest_paths()]
             name = f"{max([time.time_ns(), *numbers]):020d}-{self._writer[-8:]}.json.gz"
             self._own_manifest = self.root / "manifests" / name
-        text = replace(manifest, id="", follows=self._follows).to_json()
+        text = _as_json(manifest, self._follows)
         with writing(self.folder):
             write_file(self._own_manifest, gzip.compress(text, compresslevel=6, mtime=0))
 
@@ -217,6 +219,11 @@ class Store:
             raise StoreError(
                 f"{self.folder}: its store has format {found}, and this nodebench reads {FORMAT}. Upgrade."
             )
+
+
+def _as_json(manifest: Manifest, follows: list[str] | None) -> bytes:
+    stored = replace(manifest, id="", follows=follows)
+    return _MANIFEST.dump_json(stored, by_alias=True, exclude_defaults=True)
 
 
 def _holds_logits(path: Path) -> bool:

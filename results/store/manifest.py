@@ -5,9 +5,9 @@ A suite's history is the manifests that each replace the one before. Copying one
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import Field
 
 from nodebench.datasets.metrics import MetricStyle
 from nodebench.datasets.statistics import GraphFacts
@@ -69,7 +69,7 @@ class OwnMetricFacts:
 
 
 @dataclass(eq=False, kw_only=True)
-class CellDescription:
+class ManifestCell:
     """One model on one graph and split, over seeds.
 
     Attributes:
@@ -82,6 +82,7 @@ class CellDescription:
         like: the label of the row whose settings and winners it takes.
         preset_winners: where it takes another study's winners, how those were chosen.
         names: where outputs for each node are saved, the hash under which the store has the graph's ids and classes.
+        references: its runs. A tuned cell has none until it has a winner.
     """
 
     id: str
@@ -112,18 +113,12 @@ class CellDescription:
     names: str | None = None
     graph_warnings: list[str] = field(default_factory=list)
     own_metrics: dict[str, OwnMetricFacts] = field(default_factory=dict)
+    data_hash: Annotated[str, Field(alias="graph")]
+    references: Annotated[list[RunReference], Field(alias="runs")]
 
     @property
     def revisions(self) -> dict[str, str]:
         return {name: own.revision for name, own in self.own_metrics.items()}
-
-
-@dataclass(eq=False, kw_only=True)
-class ManifestCell(CellDescription):
-    """A cell with its graph's hash and its runs' keys. A tuned cell has no runs until it has a winner."""
-
-    graph: str
-    runs: list[RunReference]
 
 
 @dataclass(frozen=True)
@@ -191,16 +186,6 @@ class Manifest:
         if self.suite != older.suite:
             return False
         return older.follows is None if self.follows is None else older.id in self.follows
-
-    def to_json(self) -> bytes:
-        return _MANIFEST.dump_json(self, exclude_defaults=True)
-
-    @staticmethod
-    def from_json(text: bytes) -> "Manifest":
-        return _MANIFEST.validate_json(text)
-
-
-_MANIFEST = TypeAdapter(Manifest)
 
 
 History = list[Manifest]  # newest first, and without their cells

@@ -12,7 +12,7 @@ from nodebench.datasets.metrics import METRICS, MetricStyle
 from nodebench.datasets.statistics import GraphFacts
 
 from .files import PER_NODE, Store
-from .manifest import CellDescription, Manifest
+from .manifest import Manifest, ManifestCell
 from .records import RunRecord, Scores, Settings, Status
 
 K = TypeVar("K")
@@ -74,20 +74,18 @@ Samples = dict[Any, float]  # by split, or on a single split by seed and repeat
 
 
 @dataclass(eq=False, kw_only=True)
-class StoredCell(CellDescription):
+class StoredCell(ManifestCell):
     """A manifest's cell, with what the store has of its runs.
 
     Attributes:
         failed_refits: failed attempts to train a finished run again, for an added output or test-time rate.
         unavailable: a flag added its model or graph, and the newest invocation lacked that plugin or file.
         listed_by, latest: the manifest that it comes from, and the newest of that one's history.
-        renamed: the suites' `table.names`.
         qualifiers: what follows the name of a user's metric, where another suite has a different one of that name.
         as_run: where it is shown by another metric, the cell under the one that selected and tuned it.
     """
 
     graph: GraphFacts
-    data_hash: str
     suite: str
     store: Store
     runs: list[StoredRun]
@@ -96,7 +94,6 @@ class StoredCell(CellDescription):
     unavailable: bool
     listed_by: Manifest
     latest: Manifest
-    renamed: dict[str, str] = field(default_factory=dict)
     qualifiers: dict[str, str] = field(default_factory=dict)
     as_run: "StoredCell | None" = None
 

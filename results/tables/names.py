@@ -26,12 +26,11 @@ PAPER_NAMES = {
 class PaperNames:
     """Puts names for print in a text: those of `table.names`, and the papers' where a label starts with a built-in."""
 
-    def __init__(self, cells: Iterable[StoredCell]) -> None:
+    def __init__(self, cells: Iterable[StoredCell], renamed: dict[str, str]) -> None:
         named: dict[str, str] = {}
-        self._given: dict[str, str] = {}
+        self._given = {key.lower(): name for key, name in renamed.items()}
         for cell in cells:
             named |= {cell.label: cell.model, cell.dataset: cell.dataset_name}
-            self._given |= {key.lower(): name for key, name in cell.renamed.items()}
             named |= {
                 full: "" for full in (cell.row, cell.graph_name) if full not in named and self._new(full)
             }

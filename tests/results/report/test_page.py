@@ -275,7 +275,7 @@ def test_a_filtered_copy_is_the_table_that_report_writes_for_those_rows_and_colu
         for name in (lambda cell: cell.label, lambda cell: cell.dataset)
     )
     style = ScoreStyle(models=models, datasets=datasets)
-    names = PaperNames(paper_results.cells)
+    names = PaperNames(paper_results.cells, paper_results.renamed)
     tick(paper, model=map(names, models), dataset=map(names, datasets))
     paper.bring_to_front()
     shown = list(filter(style.shows, paper_results.cells))
