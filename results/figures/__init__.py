@@ -60,16 +60,14 @@ def render(
     styles = model_styles(cells)
     for name, wanted in _named(requests):
         options = {key: wanted[key] for key in ("x", "xlabel", "y", "by") if key in wanted}
+        try:
+            drawing = KINDS[wanted["kind"]](FigureRequest(_cells(wanted, cells), styles, names, **options))
+        except Unsupported as problem:
+            notes.append(f"Figure {name} is not drawn: {problem}.")
+            continue
+        drawing.data = drawing.data.drop(columns="cell", errors="ignore")
+        _rename(drawing, names)
         with matplotlib.rc_context(RC):
-            try:
-                drawing = KINDS[wanted["kind"]](
-                    FigureRequest(_cells(wanted, cells), styles, names, **options)
-                )
-            except Unsupported as problem:
-                notes.append(f"Figure {name} is not drawn: {problem}.")
-                continue
-            drawing.data = drawing.data.drop(columns="cell", errors="ignore")
-            _rename(drawing, names)
             figure = draw(drawing)
             figure.savefig(png := io.BytesIO(), format="png", dpi=170)
             figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from . import description
+from . import panels
 from .description import Axis, Drawing, FigureRequest, Panel
 
 COSTS = {
@@ -21,21 +21,21 @@ def cost(request: FigureRequest) -> Drawing:
     for cell in cells:
         for name, title in COSTS.items():
             if found := [value for run in cell.ok if (value := getattr(run, name)) is not None]:
-                panel = f"{description.panel_name(cell)}: {title.partition(' (')[0].lower()}"
-                point = description.point(cell, panel, cell.row, np.median(found), cell.shown())
+                panel = f"{panels.panel_name(cell)}: {title.partition(' (')[0].lower()}"
+                point = panels.point(cell, panel, cell.row, np.median(found), cell.shown())
                 points.append(point | {"cost": name})
-    data = description.frame(points)
-    if data["panel"].nunique() > description.MAX_PANELS and "total_seconds" in data["cost"].values:
+    data = panels.frame(points)
+    if data["panel"].nunique() > panels.MAX_PANELS and "total_seconds" in data["cost"].values:
         data = data[data["cost"] != "train_seconds"]  # there is room for only one of the two times
-    looks = description.looks_of(request, data, lines=False)
-    panels = []
-    for title, rows in description.by_panel(data):
+    looks = panels.looks_of(request, data, lines=False)
+    plots = []
+    for title, rows in panels.by_panel(data):
         costs = rows["x"].tolist()
         x = Axis(COSTS[rows["cost"].iloc[0]], log=max(costs) > 10 * min(costs) > 0)
         if x.log:
             x.ticks = _log_ticks(min(costs), max(costs))
-        panels.append(Panel(title, "points", x, Axis(), description.series_of(rows, costs, looks)))
-    caption = description.seeds_caption(data, "Mean scores; error bars are 95% intervals.")
+        plots.append(Panel(title, "points", x, Axis(), panels.series_of(rows, costs, looks)))
+    caption = panels.seeds_caption(data, "Mean scores; error bars are 95% intervals.")
     caption += " Costs are medians. Memory is what a run added to its process."
     if "total_seconds" in data["cost"].values:
         caption += " The total time adds transforms, building and pre-training."
@@ -43,9 +43,7 @@ def cost(request: FigureRequest) -> Drawing:
         caption += " Runs may have shared the machine: save: [timing] does them one at a time."
     if len({run.hardware for cell in cells for run in cell.ok}) > 1:
         caption += " They come from several kinds of hardware, so their times do not compare."
-    drawing = Drawing(panels, data, caption, looks, data["cost"].nunique())
-    description.score_axes(drawing)
-    return drawing
+    return panels.with_score_axes(Drawing(plots, data, caption, looks, data["cost"].nunique()))
 
 
 def _log_ticks(low: float, high: float) -> dict[float, str]:

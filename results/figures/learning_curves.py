@@ -7,20 +7,8 @@ from numpy.polynomial.polynomial import polyval
 
 from nodebench.results.store.stored_cells import StoredCell
 
-from .description import (
-    Axis,
-    Drawing,
-    FigureRequest,
-    Panel,
-    Point,
-    Series,
-    Unsupported,
-    check_panels,
-    curve,
-    lines,
-    panel_name,
-    score_axes,
-)
+from .description import Axis, Drawing, FigureRequest, Panel, Point, Series, Unsupported
+from .panels import check_panels, curve, lines, panel_name, with_score_axes
 from .style import Look
 
 MAX_BANDS = 4  # more would hide the lines
@@ -47,8 +35,7 @@ def curves(request: FigureRequest) -> Drawing:
             points += curve(cell, panel, xs, cell.scorer.shown(scores))
     if not points:
         raise Unsupported("no finished run has saved curves. Add save: [curves] to the suite")
-    drawing = lines(request, points, xlabels, columns=2, markers=False)
-    score_axes(drawing, "Validation")
+    drawing = with_score_axes(lines(request, points, xlabels, columns=2, markers=False), "Validation")
     if len(drawing.legend) > MAX_BANDS:  # the intervals are left to the CSV file
         drawing.caption = drawing.caption.replace("; bands are 95% intervals", "")
         for series in (series for panel in drawing.panels for series in panel.series):

@@ -6,7 +6,8 @@ from nodebench.results.statistics.inference import critical_difference
 from nodebench.results.store.stored_cells import grouped
 from nodebench.results.tables.summaries import UNRANKED, ranks
 
-from .description import MAX_LINES, Axis, Bar, Drawing, FigureRequest, Panel, Point, Series, Unsupported
+from .description import Axis, Bar, Drawing, FigureRequest, Panel, Point, Series, Unsupported
+from .panels import MAX_LINES
 from .style import made_distinct
 
 

@@ -8,21 +8,8 @@ import pandas as pd
 from nodebench.datasets.targets import TARGETS, Target
 from nodebench.results.store.stored_cells import Row, StoredCell, StoredRun
 
-from .description import (
-    Axis,
-    Drawing,
-    FigureRequest,
-    Panel,
-    Point,
-    Series,
-    Unsupported,
-    add_top_axes,
-    check_panels,
-    lines,
-    panel_name,
-    point,
-    score_axes,
-)
+from .description import Axis, Drawing, FigureRequest, Panel, Point, Series, Unsupported
+from .panels import add_top_axes, check_panels, lines, panel_name, point, with_score_axes
 from .style import nth_style
 
 GROUPINGS = {"local-homophily": "Local homophily", "degree": "Degree", "class": "Class"}
@@ -43,9 +30,8 @@ def slices(request: FigureRequest) -> Drawing:
     if by != "class":
         titles = list(dict.fromkeys(row["panel"] for row in points))
         points.sort(key=lambda row: (titles.index(row["panel"]), float(row["x"].partition("–")[0])))
-    drawing = lines(request, points, request.xlabel or GROUPINGS[by])
+    drawing = with_score_axes(lines(request, points, request.xlabel or GROUPINGS[by]))
     add_top_axes(drawing, "Test nodes", "nodes", ",.0f", most=12)
-    score_axes(drawing)
     if by == "local-homophily":
         drawing.caption += MEANING
     return drawing

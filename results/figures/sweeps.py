@@ -10,23 +10,8 @@ from nodebench.results.store.dataframes import perturbation_curves, perturbed_sc
 from nodebench.results.store.stored_cells import Row, StoredCell, grouped, show, with_axes
 from nodebench.results.tables.score_style import most_decimals
 
-from .description import (
-    Axis,
-    Drawing,
-    FigureRequest,
-    Panel,
-    Point,
-    Series,
-    Unsupported,
-    add_top_axes,
-    by_panel,
-    frame,
-    lines,
-    point,
-    score_axes,
-    score_label,
-    seeds_caption,
-)
+from .description import Axis, Drawing, FigureRequest, Panel, Point, Series, Unsupported
+from .panels import add_top_axes, by_panel, frame, lines, point, score_label, seeds_caption, with_score_axes
 from .style import Look
 
 AXIS_NAMES = {
@@ -68,9 +53,7 @@ def axis(request: FigureRequest) -> Drawing:
         known = ", ".join(dict.fromkeys(name for cell in request.cells for name in cell.axes)) or "none"
         raise Unsupported(f"no run has the axis {wanted} (its axes: {known}). Give it a list of values")
     xlabel = request.xlabel or " or ".join(AXIS_NAMES.get(name, name) for name in request.x)
-    drawing = lines(request, points, xlabel)
-    score_axes(drawing)
-    return drawing
+    return with_score_axes(lines(request, points, xlabel))
 
 
 def homophily_sweep(request: FigureRequest) -> Drawing:
@@ -95,9 +78,7 @@ def against_rates(changes: dict[tuple[str, str], str], what: str, request: Figur
     if not points:
         raise Unsupported(f"no run has {what}. Add perturb: to the suite")
     columns = len({curve[:2] for found in curves.values() for curve in found} & changes.keys())
-    drawing = lines(request, points, xlabels, columns if columns > 1 else None)
-    score_axes(drawing)
-    return drawing
+    return with_score_axes(lines(request, points, xlabels, columns if columns > 1 else None))
 
 
 def axis_point(cell: StoredCell, names: Sequence[str], y: str | None = None) -> Row | None:

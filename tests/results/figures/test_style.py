@@ -2,7 +2,7 @@ import pytest
 from helpers import run_here
 
 from nodebench.results import load
-from nodebench.results.figures.description import MAX_LINES
+from nodebench.results.figures.panels import MAX_LINES
 from nodebench.results.figures.style import made_distinct, model_styles, nth_style
 
 
