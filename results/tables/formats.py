@@ -54,8 +54,7 @@ def csv(frame: pd.DataFrame) -> str:
 def print_table(table: Table) -> None:
     """Print a table. On a narrow terminal its columns go on in further blocks, so that no number is cut."""
     console = Console()
-    texts = [table.header, *([entry.text for entry in row] for row in table.rows)]
-    widths = [max(map(len, column)) + 3 for column in zip(*texts, strict=True)]
+    widths = [max(map(len, column)) + 3 for column in table.columns]
     room = console.width if console.is_terminal else max(console.width, 160)
     labels = range(min(table.labels, len(widths)))
     blocks = [list(labels)]

@@ -118,8 +118,7 @@ def column_widths(table: Table) -> list[int | None]:
     if table.scores:
         return [NAME_WIDTH, *[None] * (len(table.header) - 1)]
     room = LINE_LENGTH - COLUMN_GAP * len(table.header)
-    texts = [table.header, *([entry.text for entry in row] for row in table.rows)]
-    columns = list(zip(*texts, strict=True))
+    columns = table.columns
     natural = [max(map(len, column)) for column in columns]
     if sum(natural) <= room:
         return [None] * len(natural)
@@ -148,10 +147,7 @@ def _blocks(table: Table, widths: list[int | None]) -> list[list[int]]:
     """The columns in the fewest blocks of equal size that fit the line, each with the rows' names."""
     if not table.scores:
         return [list(range(len(widths)))]
-    texts = zip(table.header, *([entry.text for entry in row] for row in table.rows), strict=True)
-    names, *graphs = (
-        max(length_of(text, width) for text in each) for each, width in zip(texts, widths, strict=True)
-    )
+    names, *graphs = map(length_of, (max(column, key=len) for column in table.columns), widths)
     for count in range(1, len(graphs) + 1):
         size = math.ceil(len(graphs) / count)
         if names + sum(max(graphs[place::size]) for place in range(size)) <= SCORES_LENGTH:

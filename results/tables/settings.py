@@ -71,7 +71,7 @@ def _places(used: dict[StoredCell, dict[str, str]]) -> dict[StoredCell, str]:
     return {cell: f"{cell.dataset} ({', '.join(facet(cell) for facet in facets)})" for cell in used}
 
 
-def tuning_table(cells: list[StoredCell]) -> Table | None:
+def tuning_table(cells: list[StoredCell]) -> Table:
     cells = [cell.as_run or cell for cell in cells]
     records = []
     for cell in cells:
@@ -90,8 +90,6 @@ def tuning_table(cells: list[StoredCell]) -> Table | None:
             | {"tuning_seeds": search.seeds, "tuning_runs": f"{done}/{search.total}"}
             | {"validation": cell.shown_mean(scores), ABOUT: [cell]}
         )
-    if not records:
-        return None
     tuned = [cell for cell in cells if cell.search]
     caption = (
         f"Candidates are ranked by their mean validation score{unit(tuned, ' (%)')} over the tuning runs, which "

@@ -53,9 +53,8 @@ def efficiency_table(cells: list[StoredCell]) -> Table:
     """Sizes and times, with a row for each kind of hardware so that different kinds are never averaged."""
     records = []
     for cell in (cell for members in columns_of(cells).values() for cell in members):
-        timed = [run for run in cell.ok if run.timing]
-        for hardware in dict.fromkeys(run.hardware for run in timed):
-            runs = [run for run in timed if run.hardware == hardware]
+        timed = (run for run in cell.ok if run.timing)
+        for hardware, runs in grouped(timed, lambda run: run.hardware).items():
             measured = [[run.epochs, run.train_seconds, *(run.timing or {}).values()] for run in runs]
             prepared = [run.prepare_seconds for run in runs if run.prepare_seconds is not None]
             times = np.median(np.array(measured), axis=0).tolist()

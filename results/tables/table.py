@@ -140,6 +140,11 @@ class Table:
     def description(self) -> str:
         return f"{self.caption} {self.note_text}".strip()
 
+    @property
+    def columns(self) -> list[list[str]]:
+        """Each column's texts, with its header's first."""
+        return [[title, *(row[n].text for row in self.rows)] for n, title in enumerate(self.header)]
+
     def aligns_left(self, column: int) -> bool:
         return self.scores or column < self.labels
 
