@@ -8,15 +8,12 @@ import signal
 import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from nodebench.errors import InputError, InputWarning, StoreError, StoreWarning
-
-if TYPE_CHECKING:
-    from nodebench.results import Results
 
 app = typer.Typer(
     help="Benchmark node classifiers: a suite file in, tables and figures out.",
@@ -191,11 +188,13 @@ def report(
     changes: Changes = None,
 ) -> None:
     """Write the tables, figures and report again, from stored results alone."""
+    from nodebench.results import load
     from nodebench.results.report.writing import write_report
 
     from . import output
+    from .restyling import restyled
 
-    output.show_report(write_report(_results(folders, changes), folders, out))
+    output.show_report(write_report(restyled(load(*folders), changes), folders, out))
 
 
 @app.command()
@@ -255,9 +254,7 @@ def verify(
     """Check the store against the suite and the report against the store, and train a sample of the runs again."""
     from .verifying import show_verification
 
-    folder = folder.expanduser()
-    passed = show_verification(folder, _results([folder], changes), runs, seed, data_dir)
-    raise typer.Exit(0 if passed else 1)
+    raise typer.Exit(0 if show_verification(folder.expanduser(), changes, runs, seed, data_dir) else 1)
 
 
 @app.command()
@@ -346,14 +343,6 @@ def inspect(
         print(json.dumps(audit, indent=2))
     else:
         show_audit(audit)
-
-
-def _results(folders: list[Path], changes: list[str] | None) -> "Results":
-    from nodebench.results import load
-
-    from .restyling import restyled
-
-    return restyled(load(*folders), changes) if changes else load(*folders)
 
 
 def _names(values: list[str] | None) -> list[str] | None:

@@ -15,8 +15,10 @@ from nodebench.results.tables.names import check_renamed
 SHOWN_KEYS = ("metric", "table", "figures", "published", "cited", "description")
 
 
-def restyled(results: Results, changes: Sequence[str]) -> Results:
+def restyled(results: Results, changes: Sequence[str] | None) -> Results:
     """The results with the `--set` changes applied to their suites. The store itself stays as it is."""
+    if not changes:
+        return results
     suites = []
     metric = None
     for manifest in results.suites:

@@ -7,26 +7,25 @@ from nodebench.datasets.cache.folders import no_cache
 from nodebench.orchestrator.submission.as_run import suites_as_run
 from nodebench.orchestrator.submission.replanning import Replanning
 from nodebench.orchestrator.submission.verify import MOST_FOR_A_RUN, Rerun, file_problems, mean_gap, reruns_of
-from nodebench.results import Results
+from nodebench.results import load
 from nodebench.results.store.records import RunRecord, Status
 from nodebench.results.tables.formats import printable
+
+from .restyling import restyled
 
 
 @no_cache()
 def show_verification(
-    folder: Path, shown: Results, runs: int, seed: int | None, data_dir: Path | None
+    folder: Path, changes: list[str] | None, runs: int, seed: int | None, data_dir: Path | None
 ) -> bool:
     """Check a folder and train a sample again, with a line for each run and a verdict. Returns whether it passes."""
-    suites = suites_as_run(folder)
+    shown, suites = restyled(load(folder), changes), suites_as_run(folder)
     plans = [Replanning(as_run, data_dir) for as_run in suites]
     problems = [problem for plan in plans for problem in plan.problems]
     problems += file_problems(folder, shown, is_package=any(each.manifest.suite_file for each in suites))
-    faults = []
-    for problem in problems:
-        if problem.kind == "note":
-            print(printable(f"Not checked: {problem.text}"))
-        else:
-            faults.append(problem.text)
+    for note in (problem for problem in problems if problem.kind == "note"):
+        print(printable(f"Not checked: {note.text}"))
+    faults = [problem.text for problem in problems if problem.kind != "note"]
     seed = secrets.randbelow(10**9) if seed is None else seed
     print(f"The sample is drawn with --seed {seed}.", flush=True)
     reruns = []

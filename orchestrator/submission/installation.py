@@ -12,13 +12,12 @@ from pathlib import Path
 
 from nodebench.errors import some
 from nodebench.models.code.sources import imports_in
-from nodebench.orchestrator.execution.version import FOLDERS
+from nodebench.orchestrator.execution.version import FOLDERS, ROOT
 from nodebench.results.store.files import write_file
 from nodebench.results.store.records import RunRecord
 
 from .as_run import SuiteAsRun
 
-ROOT = Path(__file__).parents[2]
 SOURCE = "nodebench-source"
 LIBRARIES = ("torch", "torch_geometric", "numpy", "scipy")  # those that can change a score
 PROJECT = """\

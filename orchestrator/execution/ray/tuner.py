@@ -7,7 +7,7 @@ import re
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -121,20 +121,18 @@ class TuneSession(tune.Callback, tune.Stopper):
             self._stopped_at = self._stopped_at or time.monotonic()
         self._watch.note(len(running))
 
-    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+    def on_trial_start(self, trial: Trial, **info: Any) -> None:
         self._attempt(self.dispatcher.started, trial.trial_id)
 
-    def on_trial_result(
-        self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any
-    ) -> None:
+    def on_trial_result(self, trial: Trial, result: dict, **info: Any) -> None:
         if report := result.pop("report", None):
             self._attempt(self.dispatcher.reported, trial.trial_id, pickle.loads(report))
 
-    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+    def on_trial_complete(self, trial: Trial, **info: Any) -> None:
         self._attempt(self.dispatcher.completed, trial.trial_id)
         trial.config["work"].release()
 
-    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+    def on_trial_error(self, trial: Trial, **info: Any) -> None:
         error = Path(trial.error_file).read_text() if trial.error_file else ""
         self._attempt(self.dispatcher.failed, trial.trial_id, error)
         trial.config["work"].release()
@@ -185,17 +183,12 @@ class _OldestFirst(FIFOScheduler):
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    names = ("ray", "ray.tune", "ray.train", "ray.air")
-    loggers = {logger: logger.level for logger in map(logging.getLogger, names)}
-    try:
-        for logger in loggers:
+    with warnings.catch_warnings(), ExitStack() as stack:
+        warnings.filterwarnings("ignore", module="ray")
+        for logger in map(logging.getLogger, ("ray", "ray.tune", "ray.train", "ray.air")):
+            stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="ray")
-            yield
-    finally:
-        for logger, level in loggers.items():
-            logger.setLevel(level)
+        yield
 
 
 def _allocation(resources: dict[str, float]) -> Allocation:
