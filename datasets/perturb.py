@@ -1,11 +1,13 @@
 """Missing and corrupted edges, masked features and flipped labels. A draw depends on the seed alone."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from nodebench.errors import InputError
+from nodebench.registry import Function, OwnFunctions
 
 from .edges import Edges
 from .features import following_edges
@@ -13,8 +15,14 @@ from .graph import Graph
 from .limits import MAX_ADDED_EDGES
 from .sampling import sample_pairs, stream
 
-Kind = Literal["drop", "corrupt", "mask-features", "flip-labels"]
+KINDS = ("drop", "corrupt", "mask-features", "flip-labels")
 EDGE_KINDS = ("drop", "corrupt")
+OWN_PERTURBATIONS = OwnFunctions("perturbation", KINDS)
+
+
+def register_perturbation(name: str) -> Callable[[Function], Function]:
+    """A decorator that makes a function of a `Data`, which has the training labels only, a kind of perturbation."""
+    return OWN_PERTURBATIONS.decorator(name)
 
 
 class Perturbation(NamedTuple):
@@ -28,7 +36,7 @@ class Perturbation(NamedTuple):
     For one seed, a higher rate of any but `corrupt` changes a superset.
     """
 
-    kind: Kind
+    kind: str
     rate: float
 
     def __str__(self) -> str:
@@ -38,7 +46,7 @@ class Perturbation(NamedTuple):
     def parse(cls, text: str) -> "Perturbation":
         """The inverse of `str`."""
         kind, rate = text.split(":")
-        return cls(kind, float(rate))  # type: ignore[arg-type]
+        return cls(kind, float(rate))
 
     def apply(self, graph: Graph, seed: int, trained_on: Graph | None = None) -> Edges:
         """The edges after `drop` or `corrupt`. Those added to an inductive graph are weighted like `trained_on`'s."""
@@ -56,17 +64,13 @@ class Perturbation(NamedTuple):
         like = trained_on.edge_set if trained_on and graph.inductive else edges
         return edges.with_added(flipped[:, added], like)
 
-    def masked(self, graph: Graph, seed: int) -> Graph:
-        """The graph after `mask-features`. What is left is not normalised again."""
-        x = graph.features.copy()
-        values = x if isinstance(x, np.ndarray) else x.data
-        values[stream("perturb", self.kind, seed).random(values.shape, dtype=np.float32) < self.rate] = 0
-        return replace(graph, features=x)
-
     def changed(self, graph: Graph, seed: int, trained_on: Graph | None = None) -> Graph:
         """The graph after it, but for its labels. What is fitted goes by `trained_on`, or else by the result."""
-        if self.kind == "mask-features":
-            return self.masked(graph, seed)
+        if self.kind == "mask-features":  # what is left is not normalised again
+            x = graph.features.copy()
+            values = x if isinstance(x, np.ndarray) else x.data
+            values[stream("perturb", self.kind, seed).random(values.shape, dtype=np.float32) < self.rate] = 0
+            return replace(graph, features=x)
         if self.kind not in EDGE_KINDS:
             return graph
         return following_edges(graph.with_edges(self.apply(graph, seed, trained_on)), trained_on)

@@ -1,21 +1,30 @@
 """Training, validation and test nodes. A split depends on the graph, its rule and the seed alone."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from warnings import catch_warnings
 
 import numpy as np
 
-from nodebench.errors import InputError, recording_warnings, some, suggest, warn
+from nodebench.errors import InputError, located, recording_warnings, some, suggest, warn
+from nodebench.registry import Function, OwnFunctions
 
-from .graph import Graph
+from .graph import Graph, dense
 from .metrics import METRICS
-from .sampling import stream
+from .sampling import seed_for, stream
 
 BALANCED = {"sparse": (0.025, 0.025), "dense": (0.6, 0.2), "dense-20": (0.2, 0.2)}
 GIVEN = ("public", "fixed")  # these come with the graph
 NAMES = (*GIVEN, *BALANCED)
+OWN_SPLITS = OwnFunctions("split", NAMES)
+Functions = Mapping[str, Callable[..., Any]] | None  # users' own, by names such as "split long-tail"
+
+
+def register_split(name: str) -> Callable[[Function], Function]:
+    """A decorator that makes a function a split. It returns the training, validation and test nodes."""
+    return OWN_SPLITS.decorator(name)
 
 
 class Shares(NamedTuple):
@@ -89,7 +98,17 @@ class ByValues(NamedTuple):
         return f"by {self.column}: {'/'.join(some(values, 4) for values in self[1:])}"
 
 
-SplitRule = str | Shares | PerClass | ClassQuotas | ByColumn | ByValues
+class OwnSplit(NamedTuple):
+    """A user's split, with the keys of its entry."""
+
+    name: str
+    arguments: tuple[tuple[str, Any], ...]
+
+    def __str__(self) -> str:
+        return " ".join([self.name, *(f"{key}={value}" for key, value in self.arguments)])
+
+
+SplitRule = str | Shares | PerClass | ClassQuotas | ByColumn | ByValues | OwnSplit
 
 
 class Split(NamedTuple):
@@ -105,7 +124,10 @@ class Split(NamedTuple):
         return {"train": self.train, "val": self.val, "test": self.test}
 
 
-def make_split(graph: Graph, rule: SplitRule, seed: int) -> Split:
+def make_split(graph: Graph, rule: SplitRule, seed: int, own: Functions = None) -> Split:
+    if isinstance(rule, OwnSplit) and own:
+        with located(f"the split {rule} of {graph.name}"):
+            return _by_function(graph, rule, seed, own[f"split {rule.name}"])
     if rule in GIVEN:
         return _given(graph, str(rule), seed)
     if isinstance(rule, ByColumn | ByValues):
@@ -174,14 +196,18 @@ def held_out_parts(graph: Graph, rules: Sequence[SplitRule]) -> list[np.ndarray]
     return parts
 
 
-def check_split(graph: Graph, rule: SplitRule, seed: int, metrics: Sequence[str]) -> Split:
+def check_split(graph: Graph, rule: SplitRule, seed: int, metrics: list[str], own: Functions = None) -> Split:
     """The split, unless it cannot give a meaningful score by each of these built-in metrics."""
-    split = make_split(graph, rule, seed)
+    split = make_split(graph, rule, seed, own)
     if graph.twins is not None:
         _check_snapshots(graph, graph.twins, rule, split)
     way_out = "Use other shares, such as {train: 0.5, val: 0.25}." if graph.masks is None else "Use fixed."
     if isinstance(rule, ByColumn | ByValues):
         way_out = "Use other limits." if isinstance(rule, ByColumn) else "Use other values."
+    if isinstance(rule, OwnSplit):
+        way_out = "Change its function or its arguments."
+        if not seed and split.number != make_split(graph, rule, seed, own).number:
+            raise InputError(f"the split {rule} differs each time. Give its generator the argument seed.")
     target = graph.target
     for part, nodes in split.parts.items():
         labels = graph.labels[nodes]
@@ -212,6 +238,8 @@ def _check_snapshots(graph: Graph, twins: np.ndarray, rule: SplitRule, split: Sp
 
 def keys_of(rule: SplitRule) -> dict[str, object] | None:
     """The split as a suite writes it, unless it is a name or shares."""
+    if isinstance(rule, OwnSplit):
+        return {"name": rule.name, "arguments": dict(rule.arguments)}
     if isinstance(rule, PerClass | ClassQuotas):
         given = {key: value for key, value in rule._asdict().items() if value is not None}
         return {"per_class": given.pop("train")} | given
@@ -237,6 +265,32 @@ def _given(graph: Graph, rule: str, seed: int) -> Split:
     number = seed % len(graph.masks)
     train, val, test = (np.flatnonzero(mask & graph.labelled) for mask in graph.masks[number])
     return Split(train, val, test, number)
+
+
+def _by_function(graph: Graph, rule: OwnSplit, seed: int, own: Callable[..., Any]) -> Split:
+    """Its number is a checksum, so that seeds which give the same nodes count as one split."""
+    offered: dict[str, Callable[[], object]] = {name: array.view for name, array in graph.attributes.items()}
+    offered |= {"y": graph.labels.view, "x": lambda: dense(graph.features), "ids": lambda: graph.names["ids"]}
+    offered |= {"edge_index": lambda: graph.edge_set.arcs().pairs, "seed": lambda: seed % 2**32}
+    returned = own(seed_for("split", seed), offered, **dict(rule.arguments))
+    if not isinstance(returned, tuple | list) or len(returned) != 3:
+        raise InputError("it must return three arrays: the training, validation and test nodes.")
+    train, val, test = (_checked(graph, *named) for named in zip(Split._fields, returned, strict=False))
+    if len(twice := np.flatnonzero(np.bincount(np.concatenate([train, val, test])) > 1)):
+        raise InputError(f"it lists node {some(twice)} twice. A node can be in only one part, and only once.")
+    return Split(train, val, test, zlib.crc32(np.r_[train, -1, val, -1, test].data))
+
+
+def _checked(graph: Graph, part: str, given: object) -> np.ndarray:
+    nodes, count = np.asarray(given), graph.num_nodes
+    nodes = np.flatnonzero(nodes) if nodes.dtype == bool and nodes.shape == (count,) else nodes
+    if not nodes.size:
+        raise InputError(f"it gives no {part} nodes.")
+    if nodes.ndim != 1 or nodes.dtype.kind not in "iu" or nodes.min() < 0 or nodes.max() >= count:
+        raise InputError(f"its {part} nodes must be integers from 0 to {count - 1}, or a boolean mask.")
+    if len(blank := nodes[~graph.labelled[nodes]]):
+        raise InputError(f"its {part} node {some(blank)} has no label. Leave out those whose y is -1 or NaN.")
+    return np.sort(nodes).astype(np.int64)
 
 
 def _by_column(graph: Graph, rule: ByColumn | ByValues) -> Split:

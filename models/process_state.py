@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, lru_cache, partial
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -188,6 +189,22 @@ def seed_everything(seed: int) -> None:
         torch.cuda.manual_seed_all(seed)
     np.random.seed(seed % 2**32)
     random.seed(seed)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seeds NumPy's new generators too. SciPy's eigensolvers start from one, which decides an eigenvector's sign."""
+    seed_everything(seed)
+    new_generator, seeds = np.random.default_rng, np.random.SeedSequence(seed)
+
+    def default_rng(seed: Any = None) -> np.random.Generator:
+        return new_generator(seeds.spawn(1)[0] if seed is None else seed)
+
+    with (
+        mock.patch("numpy.random.default_rng", default_rng),
+        mock.patch("numpy.random.bit_generator.randbits", random.Random(seed).getrandbits),  # for any other
+    ):
+        yield
 
 
 @contextmanager

@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 from unittest import mock
 
 from nodebench.datasets.metrics import METRICS
+from nodebench.datasets.perturb import OWN_PERTURBATIONS
+from nodebench.datasets.splits import OWN_SPLITS
 from nodebench.errors import InputError, suggest
 from nodebench.registry import Registry
 
@@ -87,8 +89,8 @@ class ModelSpec:
 
 
 MODELS = Registry[ModelSpec]("model")
-# What a plugin can add to, by kind. Models aside, an item has the user's function as `own`, or else None.
-REGISTRIES: dict[str, Registry[Any]] = {registry.kind: registry for registry in (MODELS, METRICS)}
+# What a plugin can add to, by kind. Models aside, a user's item is their function, or has it as `own`.
+REGISTRIES: dict[str, Registry[Any]] = {r.kind: r for r in (MODELS, METRICS, OWN_SPLITS, OWN_PERTURBATIONS)}
 
 
 def register(name: str, inputs: Mapping[str, str] | None = None) -> Callable[[Factory], Factory]:

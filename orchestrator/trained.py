@@ -125,7 +125,11 @@ class _Restorer:
             raise InputError(f"the suite no longer has {cell.title}.")
         self.graph = planned.source.graph
         self._spec = study.specs[planned.model]
-        self._runs = plan_runs(cell, as_its_invocation_asked(planned, cell))
+        planned = as_its_invocation_asked(planned, cell)
+        if edited := planned.function_revisions.items() - cell.function_revisions.items():
+            raise self._changed(min(edited)[0])
+        with self._files.in_use():
+            self._runs = plan_runs(cell, planned)
 
     def restore(self, key: str) -> tuple[nn.Module, np.ndarray]:
         """The model, and its outputs in the target's own units."""
@@ -144,7 +148,8 @@ class _Restorer:
             raise self._changed(f"model {cell.model}")
         recipe = run.recipe
         loaded = LoadedGraph(recipe.graph, sources[recipe.graph].graph, torch.device("cpu"))
-        data = data_of(run, loaded, standardize=record.standardized is not False)
+        with self._files.in_use():
+            data = data_of(run, loaded, standardize=record.standardized is not False)
         try:
             with (
                 time_limit(recipe.needs.time_limit),

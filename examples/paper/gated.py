@@ -1,9 +1,17 @@
-"""The method of the tutorial: an ordinary PyG module."""
+"""The method of the tutorial: an ordinary PyG module, and its preprocessing."""
 
 import torch
+from torch_geometric.data import Data
 from torch_geometric.nn import APPNP, MLP
 
 from nodebench.models import register
+
+
+def with_context(data: Data, radius: int) -> Data:
+    """Each node's features, beside their average over walks of `radius` steps."""
+    context = APPNP(K=radius, alpha=0.0)(data.x, data.edge_index)
+    data.x = torch.cat([data.x, context], dim=1)
+    return data
 
 
 @register("gated")
@@ -25,10 +33,10 @@ class Gated(torch.nn.Module):
         self.gate = torch.nn.Linear(out_channels, 1) if gate else None
         self.hops, self.alpha = hops, alpha
 
-    def forward(self, x: torch.Tensor, edge_index: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: torch.Tensor, edge_index: torch.Tensor) -> dict[str, torch.Tensor]:
         h = start = self.mlp(x)
         for _ in range(self.hops):
             around = self.spread(h, edge_index)
-            sign = self.gate(around.abs()).tanh() if self.gate else 1.0
+            sign = self.gate(around.abs()).tanh() if self.gate else h.new_ones(1)
             h = self.alpha * start + (1 - self.alpha) * sign * around
-        return h
+        return {"logits": h, "mean_gate": sign.mean().detach()}  # a further number is logged

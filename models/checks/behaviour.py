@@ -62,8 +62,10 @@ def cached_graph(probe: Probe) -> None:
     if probe.sampling and _goes_by_position(probe):
         harm = dict.fromkeys([DROP, MASK], "it would not see the batches")
     for test in probe.tests:
-        change, what = (DROP, "edges") if test.kind in EDGE_KINDS else (MASK, "features")
-        harm[change] = f"changing the {what} at test time would seem to do it no harm"
+        if test.kind != MASK.kind:  # a user's own may change either
+            harm[DROP] = "changing the edges at test time would seem to do it no harm"
+        if test.kind not in EDGE_KINDS:
+            harm[MASK] = "changing the features at test time would seem to do it no harm"
     if probe.graph.inductive:
         harm[DROP] = "it would not see the edges of the held-out nodes"
     for change, consequence in harm.items():

@@ -64,7 +64,7 @@ def code_at(name: str) -> Code:
     if attribute not in callables:
         functions = [key for key, value in callables.items() if inspect.isfunction(value)]
         raise InputError(f'{module}.py has no function "{attribute}". {suggest(attribute, functions)}')
-    return replace(code, name=attribute, path=f"{code.name}:{attribute}")
+    return replace(code, name=name, path=f"{code.name}:{attribute}")
 
 
 def _registered() -> dict[Key, Any]:
@@ -87,13 +87,14 @@ def _load_file(path: Path) -> list[ModelSpec]:
         first, _ = _taken[kind, name]
         if kind == "model":  # `add` has refused any clash
             added += [item] if first == path else []
-        elif first != path and _place_of(item.own) != _place_of(before[kind, name].own):
+        elif first != path and _place_of(item) != _place_of(before[kind, name]):
             raise InputError(f'{path}: the {kind} name "{name}" is already taken by {first}. Choose another.')
     return added
 
 
-def _place_of(function: object) -> object:
+def _place_of(item: object) -> object:
     """What is the same for a function that two plugins import, each anew."""
+    function = getattr(item, "own", item)
     if inspect.isfunction(function) and not function.__closure__:
         return function.__code__.co_filename, function.__code__, repr(function.__defaults__)
     return function

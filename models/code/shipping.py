@@ -1,5 +1,6 @@
 """A user's model or function in a form that can travel to a worker, with the revision that tells when it changed."""
 
+import copy
 import importlib
 import importlib.metadata
 import inspect
@@ -7,6 +8,7 @@ import io
 import pickle
 import pkgutil
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, fields, replace
@@ -20,7 +22,7 @@ import cloudpickle
 
 from nodebench.datasets.metrics import METRICS, MetricStyle
 from nodebench.datasets.metrics.own import own_metric
-from nodebench.errors import InputError
+from nodebench.errors import InputError, suggest
 from nodebench.models.base import GraphModel
 from nodebench.models.process_state import (
     COMPILED_BY_PYG,
@@ -28,6 +30,7 @@ from nodebench.models.process_state import (
     own_randomness,
     preserved_settings,
     seed_everything,
+    seeded,
 )
 from nodebench.models.registry import MODELS, ModelSpec, preserved_registry
 
@@ -35,10 +38,13 @@ from .noting import Reads, as_users_code
 from .revision import content_hash, home_of, revision_of
 from .sources import PLUGIN_PACKAGE, Finder, Sources, is_everywhere, is_installed, root_of, search_roots
 
+BY_VALUE = "<dynamic-code>"  # what cloudpickle calls the file of a function that it sends by value
+Offered = Mapping[str, Callable[[], Any]]  # each is made only if it is asked for
+
 
 @dataclass(frozen=True)
 class Code:
-    """A model's code: a `built_in` class, a `module` that registers it, its import `path`, or the `pickled` class.
+    """A model's or a function's code: a `built_in` class, a `module` that registers it, a `path`, or `pickled`.
 
     Attributes:
         revision: a hash of all that can change its results.
@@ -46,6 +52,7 @@ class Code:
         plain: whether it is an ordinary torch module.
         method: whether it is a function with a training loop of its own.
         import_settings: what importing it changed of the process, such as the default dtype.
+        shared_as: what to call code that runs beside every model, whose import must therefore change nothing.
     """
 
     name: str
@@ -58,6 +65,22 @@ class Code:
     plain: bool = False
     method: bool = False
     import_settings: dict[str, Any] = field(default_factory=dict)
+    shared_as: str = ""
+
+    def __call__(self, seed: int, offered: Offered, /, *first: Any, **arguments: Any) -> Any:
+        """Call a user's function, seeded and from a new import. It gets those of `offered` that it asks for."""
+        with imported(self) as spec, seeded(seed):
+            asked = inspect.signature(spec.factory).parameters
+            given = {name: make() for name, make in offered.items() if name in asked}
+            try:
+                return spec.factory(*first, **copy.deepcopy(given | arguments))
+            except (Exception, SystemExit) as error:
+                own = {file.path: file.path for file in self.sources.modules.values()} | {BY_VALUE: self.name}
+                frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename in own]
+                place = f"{own[frames[-1].filename]}, line {frames[-1].lineno}" if frames else self.name
+                unknown = [name for name in arguments if name not in asked and not frames]
+                hint = f". {suggest(unknown[0], asked)}" if unknown else ""
+                raise InputError(f"{place}: {type(error).__name__}: {error}{hint}") from error
 
 
 _registered: WeakKeyDictionary[ModelSpec, Code] = WeakKeyDictionary()
@@ -81,25 +104,21 @@ def code_of(spec: ModelSpec, finder: Finder | None = None) -> Code:
     return code
 
 
-def code_of_function(name: str, function: Callable[..., Any]) -> Code:
+def code_of_function(name: str, function: Callable[..., Any], shared_as: str = "") -> Code:
     """The code of a user's function of any kind, such as a metric. `imported` gives it back as the `factory`.
 
     Its revision is a hash of the function and all that it uses, but not of the rest of its plugin.
     """
     whole = partial(function) if inspect.ismethod(function) else function  # so that its object is hashed too
     with Sources().imported_anew(also=[PLUGIN_PACKAGE]):  # a plugin that cannot be imported is sent by value
-        return code_of(ModelSpec(name, whole))
+        return replace(code_of(ModelSpec(name, whole)), shared_as=shared_as)
 
 
 @contextmanager
-def imported(code: Code, keep: bool = False, shared_as: str = "") -> Iterator[ModelSpec]:
+def imported(code: Code, keep: bool = False) -> Iterator[ModelSpec]:
     """The model, from a new import of the user's code, so that nothing that an earlier run left can reach it.
 
-    What it changes of the process is put back afterwards.
-
-    Args:
-        keep: its modules stay importable.
-        shared_as: what to call code that runs beside every model, whose import must therefore change nothing.
+    What it changes of the process is put back afterwards. With `keep`, its modules stay importable.
     """
     if code.built_in:
         with own_randomness():
@@ -114,7 +133,7 @@ def imported(code: Code, keep: bool = False, shared_as: str = "") -> Iterator[Mo
         _noting_late_modules(finder, reads),
     ):
         seed_everything(0)
-        with changing_nothing(shared_as) if shared_as else nullcontext():
+        with changing_nothing(code.shared_as) if code.shared_as else nullcontext():
             spec = _loaded(code)
         yield spec
 
@@ -249,7 +268,7 @@ def shipped_metric(name: str) -> OwnMetric:
     metric = METRICS[name]
     assert metric.own is not None
     style = MetricStyle(**{field.name: getattr(metric, field.name) for field in fields(MetricStyle)})
-    return OwnMetric(style, metric.reads, code_of_function(name, metric.own))
+    return OwnMetric(style, metric.reads, code_of_function(name, metric.own, f"the metric {name}"))
 
 
 @contextmanager
@@ -258,7 +277,7 @@ def imported_metrics(metrics: Mapping[str, OwnMetric]) -> Iterator[None]:
     with preserved_registry(), ExitStack() as stack:
         loaded = {}
         for name, own in metrics.items():
-            spec = stack.enter_context(imported(own.code, shared_as=f"the metric {name}"))
+            spec = stack.enter_context(imported(own.code))
             loaded[name] = own_metric(spec.factory, own.style)
         METRICS.update(loaded)
         yield

@@ -97,9 +97,7 @@ def _edges(arrays: dict[str, Any], graph: Graph) -> Edges:
             "it must leave data.edge_index, as integers of shape (2, edges), or a sparse data.adj_t."
         )
     if pairs.size and not 0 <= pairs.min() <= pairs.max() < nodes:
-        raise InputError(
-            f"data.edge_index has a node outside 0 to {nodes - 1}. A transform must keep the nodes."
-        )
+        raise InputError(f"data.edge_index has a node outside 0 to {nodes - 1}. It must keep the nodes.")
     count = pairs.shape[1]
     named = {name: arrays[name] for name in ("edge_attr", *graph.edge_attributes) if name in arrays}
     for name, array in (named | {"edge_weight": weights}).items():

@@ -22,7 +22,7 @@ from pydantic_core import to_jsonable_python
 from nodebench.datasets import splits
 from nodebench.datasets.features import Normalize
 from nodebench.datasets.metrics import METRICS
-from nodebench.datasets.perturb import Kind
+from nodebench.datasets.perturb import KINDS
 from nodebench.datasets.readers.networks import is_networkx
 from nodebench.datasets.readers.pyg import is_pyg
 from nodebench.datasets.readers.tables.columns import LISTS
@@ -212,7 +212,7 @@ SPLIT_FORMS: list[tuple[set[str], set[str]]] = [
 class SplitEntry(Section):
     """A split's name; shares of the labelled nodes; counts, with `per_class`; or limits or values of the column `by`.
 
-    A list of shares, of numbers per class or of imbalances is an axis.
+    All the keys beside a user's own split are its `arguments`. A list of sizes, imbalances or arguments is an axis.
     """
 
     name: str | None = None
@@ -223,16 +223,20 @@ class SplitEntry(Section):
     imbalance: Annotated[list[Annotated[float, Field(ge=1)]], Listed] = []
     test: Count | Annotated[list[int | float | str], Listed] | None = None
     by: Text | None = None
+    arguments: dict[str, Annotated[list[bool | int | float | str | None], Listed, Field(min_length=1)]] = {}
 
     @classmethod
     def _long_form(cls, value: Any) -> Any:
+        name = value.get("name") if isinstance(value, dict) and len(value) > 1 else None
+        if isinstance(name, str) and name.lower() not in splits.NAMES and "arguments" not in value:
+            return {"name": name, "arguments": {key: each for key, each in value.items() if key != "name"}}
         return {"name": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        given = {key for key, value in self if value not in (None, [])}
-        if given == {"name"} and (self.name or "").lower() not in splits.NAMES:
-            raise ValueError(f'there is no split "{self.name}". {suggest(self.name, splits.NAMES)}')
+        given = {key for key, value in self if value not in (None, []) and key != "arguments"}
+        if self.arguments and (self.name or "dense").lower() in splits.NAMES:
+            raise ValueError("only a split of your own has arguments")
         if not any(needed <= given <= needed | optional for needed, optional in SPLIT_FORMS):
             raise ValueError(
                 "give a split's name, or its keys as in {train: 0.6, val: 0.2}, {per_class: 20, val: 500, test: 1000}, "
@@ -244,8 +248,11 @@ class SplitEntry(Section):
         return self
 
     def rules(self) -> list[splits.SplitRule]:
-        if self.name:
+        if self.name and self.name.lower() in splits.NAMES:
             return [self.name.lower()]
+        if self.name:
+            axes = [[(key, each) for each in self.arguments[key]] for key in sorted(self.arguments)]
+            return [splits.OwnSplit(self.name.lower(), point) for point in itertools.product(*axes)]
         if self.by and self.test is not None:
             return [splits.ByValues(self.by, tuple(self.train), tuple(self.val), tuple(_as_list(self.test)))]
         if isinstance(self.test, list):
@@ -506,7 +513,7 @@ class Override(Section):
 class PerturbEntry(Section):
     """A change to the graph at each of some rates, made before training or at test time only, for some `models`."""
 
-    kind: Kind
+    kind: Annotated[Text, AfterValidator(str.lower), Field(json_schema_extra={"examples": list(KINDS)})]
     rates: Annotated[list[Annotated[float, Field(ge=0, le=1)]], Listed, Field(min_length=1)]
     when: Literal["test", "train"] = "test"
     models: Names = []

@@ -43,7 +43,7 @@ class Suite(Section):
     Attributes:
         datasets: The graphs. Required.
         models: The table's rows. Required.
-        plugins: Your Python files of models, methods, transforms and metrics.
+        plugins: Your Python files of models and functions.
         name: The name of the output folder. A file's suite is named after the file.
         description: A line for the report.
         splits: How nodes are split. By default the graph's own split, or else 60/20/20.
@@ -203,7 +203,7 @@ def json_schema() -> dict[str, Any]:
     for name, short in [
         ("DatasetEntry", {"type": "string"}),
         ("ModelEntry", {"type": "string"}),
-        ("SplitEntry", {"type": "string"}),
+        ("SplitEntry", {"type": ["string", "object"], "required": ["name"]}),
         ("FigureEntry", parts["FigureEntry"]["properties"]["kind"]),
     ]:
         parts[name] = {"anyOf": [short, parts[name]]}

@@ -151,7 +151,7 @@ class _InFork:
         runner, recipe = self._runner, job.run.recipe
         if self._is_new:
             self._is_new = False
-            if recipe.own_code and recipe.transforms:
+            if recipe.own_code and (recipe.transforms or recipe.functions):
                 keep_clean_process()
             if runner.device.type == "cuda":
                 torch.cuda.init()  # before a plugin can set CUDA_VISIBLE_DEVICES

@@ -128,6 +128,7 @@ class CellRuns:
             preprocessing=preprocessing,
             train=train,
             metric=cell.metric_name,
+            functions=cell.functions,
             follows_edges=any(change.changes_derived(graph) for change in changes),
             **options,
             dataset=cell.source.label,
@@ -200,6 +201,7 @@ class CellRuns:
             graph_warnings=cell.source.warnings,
             like=cell.like.label if cell.like else None,
             split_keys=keys_of(cell.split),
+            function_revisions=cell.function_revisions,
             own_metrics={
                 name: OwnMetricFacts(own.style, own.revision) for name, own in cell.own_metrics.items()
             },

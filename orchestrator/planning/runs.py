@@ -43,6 +43,7 @@ class Recipe(ModelOptions):
         graph: the graph's hash.
         code: the model's. Its revision stands for it in the key.
         preprocessing: the settings that only its transforms or `normalize` use, which the model does not get.
+        functions: the user's own, for its `split`, its `perturbation` and its runs' tests.
         follows_edges: a perturbation of its runs changes features that are made from the edges.
         unused_train, axes: the keys of `train` that its model does not use, and the keys that name its row.
         seconds: a first guess at one run's duration.
@@ -59,6 +60,7 @@ class Recipe(ModelOptions):
     train: Train
     metric: str
     preprocessing: Settings = field(default_factory=dict)
+    functions: dict[str, Code] = field(default_factory=dict)
     follows_edges: bool = False
 
     dataset: str = ""
@@ -90,8 +92,8 @@ class Recipe(ModelOptions):
     def own_code(self) -> tuple[str, ...]:
         """The revisions of all users' code that its runs use."""
         model = [] if self.code.built_in else [self.code.revision]
-        transforms = [step.code.revision for step in self.transforms if step.code]
-        return (*model, *transforms, *self.metric_revisions.values())
+        codes = [*(step.code for step in self.transforms if step.code), *self.functions.values()]
+        return (*model, *(code.revision for code in codes), *self.metric_revisions.values())
 
     @cached_property
     def digest(self) -> str:
@@ -105,6 +107,7 @@ class Recipe(ModelOptions):
             + newer_options(
                 **self.hashed_options, preprocessing=self.preprocessing, follows_edges=self.follows_edges
             )
+            + newer_options(functions={name: code.revision for name, code in self.functions.items()})
         )
 
     def signed_val_score(self, record: RunRecord) -> float:

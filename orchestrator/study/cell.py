@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from nodebench.datasets.metrics import METRICS, OF_NODES
 from nodebench.datasets.perturb import Perturbation
-from nodebench.datasets.splits import SplitRule, is_random, keys_of, make_split
+from nodebench.datasets.splits import OwnSplit, SplitRule, is_random, keys_of, make_split
 from nodebench.models.code.shipping import Code, OwnMetric
 from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import Resources, SearchOptions, Settings, Train
@@ -50,6 +50,7 @@ class Cell(ModelOptions):
         perturbation: the change to the graph before training; `tests` are made at test time only.
         like: the cell whose settings and winners it takes, but for its `changes`.
         table_metrics: those that the table shows. `own_metrics` are the user's, of all that the suite names.
+        suite_functions: the user's splits and perturbations, under names such as "split long-tail".
     """
 
     place: str
@@ -81,6 +82,18 @@ class Cell(ModelOptions):
     changes: Hyperparameters = field(default_factory=Hyperparameters)
     table_metrics: tuple[str, ...] = ()
     own_metrics: dict[str, OwnMetric] = field(default_factory=dict)
+    suite_functions: dict[str, Code] = field(default_factory=dict)
+
+    @property
+    def functions(self) -> dict[str, Code]:
+        """Those of `suite_functions` that its runs use."""
+        used = {f"perturbation {change.kind}" for change in (*self.tests, self.perturbation) if change}
+        used |= {f"split {self.split.name}"} if isinstance(self.split, OwnSplit) else set()
+        return {name: own for name, own in self.suite_functions.items() if name in used}
+
+    @property
+    def function_revisions(self) -> dict[str, str]:
+        return {name: code.revision for name, code in self.functions.items()}
 
     @property
     def axes(self) -> Settings:
@@ -149,6 +162,7 @@ class Cell(ModelOptions):
             **self.hashed_options,
             like=self.like and self.like.fingerprint,
             metrics={name: own.revision for name, own in self.own_metrics.items()},
+            functions=self.function_revisions,
             by_seed={seed: vars(values) for seed, values in self.by_seed.items()},
         )
         return digest([keys.ENGINE_REVISION, graph, model, candidates, search, self.metric, *newer])
@@ -193,7 +207,7 @@ class Cell(ModelOptions):
 
     @cached_property
     def _val_nodes(self) -> int:
-        return len(make_split(self.source.graph, self.split, 0).val)
+        return len(make_split(self.source.graph, self.split, 0, self.functions).val)
 
     def values(self, candidate: Hyperparameters, seed: int = 0) -> Hyperparameters:
         """All that is set for a candidate's runs on a seed."""

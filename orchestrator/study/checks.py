@@ -11,9 +11,10 @@ from contextlib import contextmanager, redirect_stdout, suppress
 import torch
 
 from nodebench.datasets.builtin.catalogue import names as dataset_names
+from nodebench.datasets.cache.folders import no_cache
 from nodebench.datasets.cleaning.label_leaks import why_withheld
 from nodebench.datasets.metrics import METRICS
-from nodebench.datasets.splits import GIVEN, check_split
+from nodebench.datasets.splits import GIVEN, OwnSplit, check_split, make_split
 from nodebench.errors import InputError, located, recording_warnings, some, suggest, warn
 from nodebench.models.checks.probe import Probe, without_warnings
 from nodebench.models.checks.table import run_checks
@@ -21,6 +22,7 @@ from nodebench.models.code.shipping import Code
 from nodebench.models.devices import confined_to
 from nodebench.models.registry import MODELS, ModelSpec
 from nodebench.models.time_limit import TimeLimitExceeded, time_limit
+from nodebench.models.transforms.own_perturbation import Perturbed
 from nodebench.orchestrator.config.schema import Train
 from nodebench.orchestrator.config.suite import Suite
 from nodebench.results.store.manifest import CitedScore
@@ -34,6 +36,7 @@ from .expansion import shown_metrics
 
 SPLITS_CHECKED = 20  # seeds; a later one that proves unusable fails its own run
 PROBE_SECONDS = 20.0
+LARGEST_TRIED = 1e8  # feature values of a graph on which a user's perturbation is tried in planning
 
 
 def check_references(suite: Suite, datasets: EntryList, models: EntryList, axes: set[str]) -> None:
@@ -54,7 +57,11 @@ def check_references(suite: Suite, datasets: EntryList, models: EntryList, axes:
                 hint = suggest(name, sorted(known[kind]))
                 raise InputError(f'{suite.place(*steps)}: there is no {kind} "{name}". {hint}')
 
+    entries = [split for entry in suite.datasets for split in entry.splits or ()] + (suite.splits or [])
+    known["split"] = {str(rule) for entry in entries for rule in entry.rules()}
     for index, override in enumerate(suite.overrides):
+        own = [rule for entry in override.split for rule in entry.rules() if isinstance(rule, OwnSplit)]
+        check("split", map(str, own), "overrides", index)
         check("dataset", override.dataset, "overrides", index)
         check("model", override.model, "overrides", index)
         check("axis", override.where, "overrides", index, "where")
@@ -164,7 +171,22 @@ def check_graphs(cells: Iterable[Cell]) -> None:
             if cell.unusable(Train()):
                 continue  # its runs are recorded as skipped
             for seed in range(min(cell.seeds, SPLITS_CHECKED)):
-                check_split(graph, cell.split, seed, metrics)
+                check_split(graph, cell.split, seed, metrics, cell.functions)
+
+
+def check_own_perturbations(cells: Iterable[Cell]) -> None:
+    """Try each once on each graph. One that is slow, or needs a GPU, is left to its runs."""
+    uses = [(cell, change) for cell in cells for change in (*sorted(cell.tests), cell.perturbation) if change]
+    for cell, change in {(c.source, change.kind, not c.tests): (c, change) for c, change in uses}.values():
+        graph, own = cell.source.graph, cell.functions.get(f"perturbation {change.kind}")
+        if own and graph.num_nodes * graph.num_features <= LARGEST_TRIED:
+            with located(cell.place), no_cache(), _briefly(cell):
+                try:
+                    train = make_split(graph, cell.split, 0, cell.functions).train
+                    Perturbed(own, change, graph, train, 0, at_test=bool(cell.tests))
+                except InputError as error:
+                    if "cuda" not in str(error.__cause__).lower():
+                        raise
 
 
 def check_own_models(cells: Collection[Cell], specs: dict[str, ModelSpec]) -> set[str] | None:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nodebench.datasets.metrics import METRICS
-from nodebench.datasets.perturb import Perturbation
-from nodebench.datasets.splits import ClassQuotas, PerClass, Shares, SplitRule
+from nodebench.datasets.perturb import OWN_PERTURBATIONS, Perturbation
+from nodebench.datasets.splits import OWN_SPLITS, ClassQuotas, OwnSplit, PerClass, Shares, SplitRule
 from nodebench.errors import InputError, located, suggest, warn
-from nodebench.models.code.shipping import OwnMetric, code_of, shipped_metric
+from nodebench.models.code.shipping import Code, OwnMetric, code_of, code_of_function, shipped_metric
 from nodebench.models.registry import MODELS, ModelSpec
-from nodebench.orchestrator.config.schema import Resources, Settings
+from nodebench.orchestrator.config.schema import Override, Resources, Settings
 from nodebench.orchestrator.config.suite import Suite
 
 from . import hyperparameters
@@ -59,6 +59,7 @@ class SuiteExpander:
         with located(suite.place("preset")):
             self.winners = StoredWinners(suite)
             self.preset = [] if self.winners.folder else load_preset(suite)
+        self._own_functions = _own_functions(suite, self.preset)
         for key, values in suite.train.items():
             with located(suite.place("train", key).removesuffix(f", train.{key}")):
                 for point in hyperparameters.axis_points({key: values}):
@@ -255,6 +256,7 @@ class SuiteExpander:
             preprocessing=variant.preprocessing,
             table_metrics=self._table_metrics,
             own_metrics=self.own_metrics,
+            suite_functions=self._own_functions,
             resources=_resources(suite.resources, dataset.resources, model.resources),
             **options,
         )
@@ -316,12 +318,30 @@ def _own_metrics(suite: Suite) -> dict[str, OwnMetric]:
     return found
 
 
+def _own_functions(suite: Suite, preset: list[Override]) -> dict[str, Code]:
+    """The user's splits and perturbations that the suite names."""
+    lists: dict[tuple[Any, ...], Any] = {("splits",): suite.splits or ()}
+    lists |= {("datasets", n, "splits"): entry.splits or () for n, entry in enumerate(suite.datasets)}
+    lists |= {("overrides", n, "split"): override.split for n, override in enumerate(suite.overrides)}
+    named = [(suite.place(*at, n), OWN_SPLITS, e.name) for at in lists for n, e in enumerate(lists[at])]
+    named += [(suite.place("preset"), OWN_SPLITS, e.name) for override in preset for e in override.split]
+    named += [(suite.place("perturb", n), OWN_PERTURBATIONS, e.kind) for n, e in enumerate(suite.perturb)]
+    found = {}
+    for place, registry, name in named:
+        if name and (name := name.lower()) not in registry.built_in:
+            with located(place):
+                found[f"{registry.kind} {name}"] = code_of_function(name, registry.find(name), shared_as="it")
+    return found
+
+
 def _resources(*levels: Resources) -> Resources:
     """Later levels win, key by key."""
     return Resources(**{key: value for level in levels for key, value in level if value is not None})
 
 
 def _split_values(rule: SplitRule) -> dict[str, float]:
+    if isinstance(rule, OwnSplit):
+        return dict(rule.arguments)
     if isinstance(rule, Shares):
         return {"train_share": rule.train, "val_share": rule.val}
     if isinstance(rule, ClassQuotas):

@@ -1,7 +1,5 @@
 """A dataset's `function`: a user's code that reads a graph from files of any kind."""
 
-import copy
-import traceback
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +7,8 @@ from typing import Any
 
 from nodebench.datasets.cache.graphs import files_at
 from nodebench.datasets.loading import is_path
-from nodebench.errors import InputError
 from nodebench.models.code.files import Files
-from nodebench.models.code.shipping import Code, imported
+from nodebench.models.code.shipping import Code
 from nodebench.orchestrator.config.schema import Settings
 
 
@@ -23,7 +20,6 @@ class GraphFunction:
         files: those that it has read. They are apart from the study's, which every worker and package gets.
     """
 
-    name: str
     code: Code
     arguments: Settings
     files: Files
@@ -31,14 +27,8 @@ class GraphFunction:
     @cached_property
     def result(self) -> Any:
         """What it returns in the suite's folder."""
-        try:
-            with self.files.in_use(), imported(self.code) as spec:
-                made = spec.factory(**copy.deepcopy(self.arguments))
-        except (Exception, SystemExit) as error:
-            own = {str(path) for path in self.code.sources.own_files().values()}
-            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own]
-            place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else self.name
-            raise InputError(f"{place}: {type(error).__name__}: {error}") from error
+        with self.files.in_use():
+            made = self.code(0, {}, **self.arguments)
         if isinstance(made, Path) or (isinstance(made, str) and is_path(made, self.files.home)):
             made = self.files.home / Path(made).expanduser()
             self.files.names.update(self.files.name(str(path)) for path in files_at(made, {}))

@@ -157,7 +157,7 @@ def _name_and_origin(entry: DatasetEntry, folder: Path) -> tuple[str, Any]:
     if entry.data is not None:
         return name, entry.data
     if entry.function:
-        return name, GraphFunction(entry.function, code_at(entry.function), entry.arguments, Files(folder))
+        return name, GraphFunction(code_at(entry.function), entry.arguments, Files(folder))
     if entry.dataset_class:
         arguments = dict(entry.arguments)
         if "root" in arguments:

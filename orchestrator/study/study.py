@@ -84,6 +84,7 @@ def _make_study(
         raise InputError("--datasets and --models: the suite runs none of those models on those datasets.")
     checks.check_references(suite, dataset_list, model_list, expander.axis_names)
     checks.check_graphs(cells)
+    checks.check_own_perturbations(cells)
     checks.check_seeds(cells)
     expander.winners.check_graphs({cell.source for cell in cells})
     cited = read_cited(suite)

@@ -43,6 +43,7 @@ def copy_modules(replanning: Replanning, package: Path) -> None:
     codes = [planned.cell.facts.code for planned in plans]
     codes += [step.code for planned in plans for step in planned.cell.transforms if step.code]
     codes += [own.code for planned in plans for own in planned.cell.own_metrics.values()]
+    codes += [code for planned in plans for code in planned.cell.suite_functions.values()]
     codes += [function.code for function in replanning.functions.values()]
     for code in codes:
         for name, path in code.sources.own_files().items():

@@ -217,6 +217,8 @@ def _val_signed_score(cell: StoredCell, run: Run) -> float | None:
 def _changed_code(stored: StoredCell, cell: Cell, files: Files) -> list[str]:
     metrics = cell.own_metrics.items()
     changed = [f"the metric {name}" for name, own in metrics if stored.revisions.get(name) != own.revision]
+    edited = cell.function_revisions.items() - stored.function_revisions.items()
+    changed += [f"the {name}" for name, _ in sorted(edited)]
     revisions = {run.revision for run in stored.ok if run.model == cell.model}
     if not all(revision.endswith(f"/{cell.facts.code.revision}") for revision in revisions):
         changed.append(f"the code of {cell.model}")

@@ -21,12 +21,15 @@ from nodebench.models.code.noting import noting_files, reusable
 from nodebench.models.code.shipping import Code
 from nodebench.models.task import Task
 from nodebench.models.transforms.applying import transformed
+from nodebench.models.transforms.own_perturbation import Perturbed
 from nodebench.models.transforms.reach import attribute_warnings
 from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.planning.runs import Run
 from nodebench.orchestrator.planning.scorer import Scorer
 
 from .loop import Batches, FullBatch, Sampled, Validation
+
+Change = Perturbation | Perturbed
 
 
 @dataclass(eq=False)
@@ -52,7 +55,7 @@ class LoadedGraph:
         """The graph as a model gets it. A user's model gets a copy, since it may change it."""
         return self.shared if code.built_in else PreparedGraph.of(self.graph, self.device)
 
-    def transformed(self, steps: Transforms, change: Perturbation | None, seed: int) -> "LoadedGraph":
+    def transformed(self, steps: Transforms, change: Change | None, seed: int) -> "LoadedGraph":
         """The graph after any change, and then these transforms. The most recent one is kept."""
         key = repr([[step.key for step in steps], change and (change, seed)])
         if key not in self._transformed or not reusable(self._transformed[key].files_read):
@@ -80,8 +83,8 @@ class RunData:
         self.run = run
         self.loaded = loaded
         self.graph = graph = loaded.graph
-        self.split = split = make_split(graph, run.recipe.split, run.seed)
-        change = run.recipe.perturbation
+        self.split = split = make_split(graph, run.recipe.split, run.seed, run.recipe.functions)
+        self._change = change = run.recipe.perturbation and self._ready(run.recipe.perturbation)
         train_labels = (
             change.training_labels(graph, split.train, run.seed) if change else graph.labels[split.train]
         )
@@ -91,10 +94,21 @@ class RunData:
         self.not_replayed = None if run.recipe.replay else "its entry has replay: false"
         self.scorer = Scorer(graph, run.recipe)
 
+    @property
+    def _fitted(self) -> Graph:
+        """The whole graph, before any perturbation."""
+        return self.graph
+
+    def _ready(self, change: Perturbation, at_test: bool = False) -> Change:
+        """A built-in perturbation as it is, or what a user's makes of this run's graph."""
+        if own := self.run.recipe.functions.get(f"perturbation {change.kind}"):
+            return Perturbed(own, change, self._fitted, self.split.train, self.run.seed, at_test)
+        return change
+
     @cached_property
     def seen(self) -> LoadedGraph:
         """What the model's graph is prepared from. Any perturbation in training and any transforms are part of it."""
-        steps, change = self.run.recipe.transforms, self.run.recipe.perturbation
+        steps, change = self.run.recipe.transforms, self._change
         if change and change.kind == "flip-labels":
             change = None
         return self.loaded.transformed(steps, change, self.run.seed) if steps or change else self.loaded
@@ -131,7 +145,7 @@ class RunData:
         """The graph with every node, after any change at test time. Transforms are applied again, to the result."""
         if not change:
             return task.graph
-        changed = change.changed(self.graph, self.run.seed, self.graph)
+        changed = self._ready(change, at_test=True).changed(self.graph, self.run.seed, self.graph)
         return PreparedGraph.of(transformed(changed, self.run.recipe.transforms).graph, self.loaded.device)
 
     def unchanged(self) -> PreparedGraph:
@@ -167,10 +181,13 @@ class InductiveData(RunData):
 
     def __init__(self, run: Run, loaded: LoadedGraph, standardize: bool = True) -> None:
         super().__init__(run, loaded, standardize)
-        self._in_training, self._in_validation = present_nodes(self.graph, run.recipe.split, self.split)
         self.train = Labelled(
             self.tensor(self._in_training.searchsorted(self.split.train)), self.train.labels
         )
+
+    @cached_property
+    def _in_training(self) -> np.ndarray:
+        return present_nodes(self.graph, self.run.recipe.split, self.split)[0]
 
     @cached_property
     def seen(self) -> LoadedGraph:
@@ -182,7 +199,7 @@ class InductiveData(RunData):
         return self._graph_on(self._in_training)
 
     def validation(self, task: Task) -> Validation:
-        nodes = self._in_validation
+        _, nodes = present_nodes(self.graph, self.run.recipe.split, self.split)
         graph = self._prepared(self._graph_on(nodes), nodes)
         return Validation(graph, self.tensor(np.searchsorted(nodes, self.split.val)), self.val.nodes)
 
@@ -200,14 +217,14 @@ class InductiveData(RunData):
 
     def _graph_on(self, nodes: np.ndarray | None, at_test: Perturbation | None = None) -> Graph:
         """The graph on some nodes, or on all of them, after any perturbation."""
-        change = at_test or self.run.recipe.perturbation
+        change = self._ready(at_test, at_test=True) if at_test else self._change
         graph = change.changed(self._fitted, self.run.seed, self._training_part) if change else self._fitted
         if nodes is not None:
             graph = subgraph(graph, nodes)
         if not graph.features_from:
             return graph
         graph = following_edges(graph, None if nodes is self._in_training else self._before_transforms)
-        return change.masked(graph, self.run.seed) if change and change.kind == "mask-features" else graph
+        return change.changed(graph, self.run.seed) if change and change.kind == "mask-features" else graph
 
     def _prepared(self, graph: Graph, nodes: np.ndarray) -> PreparedGraph:
         """A larger graph than that of training. `nodes` are its nodes' numbers in the whole graph."""

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
+from nodebench.datasets.perturb import EDGE_KINDS, KINDS, Perturbation
 from nodebench.errors import InputError, some
 from nodebench.models.base import GraphModel, NoEmbedding
 from nodebench.models.build import build, plain_attributes, weights_of
@@ -248,7 +248,8 @@ class MethodTraining(Training):
 
     def warnings(self) -> list[str]:
         found = [*self._task.warnings, *run_checks(Trained(self._spec, self._task))]
-        for part, kinds in [("edges", EDGE_KINDS), ("features", ["mask-features"])]:
+        own = {change.kind for change in self._data.run.tests}.difference(KINDS)
+        for part, kinds in [("edges", EDGE_KINDS), ("features", ["mask-features"]), ("graph", own)]:
             changed = [output for change, output in self._best.items() if change and change.kind in kinds]
             if changed and all(output.logits.equal(self._best[None].logits) for output in changed):
                 found.append(

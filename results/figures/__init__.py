@@ -24,7 +24,7 @@ from .paper import draw
 from .ranks import rank_diagram
 from .saved_outputs import embeddings, slices
 from .style import RC, model_styles
-from .sweeps import EDGE_CHANGES, NOISE, against_rates, axis, heatmap, homophily_sweep
+from .sweeps import EDGE_CHANGES, against_rates, axis, heatmap, homophily_sweep, noise
 
 KINDS: dict[str, Callable[[FigureRequest], Drawing]] = {
     "axis": axis,
@@ -36,7 +36,7 @@ KINDS: dict[str, Callable[[FigureRequest], Drawing]] = {
     "curves": curves,
     "embeddings": embeddings,
     "ranks": rank_diagram,
-    "noise": partial(against_rates, NOISE, "flipped labels or masked features"),
+    "noise": noise,
     "heatmap": heatmap,
     "slices": slices,
     "cost": cost,

@@ -63,6 +63,14 @@ def homophily_sweep(request: FigureRequest) -> Drawing:
     return drawing
 
 
+def noise(request: FigureRequest) -> Drawing:
+    """It also has each of the user's own perturbations."""
+    curves = {curve[:2] for found in perturbation_curves(request.cells).values() for curve in found}
+    how = {"test": "at test time", "train": "before training"}
+    own = {(kind, when): f"{kind} {how[when]}" for kind, when in sorted(curves) if kind not in RATE_NAMES}
+    return against_rates(NOISE | own, "flipped labels or masked features", request)
+
+
 def against_rates(changes: dict[tuple[str, str], str], what: str, request: FigureRequest) -> Drawing:
     curves = perturbation_curves(request.cells)
     several_splits = len({cell.split for cell in request.cells}) > 1
@@ -70,7 +78,7 @@ def against_rates(changes: dict[tuple[str, str], str], what: str, request: Figur
     for (graph, split), cells in grouped(request.cells, lambda cell: (cell.graph_name, cell.split)).items():
         for (kind, when), how in changes.items():
             panel = f"{graph}, {split}: {how}" if several_splits else f"{graph}: {how}"
-            xlabels[panel] = RATE_NAMES[kind]
+            xlabels[panel] = RATE_NAMES.get(kind, f"Rate of {kind}")
             for cell in cells:
                 for rate in (rate for *curve, rate in curves[cell] if curve == [kind, when]):
                     scores = cell.shown(partial(perturbed_score, kind=kind, when=when, rate=rate))
@@ -92,7 +100,7 @@ def axis_point(cell: StoredCell, names: Sequence[str], y: str | None = None) -> 
     )
     panel = with_axes(cell.dataset, dataset)
     if x in cell.split_axes:
-        panel = with_axes(panel, split)
+        panel = with_axes(f"{panel}, {cell.own_split}" if cell.own_split else panel, split)
     else:
         panel += ", each split" if y in cell.split_axes else f", {cell.split} split"
     return point(cell, panel, with_axes(cell.label, model), cell.suite_axes[x], cell.shown())

@@ -79,6 +79,7 @@ class ManifestCell:
         tests: the same for each change that is made at test time only.
         transforms: each step that prepares the graph for the model, with its arguments.
         split_keys: the split as a suite writes it, unless it is a name or shares.
+        function_revisions: those of the user's split and perturbations.
         like: the label of the row whose settings and winners it takes.
         preset_winners: where it takes another study's winners, how those were chosen.
         names: where outputs for each node are saved, the hash under which the store has the graph's ids and classes.
@@ -108,6 +109,7 @@ class ManifestCell:
     normalize: str | None = None
     search: SearchRecord | None = None
     split_keys: SuiteKeys | None = None
+    function_revisions: dict[str, str] = field(default_factory=dict)
     like: str | None = None
     preset_winners: Literal["within_split", "across_splits"] | None = None
     names: str | None = None

@@ -178,8 +178,13 @@ class StoredCell(ManifestCell):
         return Counter(run.status for run in self.runs) + unlisted
 
     @property
+    def own_split(self) -> str | None:
+        """The name of the user's function that makes its split, if one does."""
+        return (self.split_keys or {}).get("name")
+
+    @property
     def single_split(self) -> bool:
-        if self.split == "fixed":
+        if self.split == "fixed" or self.own_split:
             return self.seeds > 1 and len({run.split_index for run in self.ok}) == 1
         return self.split == "public" or self.split.startswith("by ")
 

@@ -46,7 +46,7 @@ def test_flipped_labels_are_that_share_and_always_wrong():
 @pytest.mark.parametrize("sparse", [True, False])
 def test_masking_zeroes_that_share_of_the_values(sparse):
     graph = small_graph(sparse, nodes=1000)
-    masked = Perturbation("mask-features", 0.3).masked(graph, 0)
+    masked = Perturbation("mask-features", 0.3).changed(graph, 0)
     before, after = (each.to_pyg().x for each in (graph, masked))
     assert after.count_nonzero() / before.count_nonzero() == pytest.approx(0.7, abs=0.03)
     assert ((after == before) | (after == 0)).all()

@@ -19,7 +19,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import to_undirected
 
 from nodebench.datasets import load as load_graph
-from nodebench.datasets.perturb import Kind
+from nodebench.datasets.perturb import KINDS
 from nodebench.errors import InputError
 from nodebench.models import PreparedGraph
 from nodebench.orchestrator import load_model, plan, run
@@ -54,7 +54,7 @@ WITHOUT_EMBEDDINGS = ["curves", "predictions", "weights"]
 NO_HIDDEN_LAYER = ("boosted-trees", "jacobiconv", "label-propagation", "sgc")
 ON_EDGES = ["with-pyg", {"name": "with-matrix", "resources": {"memory": 1e-9}}]
 AT_TEST_TIME = [{"kind": kind, "rates": [0.5]} for kind in ("drop", "corrupt", "mask-features")]
-IN_TRAINING = [{"kind": kind, "rates": [0.5], "when": "train"} for kind in Kind.__args__]
+IN_TRAINING = [{"kind": kind, "rates": [0.5], "when": "train"} for kind in KINDS]
 
 # Every run of each must finish on the GPU. The keys replace those of one seed of GCN, for two epochs on a tiny graph.
 CASES = {
@@ -67,6 +67,9 @@ CASES = {
     "plugins": OWN | {"models": ["with-pyg", "with-matrix", "with-data"], "save": OUTPUTS},
     "methods": OWN | {"models": ["own-loop", "with-numpy"], "save": ["curves", "predictions", "embeddings"]},
     "perturbations": OWN | {"models": ["gcn", "with-pyg", "own-loop"], "perturb": AT_TEST_TIME + IN_TRAINING},
+    "own split and perturbation": {
+        "plugins": [*OWN["plugins"], str(SUPPORT / "own_functions.py")], "models": ["gcn", "with-pyg", "own-loop"],
+        "splits": ["thirds"], "perturb": [{"kind": "attack", "rates": [0.5], "when": when} for when in ("test", "train")]},
     "transforms": OWN | {"models": [{"name": name, "transform": "TwoHop"} for name in ("gcn", "with-data", "own-loop")], "perturb": AT_TEST_TIME},
     **{
         target: OWN | {"datasets": [entry(target)], "models": ["gcn", "label-propagation", "graph-mlp", "with-pyg"],

@@ -95,7 +95,7 @@ def test_so_does_the_adj_t_of_torch_sparse():
 def test_it_sees_no_label_or_mask():
     graph = replace(small_graph(), masks=np.ones((1, 3, 30), bool))
     names = applied(setting(count=lambda data: len(data.keys()), plain=lambda data: data.y is None), graph)
-    assert names.attributes == {"count": 3, "plain": True}  # x, edge_index and node_number
+    assert names.attributes == {"count": 3, "plain": True}  # x, edge_index and the nodes' numbers
     with pytest.raises(AttributeError, match="sees no label or mask"):
         applied(lambda data: data.train_mask, graph)
 
