@@ -21,7 +21,7 @@ OWN_PERTURBATIONS = OwnFunctions("perturbation", KINDS)
 
 
 def register_perturbation(name: str) -> Callable[[Function], Function]:
-    """A decorator that makes a function of a `Data`, which has the training labels only, a kind of perturbation."""
+    """A decorator that makes a function a perturbation."""
     return OWN_PERTURBATIONS.decorator(name)
 
 

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 from warnings import catch_warnings
 
@@ -23,7 +24,7 @@ Functions = Mapping[str, Callable[..., Any]] | None  # users' own, by names such
 
 
 def register_split(name: str) -> Callable[[Function], Function]:
-    """A decorator that makes a function a split. It returns the training, validation and test nodes."""
+    """A decorator that makes a function a split."""
     return OWN_SPLITS.decorator(name)
 
 
@@ -269,7 +270,7 @@ def _given(graph: Graph, rule: str, seed: int) -> Split:
 
 def _by_function(graph: Graph, rule: OwnSplit, seed: int, own: Callable[..., Any]) -> Split:
     """Its number is a checksum, so that seeds which give the same nodes count as one split."""
-    offered: dict[str, Callable[[], object]] = {name: array.view for name, array in graph.attributes.items()}
+    offered: dict[str, Any] = {name: partial(graph.values_of, name) for name in graph.attributes}
     offered |= {"y": graph.labels.view, "x": lambda: dense(graph.features), "ids": lambda: graph.names["ids"]}
     offered |= {"edge_index": lambda: graph.edge_set.arcs().pairs, "seed": lambda: seed % 2**32}
     returned = own(seed_for("split", seed), offered, **dict(rule.arguments))

@@ -1,6 +1,7 @@
 """Several nodes, and the Jobs API. The tests share one cluster, so they stay on one pytest worker."""
 
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,6 +15,7 @@ import psutil
 import pytest
 from helpers import (
     ROOT,
+    SUPPORT,
     cli,
     faulty_suite,
     finish,
@@ -146,6 +148,25 @@ def test_the_files_that_a_model_reads_reach_two_nodes_that_share_no_folder_with_
     assert all("width.txt" in record["files"] for record in records("runs/my-study"))
     here = run("study/study.yaml", out="here", models=["my-gnn"], seeds=6, debug=True, device="cpu")
     assert scores("runs/my-study") == scores(here.folder)
+
+
+def test_a_users_graph_split_and_perturbation_reach_two_nodes_that_share_no_folder(cluster):
+    shutil.copytree(SUPPORT / "own_study", "study")
+    submit, head = ("submit", "study/own.yaml", "--address", cluster.url), cluster.home / "nodebench-runs/own"
+    cli(*submit, "--detach", env=cluster.env)
+    Path("study").rename("elsewhere")
+    with nodes(cluster, {"num_cpus": 1}, {"num_cpus": 1}) as added:
+        until(lambda: len(records(head)) == 24, 400)
+        Path("elsewhere").rename("study")
+        cli(*submit, env=cluster.env)
+    there = {record["key"]: record for record in records("runs/own")}
+    assert {record["node"] for record in there.values()} == set(added)
+    assert all("sizes.txt" in record["files"] for record in there.values())
+    run("study/own.yaml", out="here", debug=True, device="cpu")
+    for record in records("here"):
+        for name in ("status", "split_index", "val", "test", "perturbed"):
+            assert record.get(name) == there[record["key"]].get(name)
+    assert len(scores("here")) == 24
 
 
 def test_a_graph_beyond_one_request_is_sent_in_parts_and_saved_outputs_come_back(cluster):
