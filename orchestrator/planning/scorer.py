@@ -75,7 +75,7 @@ def rescored(run: Run, record: RunRecord, graph: Graph, store: Store) -> RunReco
         raise NeedsTraining("their curves need its score at every epoch")
     if recipe.code.method and recipe.metric in lacked:
         raise NeedsTraining("a method is told its score at every evaluation")
-    scorer, split = Scorer(graph, recipe), make_split(graph, recipe.split, run.seed)
+    scorer, split = Scorer(graph, recipe), make_split(graph, recipe.split, run.seed, recipe.functions)
     try:
         with noting_files() as read, imported_metrics(recipe.own_metrics):
             val, test = (scorer.scores(saved["logits"][nodes], nodes) for nodes in (split.val, split.test))

@@ -14,7 +14,7 @@ from helpers import SUPPORT, TINY, records, run_here, small_graph, suite, write_
 from plugin_files import CACHED, plugin
 from target_graphs import entry
 
-from nodebench.datasets import register_perturbation, register_split
+from nodebench.datasets import register_metric, register_perturbation, register_split
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import OwnSplit, check_split
 from nodebench.errors import InputError
@@ -132,6 +132,13 @@ def test_an_own_perturbation_gives_the_scores_of_a_built_in_one_that_does_the_sa
     run_here(perturb=changes, inductive=inductive, figures=[], train={"epochs": 20})
     curves = load("out").perturbations.set_index(["kind", "rate"]).sort_index()["test_score"]
     assert curves["cut", 1.0].tolist() == curves["drop", 1.0].tolist() != curves["cut", 0.0].tolist()
+
+
+def test_a_new_metric_is_scored_on_an_own_split_without_training():
+    keys = {"plugins": ["own.py"], "splits": ["listed"], "save": ["predictions"], "figures": []}
+    run_here(**keys)
+    register_metric("count")(lambda labels: len(labels))
+    assert plan(suite(**keys, table={"metrics": ["count"]}), out="out").missing == 0
 
 
 def test_an_attack_at_test_time_has_gradients():
