@@ -52,6 +52,17 @@ def test_text_is_its_tf_idf_after_any_other_features():
     np.testing.assert_allclose(dense(both), np.c_[np.arange(60) % 7, expected], atol=1e-6)
 
 
+def test_text_is_read_as_it_was_written():
+    cells = [
+        'Graphs, "revisited"; "again"',
+        "We study\nnodes, edges, walks, cuts, and more",
+        "NA",
+        "007",
+    ] * 15
+    write_papers(abstract=sorted(cells))
+    assert load("papers", columns={"text": "abstract", "ignore": "title"}).texts.tolist() == sorted(cells)
+
+
 def test_a_column_of_text_that_is_not_listed_is_pointed_there():
     write_papers()
     with pytest.raises(InputError, match=r"\{text: \[\.\.\.\]\}"):

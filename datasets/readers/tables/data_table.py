@@ -96,7 +96,7 @@ def read_table(
     if delimiter == " ":
         body = _without_comments(path, _single_spaced(body), start, width)
     elif b' "' in body:  # a quote counts only at the very start of a value
-        body = re.sub(rb'(?<![^,;\t|\n]) +(?=")', b"", body)
+        body = re.sub(rb'(?<![^%b\n]) *("(?:[^"]++|"")*+"?)' % re.escape(delimiter).encode(), rb"\1", body)
 
     def rows() -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and values. It is slow, and serves only to name a line."""
@@ -131,7 +131,7 @@ def read_table(
     has_empty_rows = EMPTY_ROW.search(body) is not None
     table = DataTable(path, names, columns, locate, delimiter, bool(header), form, has_empty_rows)
     if b'"' in body:
-        _check_quotes(table)
+        _check_quotes(table, spaced=f"{delimiter} " in lines[0])
     return table.with_first_row_as_header() if form.header and not header and len(table) else table
 
 
@@ -235,12 +235,17 @@ def _parse(body: bytes, delimiter: str, width: int) -> list[pa.ChunkedArray]:
     return columns if filled.all() else [column.filter(filled) for column in columns]
 
 
-def _check_quotes(table: DataTable) -> None:
-    """Refuse a value whose further lines look like rows: a quote was left open and has swallowed them."""
+def _check_quotes(table: DataTable, spaced: bool) -> None:
+    """Refuse a value whose further lines look like rows: a quote was left open and has swallowed them.
+
+    Prose has a space after each comma, which rows have only in a file that is `spaced`.
+    """
+    mark = table.delimiter
     for column in table.columns:
         for row in np.flatnonzero(pc.match_substring(column, "\n").to_numpy()):
             inner = [line for line in column[int(row)].as_py().split("\n")[1:] if line.strip()]
-            if 2 * sum(line.count(table.delimiter) == len(table.columns) - 1 for line in inner) > len(inner):
+            rows = [line for line in inner if line.count(mark) == len(table.columns) - 1]
+            if 2 * sum(spaced or mark in line.replace(f"{mark} ", "") for line in rows) > len(inner):
                 problem = f"a quote opens here, and takes in the next {len(inner):,} lines"
                 raise table.error(np.array([row]), problem, "Close it.")
 
