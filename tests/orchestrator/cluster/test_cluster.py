@@ -150,23 +150,27 @@ def test_the_files_that_a_model_reads_reach_two_nodes_that_share_no_folder_with_
     assert scores("runs/my-study") == scores(here.folder)
 
 
-def test_a_users_graph_split_and_perturbation_reach_two_nodes_that_share_no_folder(cluster):
+def test_text_and_a_users_graph_split_perturbation_and_metric_reach_two_nodes_that_share_no_folder(cluster):
+    """Each node gets a seed, since of two at once the first may do all."""
     shutil.copytree(SUPPORT / "own_study", "study")
-    submit, head = ("submit", "study/own.yaml", "--address", cluster.url), cluster.home / "nodebench-runs/own"
-    cli(*submit, "--detach", env=cluster.env)
-    Path("study").rename("elsewhere")
-    with nodes(cluster, {"num_cpus": 1}, {"num_cpus": 1}) as added:
-        until(lambda: len(records(head)) == 24, 400)
-        Path("elsewhere").rename("study")
-        cli(*submit, env=cluster.env)
+    head, added = cluster.home / "nodebench-runs/own", []
+    for seeds in (1, 2):
+        submit = ("submit", "study/own.yaml", "--seeds", seeds, "--address", cluster.url)
+        cli(*submit, "--detach", env=cluster.env)
+        Path("study").rename("elsewhere")
+        with nodes(cluster, {"num_cpus": 1}) as (node,):
+            until(lambda wanted=8 * seeds: len(records(head)) == wanted, 300)
+            Path("elsewhere").rename("study")
+            cli(*submit, env=cluster.env)
+        added.append(node)
     there = {record["key"]: record for record in records("runs/own")}
     assert {record["node"] for record in there.values()} == set(added)
-    assert all("sizes.txt" in record["files"] for record in there.values())
+    assert all("sizes.txt" in record["files"] and "gap" in record["test"] for record in there.values())
     run("study/own.yaml", out="here", debug=True, device="cpu")
     for record in records("here"):
         for name in ("status", "split_index", "val", "test", "perturbed"):
             assert record.get(name) == there[record["key"]].get(name)
-    assert len(scores("here")) == 24
+    assert len(scores("here")) == 16
 
 
 def test_a_graph_beyond_one_request_is_sent_in_parts_and_saved_outputs_come_back(cluster):
