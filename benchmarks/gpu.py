@@ -64,7 +64,7 @@ def through_nodebench(seeds: int, debug: bool) -> list[float]:
             debug=debug,
             on_run=lambda _: ends.append(time.perf_counter() - start),
         )
-        assert len(ends) == seeds and report.runs["replayed"].all()
+        assert not report.failed and report.runs["replayed"].all(), report.runs["reason"][0]
     return ends
 
 

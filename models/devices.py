@@ -1,6 +1,8 @@
-"""Whether a GPU works, and keeping a model off one. As a script, it prints why no GPU works, if none does."""
+"""Whether a GPU works, keeping a model off one, and making one repeat. As a script, it says why none works."""
 
-from contextlib import AbstractContextManager, nullcontext
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from unittest import mock
 
 import torch
@@ -25,6 +27,17 @@ def confined_to(device: torch.device) -> AbstractContextManager[object]:
     """On the CPU, have torch deny that there is a GPU, so that a model which picks its own device picks the CPU."""
     without_gpu = mock.patch.multiple(torch.cuda, is_available=lambda: False, device_count=lambda: 0)
     return without_gpu if device.type == "cpu" else nullcontext()
+
+
+@contextmanager
+def in_fixed_order(on_gpu: bool) -> Iterator[None]:
+    """Have a GPU add in a fixed order where torch can, so that a result repeats. That is slow, and takes memory."""
+    with ExitStack() as stack:
+        if on_gpu and not torch.get_deterministic_debug_mode():
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            torch.set_deterministic_debug_mode("warn")
+            stack.callback(torch.set_deterministic_debug_mode, "default")
+        yield
 
 
 if __name__ == "__main__":

@@ -2,10 +2,9 @@
 
 import math
 import warnings
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -35,14 +34,16 @@ class Pieces(NamedTuple):
     indices: Tensor
 
 
-def pieces_of(indptr: np.ndarray, device: torch.device) -> Pieces | None:
+def pieces_of(indptr: Tensor) -> Pieces | None:
     """None unless they pay. A GPU gives a row to one thread, so all the others would wait for a hub's."""
-    entries = indptr[-1]
-    if device.type == "cpu" or (longest := np.diff(indptr).max(initial=0)) <= max(HUB, HUB_SHARE * entries):
+    if indptr.is_cpu or len(indptr) < 2:
         return None
-    starts = np.union1d(indptr, np.arange(0, entries, math.isqrt(longest)))
-    arrays = (starts, starts.searchsorted(indptr), np.arange(len(starts) - 1))
-    return Pieces(*(torch.tensor(array, dtype=torch.int32, device=device) for array in arrays))
+    longest, entries = int(indptr.diff().max()), int(indptr[-1])
+    if longest <= max(HUB, HUB_SHARE * entries):
+        return None
+    counted = partial(torch.arange, dtype=indptr.dtype, device=indptr.device)
+    starts = torch.cat([indptr, counted(0, entries, math.isqrt(longest))]).unique()
+    return Pieces(starts, torch.searchsorted(starts, indptr).to(indptr.dtype), counted(len(starts) - 1))
 
 
 def sparse_product(

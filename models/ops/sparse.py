@@ -52,7 +52,7 @@ class Pattern:
 
     @cached_property
     def _pieces(self) -> kernels.Pieces | None:
-        return kernels.pieces_of(self.host[1], self.device)
+        return kernels.pieces_of(self.indptr)
 
     def times(self, values: Tensor | None, dense: Tensor) -> Tensor:
         return kernels.sparse_product(self.indptr, self.indices, values, dense, self._pieces)

@@ -18,6 +18,7 @@ from nodebench.models.base import GraphModel, NoEmbedding
 from nodebench.models.build import build, plain_attributes, weights_of
 from nodebench.models.checks.findings import Trained, TrainedModule, unread
 from nodebench.models.checks.table import run_checks
+from nodebench.models.devices import in_fixed_order
 from nodebench.models.process_state import own_randomness
 from nodebench.models.registry import ModelSpec
 from nodebench.models.task import Task
@@ -112,7 +113,13 @@ class ModuleTraining(Training):
     def _prepare(self) -> None:
         start = time.perf_counter()
         spec, task, data, options = self._spec, self._task, self._data, self._options
-        self.model = build(spec, task)
+        on_gpu = task.graph.device.type != "cpu"
+        largest = LARGEST_ON_GPU if on_gpu else LARGEST_ON_CPU
+        self._is_large = task.graph.num_nodes + len(task.graph.edge_set) > largest
+        # A replayed run must repeat as a whole, with its pre-training and its last predictions.
+        self._repeatably = partial(in_fixed_order, on_gpu and not self._is_large)
+        with self._repeatably():
+            self.model = build(spec, task)
         self.prepare_seconds = time.perf_counter() - start
         self._first_attributes = plain_attributes(self.model) if "weights" in data.run.save else {}
         self._batches = data.batches(task, self.model.depth, spec.built_in)
@@ -122,7 +129,7 @@ class ModuleTraining(Training):
         self._replayer = Replayer(self.model, task.graph, self._why_not_to_replay())
 
     def _why_not_to_replay(self) -> str | None:
-        graph, options = self._task.graph, self._options
+        options = self._options
         if self._data.not_replayed:
             return self._data.not_replayed
         if self._task.sampling:
@@ -133,8 +140,7 @@ class ModuleTraining(Training):
             return "it trains in stages"
         if options.epochs < FIRST_REPLAYED or not self.model.learns:
             return "it has too few epochs"
-        largest = LARGEST_ON_CPU if graph.device.type == "cpu" else LARGEST_ON_GPU
-        return "its graph is too large to gain" if graph.num_nodes + len(graph.edge_set) > largest else None
+        return "its graph is too large to gain" if self._is_large else None
 
     def train(self) -> None:
         self.selection.start = time.perf_counter()
@@ -143,7 +149,9 @@ class ModuleTraining(Training):
 
     @torch.no_grad()
     def outputs(self, change: Perturbation | None = None) -> np.ndarray:
-        return as_array(self._batches.predict(self.model.eval(), self._data.for_testing(self._task, change)))
+        graph = self._data.for_testing(self._task, change)
+        with self._repeatably():
+            return as_array(self._batches.predict(self.model.eval(), graph))
 
     def warnings(self) -> list[str]:
         trained = TrainedModule(

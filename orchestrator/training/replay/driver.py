@@ -1,7 +1,6 @@
 """Running a run's epochs: in Python at first, and from a record once that is shown to give the same."""
 
 import builtins
-import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, nullcontext
 from logging import Logger
@@ -14,6 +13,7 @@ from torch import Tensor
 
 from nodebench.models import GraphModel, PreparedGraph
 from nodebench.models.acceleration.comparison import first_line
+from nodebench.models.devices import in_fixed_order
 from nodebench.models.process_state import own_randomness
 from nodebench.models.user.adapter import unwrapped
 
@@ -57,7 +57,7 @@ class Replayer:
         self._changing = changing
         try:
             if not self.declined:
-                epoch = yield from self._try_out(self._in_fixed_order(epoch))
+                epoch = yield from self._try_out(in_fixed_order(self._on_gpu)(epoch))
                 self.replaying = True
         except Declined as reason:
             self.declined = str(reason)
@@ -85,8 +85,8 @@ class Replayer:
             raise
         yield epoch()  # from the same state again, since torch may round otherwise under a recorder
 
-        with self._trial():
-            expected = [tensor.clone() for tensor in self._outcome(self._in_fixed_order(replay)())]
+        with self._trial(), in_fixed_order(self._on_gpu):
+            expected = [tensor.clone() for tensor in self._outcome(replay())]
         for replay in fused:
             try:
                 with self._trial():
@@ -122,9 +122,6 @@ class Replayer:
             self._written = [held[value] for value in recorder.before if value.memory.varies]
             return [as_function(used(form, returned), held, returned) for form in forms]
 
-    def _in_fixed_order(self, epoch: Epoch) -> Epoch:
-        return _deterministic()(epoch) if self._on_gpu else epoch
-
     def _outcome(self, result: list[Any]) -> list[Tensor]:
         return [*leaves(result, Tensor), *self._written, torch.get_rng_state()]
 
@@ -157,18 +154,6 @@ def _raising(kind: type[Exception], reason: str) -> Iterator[None]:
         yield
     except Exception as error:
         raise error if isinstance(error, kind) else kind(f"{reason} ({first_line(error)})") from None
-
-
-@contextmanager
-def _deterministic() -> Iterator[None]:
-    """Have torch add in a fixed order where it can, which is slow."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    before = torch.get_deterministic_debug_mode()
-    torch.set_deterministic_debug_mode(before or "warn")
-    try:
-        yield
-    finally:
-        torch.set_deterministic_debug_mode(before)
 
 
 @contextmanager

@@ -53,9 +53,8 @@ def _as_product(op: Op, targets: Tensor, makers: dict[Value, Op], held: dict[Val
     if maker and maker.name in ("index_select", "gather") and (gathered := _rows(maker, held)) is not None:
         h, sources, weights = maker.args[0], gathered, factors
     targets, order = targets.sort(stable=True)
-    starts = torch.searchsorted(targets, torch.arange(out.shape[0] + 1, device=targets.device))
-    matrix = (starts.int(), sources[order].int(), weights[order])
-    product = partial(sparse_product, *matrix, pieces=pieces_of(starts.cpu().numpy(), starts.device))
+    starts = torch.searchsorted(targets, torch.arange(out.shape[0] + 1, device=targets.device)).int()
+    product = partial(sparse_product, starts, sources[order].int(), weights[order], pieces=pieces_of(starts))
     return replace(op, function=_add_product, args=[out, product, h, op.name.endswith("_")])
 
 

@@ -1,7 +1,6 @@
 from functools import partial
 from unittest import mock
 
-import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
@@ -25,12 +24,12 @@ def test_sparse_product(width, density):
 
 @pytest.mark.parametrize("lengths", [[0, 3, 100, 0, 0, 7, 0], [100], [10] * 5 + [81]])
 def test_a_hubs_row_in_pieces_has_the_same_product(lengths):
-    indptr = np.r_[0, np.cumsum(lengths)]
-    with mock.patch("torch.tensor", lambda array, dtype, device: torch.as_tensor(array, dtype=dtype)):
-        pieces = kernels.pieces_of(indptr, torch.device("cuda"))
+    indptr = torch.tensor([0, *lengths]).cumsum(0).int()
+    with mock.patch.object(torch.Tensor, "is_cpu", False):
+        pieces = kernels.pieces_of(indptr)
     assert pieces.starts.diff().max() <= 10
     indices, values = torch.randint(20, (indptr[-1],)).int(), torch.randn(indptr[-1])
-    product = partial(kernels.sparse_product, torch.tensor(indptr).int(), indices, values, torch.randn(20, 4))
+    product = partial(kernels.sparse_product, indptr, indices, values, torch.randn(20, 4))
     torch.testing.assert_close(product(pieces), product(), atol=1e-4, rtol=0)
 
 
