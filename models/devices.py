@@ -23,6 +23,11 @@ def gpu_problem(index: int = 0) -> str | None:
     return None
 
 
+def best_device() -> torch.device:
+    """A GPU if this code may use one, and else the CPU. CUDA is then started, so that it can be seeded."""
+    return torch.empty(0, device="cuda" if torch.cuda.is_available() else "cpu").device
+
+
 def confined_to(device: torch.device) -> AbstractContextManager[object]:
     """On the CPU, have torch deny that there is a GPU, so that a model which picks its own device picks the CPU."""
     without_gpu = mock.patch.multiple(torch.cuda, is_available=lambda: False, device_count=lambda: 0)

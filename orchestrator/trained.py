@@ -147,6 +147,8 @@ class _Restorer:
         if run is None or not (run.key == key or has_earlier_keys(cell, self._runs)):
             raise self._changed(f"model {cell.model}")
         recipe = run.recipe
+        if record.device != "cpu" and any("device" in step.asks for step in recipe.transforms):
+            raise InputError(f"{cell.row} fits what its transform made on a GPU. Add save: [predictions].")
         loaded = LoadedGraph(recipe.graph, sources[recipe.graph].graph, torch.device("cpu"))
         with self._files.in_use():
             data = data_of(run, loaded, standardize=record.standardized is not False)

@@ -20,6 +20,7 @@ from nodebench.datasets.sampling import seed_for, stream
 from nodebench.errors import InputError, located
 from nodebench.models.code.files import Digests, Files, files_in_use
 from nodebench.models.code.noting import depend_on, noting_files, reusable
+from nodebench.models.devices import best_device, in_fixed_order
 from nodebench.models.isolation import has_clean_process, in_clean_process
 from nodebench.models.process_state import preserved_settings, seeded
 
@@ -49,14 +50,19 @@ def apply_transforms(graph: Graph, steps: Transforms) -> Transformed:
         with located(f"transform {step.name}"), step.loaded() as loaded:
             before = _row_signatures(data.x)
             data[NUMBERS] = torch.arange(graph.num_nodes)
-            with seeded(seed_for("transform", index)), _explained(step):
+            device = _device_of(step)
+            with seeded(seed_for("transform", index)), in_fixed_order(device.type != "cpu"), _explained(step):
                 start = time.perf_counter()
-                data = step.bound(loaded)(data)
+                data = step.call(loaded, data, device)
                 seconds += time.perf_counter() - start
             check_nodes(data, graph.num_nodes)
             _check_order(data, before)
     with located(f"transform {', '.join(step.name for step in steps)}"):
         return Transformed(with_contents_of(data, graph), seconds)
+
+
+def _device_of(step: Transform) -> torch.device:
+    return best_device() if "device" in step.asks else torch.device("cpu")
 
 
 @contextmanager
@@ -116,6 +122,7 @@ def transformed(graph: Graph, steps: Transforms) -> Transformed:
         return Transformed(graph)
     unlabelled = replace(graph, labels=np.zeros(graph.num_nodes, np.int64), masks=None)
     identity = [unlabelled.digest, json.dumps([step.key for step in steps], sort_keys=True)]
+    identity += [_device_of(step).type for step in steps if "device" in step.asks]
     result = computed_once(identity, apply_transforms, unlabelled, steps)
     is_own = any(step.code for step in steps)
     return Transformed(with_result(graph, result.graph, "its transform" if is_own else ""), result.seconds)

@@ -4,25 +4,29 @@ import copy
 import difflib
 import inspect
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
 
 from nodebench.errors import InputError, located, suggest
 from nodebench.models.code.discovery import code_at
 from nodebench.models.code.shipping import Code, code_of_function, imported
 
 FORMS = "as in AddSelfLoops, {name: SIGN, K: 3} or my_model.rewire"
+OFFERED = ("text", "device")
 
 
 @dataclass(frozen=True)
 class Transform:
-    """One of PyG's transforms by its `name`, or a user's function or class with its `code`."""
+    """One of PyG's transforms by its `name`, or a user's with its `code`, and what it `asks` for of OFFERED."""
 
     name: str
     arguments: dict[str, Any] = field(default_factory=dict)
     code: Code | None = None
+    asks: frozenset[str] = frozenset()
 
     @property
     def key(self) -> list[Any]:
@@ -38,17 +42,11 @@ class Transform:
             with imported(self.code) as spec:
                 yield spec.factory
 
-    def bound(self, loaded: Any) -> Callable[[Any], Any]:
-        """A function of a `Data`. A class is built with the arguments, and a function gets them after the `Data`."""
+    def call(self, loaded: Any, data: Any, device: torch.device) -> Any:
+        """A class is built with the arguments, and a function gets them after the `Data`."""
         arguments = copy.deepcopy(self.arguments)
-        if inspect.isclass(loaded):
-            return cast(Callable[[Any], Any], loaded(**arguments))
-        return lambda data: loaded(data, **{name: data[name] for name in self.asks(loaded)}, **arguments)
-
-    def asks(self, loaded: Any) -> set[str]:
-        """What a function needs from the `Data` as an argument of its own: the text, or nothing."""
-        later = [] if inspect.isclass(loaded) else list(inspect.signature(loaded).parameters.values())[1:]
-        return {each.name for each in later if each.default is each.empty} & {"text"} - self.arguments.keys()
+        arguments |= {name: device if name == "device" else data[name] for name in self.asks}
+        return loaded(**arguments)(data) if inspect.isclass(loaded) else loaded(data, **arguments)
 
 
 Transforms = tuple[Transform, ...]
@@ -95,11 +93,10 @@ def _step(item: Any) -> Transform:
             f'torch_geometric.transforms has no "{name}". {suggest(name, pyg_transforms())} '
             "Your own is named with its plugin, as in my_model.rewire."
         )
-    _check_arguments(step)
-    return step
+    return _checked(step)
 
 
-def _check_arguments(step: Transform) -> None:
+def _checked(step: Transform) -> Transform:
     with step.loaded() as loaded:
         signature = inspect.signature(loaded)
         data = [] if inspect.isclass(loaded) else [None]
@@ -107,10 +104,14 @@ def _check_arguments(step: Transform) -> None:
             # PyG hands further arguments to a solver, which a small graph never calls.
             if step.code is None and difflib.get_close_matches(key, signature.parameters, cutoff=0.8):
                 raise InputError(f'{step.name} has no argument "{key}". {suggest(key, signature.parameters)}')
+        later = list(signature.parameters.values())[len(data) :]
+        required = frozenset(each.name for each in later if each.default is each.empty)
+        asks = required.intersection(OFFERED).difference(step.arguments) if step.code else frozenset()
         try:
-            signature.bind(*data, **dict.fromkeys(step.asks(loaded)), **step.arguments)
+            signature.bind(*data, **dict.fromkeys(asks), **step.arguments)
         except TypeError as error:
             raise InputError(
                 f"{step.name}: {error}. A transform takes a Data, and its arguments stand beside its name, "
                 "as in {name: SIGN, K: 3}."
             ) from None
+    return replace(step, asks=asks)

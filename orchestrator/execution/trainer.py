@@ -15,7 +15,7 @@ from nodebench.models.code.files import Files
 from nodebench.models.isolation import Crashed, Fork, Send, keep_clean_process
 from nodebench.models.process_state import library_patches, noting_patches
 from nodebench.models.time_limit import GRACE_SECONDS, over_time
-from nodebench.orchestrator.planning.runs import Recipe, Run
+from nodebench.orchestrator.planning.runs import Run
 from nodebench.orchestrator.training.process import prepare_to_fork, torch_settings
 from nodebench.orchestrator.training.runner import Runner, describe_error
 from nodebench.orchestrator.training.selection import SECONDS_BETWEEN_REPORTS, EpochProgress, ProgressReporter
@@ -84,7 +84,7 @@ class Trainer:
         is_new = self._graph is None or self._graph[0] != recipe.graph
         graph = open_graph() if is_new or self._graph is None else self._graph[1]
         is_large = graph.num_edges + graph.features.size > SMALL_GRAPH
-        if (purpose := (_own_code(recipe), is_large and recipe.graph)) != self._fork_is_for:
+        if (purpose := (_own_code(run, self._device), is_large and recipe.graph)) != self._fork_is_for:
             self.close()
         self._graph, self._fork_is_for = (recipe.graph, graph), purpose
         self._send(Job(run, graph if is_new and self._fork else None, bool(recipe.own_code)))
@@ -121,7 +121,8 @@ class Trainer:
     def _send(self, job: Job) -> None:
         if self._fork is None:
             assert self._graph and self._files
-            if job.run.recipe.own_code or job.run.recipe.transforms:
+            # Importing PyG starts CUDA's driver where there is a GPU, and then no fork can use that.
+            if self._device == "cpu" and (job.run.recipe.own_code or job.run.recipe.transforms):
                 with torch_settings(threads=1), noting_patches():
                     pass  # it imports PyG and lists what to watch: here once, and not in each fork
             self._fork = Fork(_InFork(self._device, self._graph[1], self._files, self._findings).answer)
@@ -129,10 +130,16 @@ class Trainer:
         self._fork.send(job)
 
 
-def _own_code(recipe: Recipe) -> object:
-    """All that decides what users' code does to a run's process. Runs may share one only if this is equal."""
+def _own_code(run: Run, device: str) -> object:
+    """All that decides what users' code does to a run's process. Runs may share one only if this is equal.
+
+    On a GPU a process takes many runs' time to start. There a model's tuning runs share one, as no table shows them.
+    """
+    recipe = run.recipe
     if not recipe.own_code:
         return None
+    if run.tuning and device != "cpu":
+        return recipe.own_code, recipe.model
     model = None if recipe.code.built_in else (recipe.model, recipe.settings)
     return recipe.own_code, model, [step.key for step in recipe.transforms]
 

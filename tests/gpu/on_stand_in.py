@@ -26,6 +26,7 @@ from nodebench.orchestrator import load_model, plan, run
 from nodebench.orchestrator.api import prepare
 from nodebench.orchestrator.execution.execute import execute
 from nodebench.orchestrator.execution.options import ExecutionOptions
+from nodebench.orchestrator.execution.trainer import train_apart
 from nodebench.orchestrator.training.replay.program import captured
 from nodebench.results import load
 
@@ -169,6 +170,26 @@ def test_trained_weights_give_the_cpus_logits_and_gradients(name):
 
     for ours, expected in zip(results("cuda"), results("cpu"), strict=True):
         assert (ours - expected).abs().max() <= 2e-3 * expected.abs().max()
+
+
+@pytest.mark.skipif(not REAL, reason="a new process has no stand-in")
+@pytest.mark.parametrize("entry", ["with-pyg", {"name": "gcn", "transform": "gpu_models.pretrain"}])
+def test_a_workers_fork_can_use_the_gpu(entry):
+    planner = prepare(study(models=[entry], **OWN), "out")
+    (one,), (cell,) = planner.runs, planner.study.cells
+    record = train_apart(one, cell.source.graph, planner.study.files, "cuda").record
+    assert (record.status, record.device) == ("ok", "cuda"), record.reason
+
+
+def test_a_transform_gets_its_runs_device_and_weights_are_not_put_on_other_features():
+    keys = OWN | {"models": [{"name": "gcn", "transform": "gpu_models.pretrain"}], "save": ["weights"]}
+    (on_cpu,), (on_gpu,) = trained("cpu", **keys), trained(**keys)
+    assert (
+        on_gpu["parameters"] == on_cpu["parameters"] + 64
+    )  # a row of the first layer for the wider features
+    assert load_model("cpu", on_cpu["key"])
+    with pytest.raises(InputError, match="made on a GPU"):
+        load_model("cuda", on_gpu["key"])
 
 
 @only_on_the_stand_in

@@ -65,3 +65,10 @@ def with_loader(loader, evaluate, in_channels, out_channels, device):
             logits = conv(batch.x, batch.edge_index)[: batch.batch_size]
             torch.nn.functional.cross_entropy(logits, batch.y[: batch.batch_size]).backward()
             optimizer.step()
+
+
+def pretrain(data, device):
+    """A transform whose features show where they were made: a GPU's have a column more."""
+    conv = GCNConv(data.num_features, 4 + (device.type != "cpu")).to(device)
+    data.x = torch.nn.functional.dropout(conv(data.x.to(device), data.edge_index.to(device)))
+    return data

@@ -12,7 +12,7 @@ from torch_geometric.transforms import SIGN
 
 from nodebench.errors import InputError
 from nodebench.orchestrator.api import prepare
-from nodebench.orchestrator.execution.trainer import Trainer, train_apart
+from nodebench.orchestrator.execution.trainer import Trainer, _own_code, train_apart
 
 MODEL = """
 import os
@@ -142,6 +142,17 @@ def test_runs_share_a_process_unless_they_are_of_different_code(on_a_worker):
     note = f"open({str(Path.cwd())!r} + '/process-%d' % os.getpid(), 'w').close()"
     on_a_worker(plugins=[plugin(name, in_init=note) for name in "ab"], models=["a", "b"], seeds=3)
     assert len({*Path().glob("process-*")} - {Path(f"process-{os.getpid()}")}) == 2
+
+
+def test_on_a_gpu_only_tuning_runs_share_a_process_across_settings():
+    search = {"space": {"strange": [False, True]}}
+    runs = prepare(suite(plugins=[plugin("a")], models=["a"], seeds=1, search=search), "planned").runs
+    scored = [run.recipe.run(0, 0) for run in runs]
+
+    def processes(runs, device):
+        return len({repr(_own_code(run, device)) for run in runs})
+
+    assert (processes(runs, "cuda"), processes(runs, "cpu"), processes(scored, "cuda")) == (1, 2, 2)
 
 
 def test_a_patch_does_not_get_into_a_transform_that_other_models_read(on_a_worker, tmp_path, monkeypatch):
