@@ -12,7 +12,7 @@ from sphinx.application import Sphinx
 
 MENU = {
     "Start": "tutorial",
-    "How to": "methods large targets inductive running cluster submission upgrading",
+    "How to": "methods large targets text inductive running cluster submission upgrading",
     "Reference": "commands suites own own-graph models datasets metrics statistics figures store api glossary",
     "Background": "reproduction performance pitfalls architecture",
 }
