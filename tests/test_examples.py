@@ -42,7 +42,14 @@ def test_the_tutorial_from_tuning_to_predictions():
         "gprgnn",
         "gated",
     ]
+    assert set(pd.read_csv("runs/paper/figures/noise.csv")["kind"]) >= {"cut-hubs"}
+    assert "radius=" in Path("runs/paper/tables/tuning.md").read_text()
+    cli("export", "runs/paper", "--out", "paper.zip", "--graphs")
+    shutil.unpack_archive("paper.zip", "package")
+    assert "agree exactly" in cli("verify", "package", "--runs", 3).stdout
     results = load("runs/paper")
+    assert set(results.runs["split"]) == {"long-tail ratio=2"}
+    assert results.runs.query("label == 'gated'")["logged_mean_gate"].between(-1, 1).all()
     keys = results.runs.query("label == 'gated' and perturb_kind.isna()")["key"]
     saved = [results.saved(key, "predictions") for key in keys]
     expected = pd.DataFrame(

@@ -7,7 +7,7 @@ datasets:
   - name: forum   # a third of its nodes have no label
     path: forum
     directed: false
-    splits: [{name: long-tail, head: 100, ratio: 2}]
+    splits: [{name: long-tail, ratio: 2}]
 splits: [{train: 0.4, val: 0.3}]
 seeds: 10
 train: {epochs: 100, stop: patience, window: 30}

@@ -8,17 +8,15 @@ from nodebench.datasets import register_perturbation, register_split
 
 
 @register_split("long-tail")
-def long_tail(y: np.ndarray, seed: int, head: int = 80, ratio: float = 10) -> list[np.ndarray]:
-    """The first class trains on `head` nodes, and the last on `ratio` times fewer. The rest are held out."""
+def long_tail(y: np.ndarray, seed: int, ratio: float = 10, held: int = 40) -> list[np.ndarray]:
+    """Validation and test take `held` nodes of each class. The last class trains on 1 / `ratio` of its others."""
     rng = np.random.default_rng(seed)
     classes = np.unique(y[y >= 0])
-    sizes = np.geomspace(head, head / ratio, len(classes)).round().astype(int)
-    drawn = [
-        rng.choice(np.flatnonzero(y == c), n, replace=False) for c, n in zip(classes, sizes, strict=True)
-    ]
-    train = np.concatenate(drawn)
-    rest = rng.permutation(np.setdiff1d(np.flatnonzero(y >= 0), train))
-    return [train, *np.array_split(rest, 2)]
+    parts = []
+    for label, share in zip(classes, np.geomspace(1, 1 / ratio, len(classes)), strict=True):
+        val, test, rest = np.split(rng.permutation(np.flatnonzero(y == label)), [held, 2 * held])
+        parts.append([rest[: round(share * len(rest))], val, test])
+    return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
 
 @register_perturbation("cut-hubs")

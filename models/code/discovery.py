@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from nodebench.errors import InputError, located, suggest, warn
 from nodebench.models.registry import MODELS, REGISTRIES, ModelSpec, add, importing, spec_at
@@ -24,14 +24,8 @@ ENTRY_POINT_GROUP = "nodebench.models"
 Key = tuple[str, str]  # a kind, such as "metric", and a name
 # Each with the plugin that registered it first, and the item that it hides.
 _taken: dict[Key, tuple[Path, Any]] = {}
-_plugins: dict[Path, "_Plugin"] = {}
-
-
-class _Plugin(NamedTuple):
-    """What importing a plugin has shown: its code, and the functions and classes that it has by name."""
-
-    code: Code
-    callables: dict[str, object]
+Plugin = tuple[Code, dict[str, object]]  # its code, and its functions and classes by name
+_plugins: dict[Path, Plugin] = {}
 
 
 def load_plugins(paths: Sequence[Path]) -> list[list[ModelSpec]]:
@@ -48,7 +42,8 @@ def load_plugins(paths: Sequence[Path]) -> list[list[ModelSpec]]:
 
 def files_of_plugin(path: Path) -> list[Path]:
     """A loaded plugin's file, and those of the user's that it imports."""
-    return list(_plugins[path.expanduser().resolve()].code.sources.own_files().values())
+    code, _ = _plugins[path.expanduser().resolve()]
+    return list(code.sources.own_files().values())
 
 
 def code_at(name: str) -> Code:
@@ -100,7 +95,7 @@ def _place_of(item: object) -> object:
     return function
 
 
-def _imported_plugin(path: Path) -> _Plugin:
+def _imported_plugin(path: Path) -> Plugin:
     name = f"{PLUGIN_PACKAGE}.{path.stem}"
     before = set(MODELS.values())
     named = Sources(folder=path.parent)
@@ -113,7 +108,7 @@ def _imported_plugin(path: Path) -> _Plugin:
             code_of(spec, finder)  # taken now, while its modules are there
         sources = finder.sources_of(name)
     code = Code(name, revision_of(sources, main=name), sources, import_settings=import_settings)
-    return _Plugin(code, {key: value for key, value in contents.items() if callable(value)})
+    return code, {key: value for key, value in contents.items() if callable(value)}
 
 
 def _describe(error: BaseException, path: Path) -> str:

@@ -89,8 +89,7 @@ _registered: WeakKeyDictionary[ModelSpec, Code] = WeakKeyDictionary()
 def code_of(spec: ModelSpec, finder: Finder | None = None) -> Code:
     """A model's code. A module's files are read once, as they were when it registered the model.
 
-    Args:
-        finder: the one that has just served the import of the model's plugin.
+    `finder` is the one that has just served the import of the model's plugin.
     """
     if spec.built_in:
         return Code(spec.name, str(spec.declared.revision), built_in=spec.declared)

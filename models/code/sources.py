@@ -107,16 +107,13 @@ class Sources:
 
 
 class Finder(importlib.abc.MetaPathFinder):
-    """Serves modules from memory. Any other that the user's code reaches is read, and noted in `found`.
-
-    `on_found` is told its path.
-    """
+    """Serves modules from memory. Any other that the user's code reaches is read, and noted in `found`."""
 
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self.search_path = list(sys.path)
         self.found: dict[str, SourceFile] = {}
-        self.on_found: Callable[[str], object] = str
+        self.on_found: Callable[[str], object] = str  # it is told each such module's path
 
     @property
     def roots(self) -> list[Path]:
@@ -213,9 +210,8 @@ def _locate(name: str, root: Path) -> Path | None:
         return None
     # A folder without __init__.py is a package only if nothing installed has its name.
     usual = None if "." in name else _usual_spec(name)
-    return (
-        base / "__init__.py" if not usual or str(base) in (usual.submodule_search_locations or ()) else None
-    )
+    is_package = not usual or str(base) in (usual.submodule_search_locations or ())
+    return base / "__init__.py" if is_package else None
 
 
 def _usual_spec(top: str) -> ModuleSpec | None:

@@ -96,14 +96,9 @@ def check_nodes(data: Any, nodes: int) -> None:
 
 
 def _check_order(data: Any, rows_before: np.ndarray | None) -> None:
-    numbers = torch.arange(data.num_nodes)
-    rows = _row_signatures(data.x)
-    shuffled = (
-        rows is not None
-        and rows_before is not None
-        and not np.allclose(rows, rows_before, rtol=1e-9, atol=0)
-        and np.allclose(np.sort(rows), np.sort(rows_before), rtol=1e-9, atol=0)
-    )
+    numbers, rows, shuffled = torch.arange(data.num_nodes), _row_signatures(data.x), False
+    if rows is not None and rows_before is not None and not np.allclose(rows, rows_before, rtol=1e-9, atol=0):
+        shuffled = np.allclose(np.sort(rows), np.sort(rows_before), rtol=1e-9, atol=0)
     if shuffled or not torch.equal(data.pop(NUMBERS, numbers).cpu(), numbers):
         raise InputError(f"it changes the order of the nodes. {KEEP}")
 

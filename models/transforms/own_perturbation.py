@@ -61,6 +61,8 @@ def _apply(function: Code, known: Graph, rate: float, seed: int) -> tuple[Graph,
     made = with_contents_of(data, known)
     if made.num_features != known.num_features:
         raise InputError("it changes the number of features. Set some to zero, or use a transform.")
+    if made.directed and not known.directed:  # some models would put back the other direction, and some not
+        raise InputError("it makes an undirected graph directed. Change both directions of an edge alike.")
     if known.features_from and not np.array_equal(dense(made.features), dense(known.features)):
         raise InputError("it changes features that are made from the edges. Change the edges instead.")
     attributes = {name: made.attributes.get(name, old) for name, old in known.attributes.items()}

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from nodebench.datasets.cleaning.feature_checks import warn_of_features
 from nodebench.datasets.graph import TEXT, Graph, once_per_graph
-from nodebench.datasets.perturb import Perturbation
+from nodebench.datasets.perturb import EDGE_KINDS, Perturbation
 from nodebench.errors import some
 from nodebench.models.code.shipping import Code
 from nodebench.models.task import Task
@@ -31,7 +31,7 @@ def attribute_warnings(
     )
     warnings = [f"after its transform, {doubt}. Mend that in the transform" for doubt in doubts]
     causes = sorted({change.kind for change in changes} - {"flip-labels"}) + ["inductive"] * given.inductive
-    derived = [name for name in brought if name != TEXT or "mask-features" in causes]
+    derived = [name for name in brought if name != TEXT or set(causes) - {*EDGE_KINDS, "inductive"}]
     if causes and (stale := [name for name in derived if name in read]):
         warnings.append(
             f"it reads {some(stale)}, which came with the graph and is not computed again under {some(causes)}. "

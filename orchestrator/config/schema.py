@@ -223,7 +223,7 @@ class SplitEntry(Section):
     imbalance: Annotated[list[Annotated[float, Field(ge=1)]], Listed] = []
     test: Count | Annotated[list[int | float | str], Listed] | None = None
     by: Text | None = None
-    arguments: dict[str, Annotated[list[bool | int | float | str | None], Listed, Field(min_length=1)]] = {}
+    arguments: dict[str, Annotated[list[float | int | bool | str | None], Listed, Field(min_length=1)]] = {}
 
     @classmethod
     def _long_form(cls, value: Any) -> Any:

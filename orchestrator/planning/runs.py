@@ -101,13 +101,12 @@ class Recipe(ModelOptions):
         selected_by = self.metric if self.train.select == "score" else None
         if selected_by and (own := self.own_metrics.get(selected_by)):
             selected_by = f"{own.revision} {own.style.higher_is_better}"
+        functions = {name: code.revision for name, code in self.functions.items()}
+        newer = self.hashed_options | {"preprocessing": self.preprocessing}
         return digest(
             [keys.ENGINE_REVISION, self.graph, self.split, self.perturbation, self.model, self.code.revision]
             + [self.settings, hashed_fields(self.train), selected_by]
-            + newer_options(
-                **self.hashed_options, preprocessing=self.preprocessing, follows_edges=self.follows_edges
-            )
-            + newer_options(functions={name: code.revision for name, code in self.functions.items()})
+            + newer_options(**newer, follows_edges=self.follows_edges, functions=functions)
         )
 
     def signed_val_score(self, record: RunRecord) -> float:

@@ -84,6 +84,10 @@ class RunData:
         self.loaded = loaded
         self.graph = graph = loaded.graph
         self.split = split = make_split(graph, run.recipe.split, run.seed, run.recipe.functions)
+        self._fitted = graph  # all nodes, before any perturbation
+        if graph.inductive:
+            self._in_training, self._in_validation = present_nodes(graph, run.recipe.split, split)
+            self._fitted = fitted(graph, self._in_training)
         self._change = change = run.recipe.perturbation and self._ready(run.recipe.perturbation)
         train_labels = (
             change.training_labels(graph, split.train, run.seed) if change else graph.labels[split.train]
@@ -93,11 +97,6 @@ class RunData:
         self.val = Labelled(self.tensor(split.val), self.tensor(graph.labels[split.val]))
         self.not_replayed = None if run.recipe.replay else "its entry has replay: false"
         self.scorer = Scorer(graph, run.recipe)
-
-    @property
-    def _fitted(self) -> Graph:
-        """The whole graph, before any perturbation."""
-        return self.graph
 
     def _ready(self, change: Perturbation, at_test: bool = False) -> Change:
         """A built-in perturbation as it is, or what a user's makes of this run's graph."""
@@ -186,10 +185,6 @@ class InductiveData(RunData):
         )
 
     @cached_property
-    def _in_training(self) -> np.ndarray:
-        return present_nodes(self.graph, self.run.recipe.split, self.split)[0]
-
-    @cached_property
     def seen(self) -> LoadedGraph:
         graph, seconds = transformed(self._before_transforms, self.run.recipe.transforms)
         return LoadedGraph("training nodes", graph, self.loaded.device, seconds)
@@ -199,16 +194,12 @@ class InductiveData(RunData):
         return self._graph_on(self._in_training)
 
     def validation(self, task: Task) -> Validation:
-        _, nodes = present_nodes(self.graph, self.run.recipe.split, self.split)
+        nodes = self._in_validation
         graph = self._prepared(self._graph_on(nodes), nodes)
         return Validation(graph, self.tensor(np.searchsorted(nodes, self.split.val)), self.val.nodes)
 
     def for_testing(self, task: Task, change: Perturbation | None = None) -> PreparedGraph:
         return self._prepared(self._graph_on(None, change), np.arange(self.graph.num_nodes))
-
-    @cached_property
-    def _fitted(self) -> Graph:
-        return fitted(self.graph, self._in_training)
 
     @cached_property
     def _training_part(self) -> Graph:

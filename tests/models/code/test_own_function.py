@@ -240,6 +240,7 @@ def test_a_perturbation_repeats_for_a_seed_and_does_not_draw_what_the_split_draw
         (lambda data: {"train_mask": ~data.train_mask}, False, "register a split"),
         (lambda data: {"x": data.x[1:]}, False, "must keep the nodes"),
         (lambda data: {"x": data.x[:, 1:]}, False, "number of features"),
+        (lambda data: {"edge_index": data.edge_index[:, 1:]}, False, "both directions"),
         (lambda data: {"x": data.x / 0}, False, "not finite"),
         (lambda data: data.test_mask, False, r"line \d+: AttributeError"),
     ],
