@@ -11,7 +11,7 @@ from scipy.special import softmax
 from nodebench.orchestrator import run
 from nodebench.results import load
 
-SMALL = "--set train.epochs=3 --set search.budget=9 --set search.seeds=1 --seeds 2 --datasets forum --debug".split()
+SMALL = "--set train.epochs=3 --set search.budget=9 --set search.seeds=1 --seeds 2 --datasets forum,homophilic --debug".split()
 
 
 def test_the_sbatch_example_runs_its_arguments():
@@ -36,7 +36,7 @@ def test_the_tutorial_from_tuning_to_predictions():
     cli("run", "paper/paper.yaml", *SMALL, "--set", "save=[weights, predictions]")
     for name in ("tables/comparison.tex", "tables/ablation.tex", "figures/heatmap.pdf", "figures/noise.pdf"):
         assert Path("runs/paper", name).exists()
-    assert pd.read_csv("runs/paper/tables/comparison.csv")["label"].tolist() == [
+    assert pd.read_csv("runs/paper/tables/comparison.csv")["label"].unique().tolist() == [
         "mlp",
         "gcn",
         "gprgnn",
@@ -48,9 +48,9 @@ def test_the_tutorial_from_tuning_to_predictions():
     shutil.unpack_archive("paper.zip", "package")
     assert "agree exactly" in cli("verify", "package", "--runs", 3).stdout
     results = load("runs/paper")
-    assert set(results.runs["split"]) == {"long-tail ratio=2"}
+    assert set(results.runs["split"]) == {"long-tail ratio=3", "40/30/30"}
     assert results.runs.query("label == 'gated'")["logged_mean_gate"].between(-1, 1).all()
-    keys = results.runs.query("label == 'gated' and perturb_kind.isna()")["key"]
+    keys = results.runs.query("dataset == 'forum' and label == 'gated' and perturb_kind.isna()")["key"]
     saved = [results.saved(key, "predictions") for key in keys]
     expected = pd.DataFrame(
         np.mean([softmax(each["logits"], axis=1) for each in saved], axis=0), saved[0]["ids"]

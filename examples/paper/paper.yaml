@@ -2,12 +2,10 @@ name: paper
 description: A gated propagation model, tuned, ablated and put under noise. All three graphs are synthetic.
 plugins: [gated.py, protocol.py]
 datasets:
-  - {name: csbm, label: homophilic, phi: 0.5, nodes: 800, features: 100, epsilon: 1}
+  - {name: csbm, label: homophilic, phi: 0.5, nodes: 800, features: 100, epsilon: 1,
+     splits: [{name: long-tail, ratio: 3}]}
   - {name: csbm, label: heterophilic, phi: -0.5, nodes: 800, features: 100, epsilon: 1}
-  - name: forum   # a third of its nodes have no label
-    path: forum
-    directed: false
-    splits: [{name: long-tail, ratio: 2}]
+  - {name: forum, path: forum, directed: false}   # a third of its nodes have no label
 splits: [{train: 0.4, val: 0.3}]
 seeds: 10
 train: {epochs: 100, stop: patience, window: 30}

@@ -8,7 +8,7 @@ from nodebench.datasets import register_perturbation, register_split
 
 
 @register_split("long-tail")
-def long_tail(y: np.ndarray, seed: int, ratio: float = 10, held: int = 40) -> list[np.ndarray]:
+def long_tail(y: np.ndarray, seed: int, ratio: float = 10, held: int = 100) -> list[np.ndarray]:
     """Validation and test take `held` nodes of each class. The last class trains on 1 / `ratio` of its others."""
     rng = np.random.default_rng(seed)
     classes = np.unique(y[y >= 0])

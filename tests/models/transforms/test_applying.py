@@ -14,9 +14,11 @@ from torch_geometric.utils import to_dense_adj
 from user_models import run_model
 
 from nodebench.datasets.cache.folders import no_cache
+from nodebench.datasets.sampling import seed_for
 from nodebench.errors import InputError, InputWarning
 from nodebench.models import PreparedGraph
 from nodebench.models.code.noting import noting_files
+from nodebench.models.process_state import seeded
 from nodebench.models.transforms import applying
 from nodebench.models.transforms.applying import Transformed, apply_transforms, transformed
 from nodebench.models.transforms.step import find_transforms
@@ -50,7 +52,8 @@ CHAINS = {
 @pytest.mark.parametrize("chain", CHAINS.values(), ids=CHAINS)
 def test_a_model_gets_what_pyg_gives_whether_computed_or_cached(chain):
     graph = small_graph()
-    expected = T.Compose(chain)(graph.to_pyg())
+    with seeded(seed_for("transform", 0)):  # an eigensolver starts at random
+        expected = T.Compose(chain)(graph.to_pyg())
     steps = find_transforms(chain)
     for _ in ("computed", "cached"):
         ours = PreparedGraph.of(transformed(graph, steps).graph)
