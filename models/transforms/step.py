@@ -44,9 +44,9 @@ class Transform:
 
     def call(self, loaded: Any, data: Any, device: torch.device) -> Any:
         """A class is built with the arguments, and a function gets them after the `Data`."""
-        arguments = copy.deepcopy(self.arguments)
+        arguments, is_class = copy.deepcopy(self.arguments), bool(inspect.isclass(loaded))
         arguments |= {name: device if name == "device" else data[name] for name in self.asks}
-        return loaded(**arguments)(data) if inspect.isclass(loaded) else loaded(data, **arguments)
+        return loaded(**arguments)(data) if is_class else loaded(data, **arguments)
 
 
 Transforms = tuple[Transform, ...]
