@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from nodebench.models.code.files import Files
 from nodebench.models.isolation import Crashed, Fork, Send, keep_clean_process
 from nodebench.models.process_state import library_patches, noting_patches
 from nodebench.models.time_limit import GRACE_SECONDS, over_time
-from nodebench.orchestrator.planning.runs import Run
+from nodebench.orchestrator.planning.runs import Recipe, Run
 from nodebench.orchestrator.training.process import prepare_to_fork, torch_settings
 from nodebench.orchestrator.training.runner import Runner, describe_error
 from nodebench.orchestrator.training.selection import SECONDS_BETWEEN_REPORTS, EpochProgress, ProgressReporter
@@ -43,12 +43,22 @@ class Reply(NamedTuple):
     findings: dict[Any, Any] | None
 
 
+class Purpose(NamedTuple):
+    """Runs may share a fork only if this is equal."""
+
+    own_code: str | None = None
+    large_graph: str | None = None
+
+
 class Trainer:
     """Does one run at a time, in a fork of this process, which itself imports no user's code and trains nothing.
 
     The built-in models share a fork. A user's model has its own for each choice of settings, and a new one for each
     run if it is seen to patch a library, so that its patches do not pile up. No fork is used again after a failure,
     which may have broken CUDA.
+
+    On a GPU a fork takes as long to start as dozens of runs do. There a model has one for all its settings, and on
+    small graphs the fork before this one is kept too, since a queue goes back and forth between models.
 
     Attributes:
         progress: the latest that the run in flight has reported.
@@ -57,9 +67,9 @@ class Trainer:
     def __init__(self, device: str) -> None:
         prepare_to_fork(device)
         self._device = device
-        self._fork: Fork | None = None
-        self._fork_is_for: object = None
-        self._graph: tuple[str, Graph] | None = None  # the fork's, by its hash
+        self._forks: dict[Purpose, Fork] = {}
+        self._purpose = Purpose()
+        self._graph: tuple[str, Graph] | None = None  # the present fork's, by its hash
         self._files: Files | None = None
         self._findings: dict[Any, Any] = {}
         self._job: Job | None = None
@@ -84,64 +94,67 @@ class Trainer:
         is_new = self._graph is None or self._graph[0] != recipe.graph
         graph = open_graph() if is_new or self._graph is None else self._graph[1]
         is_large = graph.num_edges + graph.features.size > SMALL_GRAPH
-        if (purpose := (_own_code(run, self._device), is_large and recipe.graph)) != self._fork_is_for:
-            self.close()
-        self._graph, self._fork_is_for = (recipe.graph, graph), purpose
-        self._send(Job(run, graph if is_new and self._fork else None, bool(recipe.own_code)))
+        purpose = Purpose(_own_code(recipe, self._device), recipe.graph if is_large else None)
+        if switches := purpose != self._purpose:
+            keeps_last = self._device != "cpu" and not is_large and not self._purpose.large_graph
+            self._end(self._forks.keys() - {purpose, self._purpose if keeps_last else purpose})
+        self._graph, self._purpose = (recipe.graph, graph), purpose
+        needs_graph = (is_new or switches) and purpose in self._forks
+        self._send(Job(run, graph if needs_graph else None, bool(recipe.own_code)))
 
     def wait(self, seconds: float) -> Outcome | None:
         """The outcome of the run in flight, if it ends in that time. Raises Crashed if its process has."""
-        assert self._job and self._fork
+        assert self._job
         job, limit = self._job, self._job.run.recipe.needs.time_limit
         try:
-            message = self._fork.receive(seconds)
+            message = self._forks[self._purpose].receive(seconds)
         except Crashed:
-            self.close()
+            self._end([self._purpose])
             raise
         if isinstance(message, Reply):
             self._job = None
             if message.findings is not None:
                 self._findings |= message.findings
-                self.close()
+                self._end([self._purpose])
             if job.only_checks:
                 self._send(job._replace(graph=None, only_checks=False))
             return message.outcome
         self.progress = message or self.progress
         if self.seconds > limit + GRACE_SECONDS:
-            self.close()
+            self._end([self._purpose])
             return job.run.outcome(Status.FAILED, f"TimeoutError: {over_time(limit)}")
         return None
 
     def close(self) -> None:
-        """End the fork, with any run in flight."""
-        if self._fork:
-            self._fork.close()
-        self._fork = self._job = None
+        self._end(list(self._forks))
+
+    def _end(self, purposes: Iterable[Purpose]) -> None:
+        """End those forks, with any run in flight."""
+        for purpose in purposes:
+            self._forks.pop(purpose).close()
+        self._job = None
 
     def _send(self, job: Job) -> None:
-        if self._fork is None:
+        if self._purpose not in self._forks:
             assert self._graph and self._files
             # Importing PyG starts CUDA's driver where there is a GPU, and then no fork can use that.
             if self._device == "cpu" and (job.run.recipe.own_code or job.run.recipe.transforms):
                 with torch_settings(threads=1), noting_patches():
                     pass  # it imports PyG and lists what to watch: here once, and not in each fork
-            self._fork = Fork(_InFork(self._device, self._graph[1], self._files, self._findings).answer)
+            in_fork = _InFork(self._device, self._graph[1], self._files, self._findings)
+            self._forks[self._purpose] = Fork(in_fork.answer)
         self._job, self._started, self.progress = job, time.monotonic(), None
-        self._fork.send(job)
+        self._forks[self._purpose].send(job)
 
 
-def _own_code(run: Run, device: str) -> object:
-    """All that decides what users' code does to a run's process. Runs may share one only if this is equal.
-
-    On a GPU a process takes many runs' time to start. There a model's tuning runs share one, as no table shows them.
-    """
-    recipe = run.recipe
+def _own_code(recipe: Recipe, device: str) -> str | None:
+    """What decides what users' code does to a run's process. On a GPU, that is taken to be the model's code alone."""
     if not recipe.own_code:
         return None
-    if run.tuning and device != "cpu":
-        return recipe.own_code, recipe.model
+    if device != "cpu":
+        return "" if recipe.code.built_in else recipe.code.revision
     model = None if recipe.code.built_in else (recipe.model, recipe.settings)
-    return recipe.own_code, model, [step.key for step in recipe.transforms]
+    return repr([recipe.own_code, model, [step.key for step in recipe.transforms]])
 
 
 class _InFork:
@@ -158,7 +171,7 @@ class _InFork:
         runner, recipe = self._runner, job.run.recipe
         if self._is_new:
             self._is_new = False
-            if recipe.own_code and (recipe.transforms or recipe.functions):
+            if recipe.own_code and (recipe.transforms or recipe.functions or runner.device.type == "cuda"):
                 keep_clean_process()
             if runner.device.type == "cuda":
                 torch.cuda.init()  # before a plugin can set CUDA_VISIBLE_DEVICES

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 from nodebench.errors import InputWarning
 
 HEAD, TAIL = 2000, 6000  # characters
-OF_OUR_OPERATORS = ("Sparse CSR tensor support", "Sparse invariant checks")
+OF_OUR_OPERATORS = ("Sparse CSR tensor support", "Sparse CSC tensor support", "Sparse invariant checks")
 NOT_FOR_USERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 
 

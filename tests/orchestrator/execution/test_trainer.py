@@ -12,7 +12,9 @@ from torch_geometric.transforms import SIGN
 
 from nodebench.errors import InputError
 from nodebench.orchestrator.api import prepare
-from nodebench.orchestrator.execution.trainer import Trainer, _own_code, train_apart
+from nodebench.orchestrator.execution import trainer as trainer_module
+from nodebench.orchestrator.execution.trainer import Trainer, train_apart
+from nodebench.orchestrator.training.runner import Runner
 
 MODEL = """
 import os
@@ -144,15 +146,29 @@ def test_runs_share_a_process_unless_they_are_of_different_code(on_a_worker):
     assert len({*Path().glob("process-*")} - {Path(f"process-{os.getpid()}")}) == 2
 
 
-def test_on_a_gpu_only_tuning_runs_share_a_process_across_settings():
-    search = {"space": {"strange": [False, True]}}
-    runs = prepare(suite(plugins=[plugin("a")], models=["a"], seeds=1, search=search), "planned").runs
-    scored = [run.recipe.run(0, 0) for run in runs]
-
-    def processes(runs, device):
-        return len({repr(_own_code(run, device)) for run in runs})
-
-    assert (processes(runs, "cuda"), processes(runs, "cpu"), processes(scored, "cuda")) == (1, 2, 2)
+@pytest.mark.parametrize(("order", "processes"), [("aAbab", 2), ("abca", 4)])
+def test_a_gpus_worker_keeps_its_last_two_processes_for_any_settings(order, processes, unpatch, monkeypatch):
+    monkeypatch.setattr(trainer_module, "Runner", lambda _, **keys: Runner("cpu", **keys))
+    note = f"open({str(Path.cwd())!r} + '/process-%d' % os.getpid(), 'w').close()"
+    keys = {
+        "plugins": [plugin(name, in_init=f"self.strange = strange; {note}") for name in "abc"],
+        "models": ["a", {"name": "a", "label": "A", "strange": True}, "b", "c"],
+        "datasets": [TINY | {"phi": [0.1, 0.2, 0.3, 0.4, 0.5]}],
+        "seeds": 1,
+    }
+    planner = prepare(suite(**keys), "planned")
+    found = {}
+    with closing(Trainer("cuda")) as trainer:
+        for turn, label in enumerate(order):  # each on another graph
+            cell = [cell for cell in planner.study.cells if cell.label == label][turn]
+            (run,) = (run for run in planner.runs if cell in planner.cells_of(run.key))
+            trainer.start(run, planner.study.files, lambda cell=cell: cell.source.graph)
+            while (outcome := trainer.wait(60)) is None:
+                pass
+            found[run.key] = outcome.record.val_loss
+    assert len({*Path().glob("process-*")} - {Path(f"process-{os.getpid()}")}) == processes
+    run_here(**keys)
+    assert found.items() <= losses("out", *"abc").items()
 
 
 def test_a_patch_does_not_get_into_a_transform_that_other_models_read(on_a_worker, tmp_path, monkeypatch):
