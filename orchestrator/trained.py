@@ -35,10 +35,8 @@ from .training.selection import Predictions
 from .training.training import ModuleTraining
 
 LOSS_TOLERANCE = 1e-3
-NO_WEIGHTS = (
-    "has no saved weights. Add save: [weights] and run the suite again. A method has only its predictions."
-)
-WHOLE_NUMBER = r"0|-?[1-9]\d{0,17}"
+NO_WEIGHTS = "has no saved weights. Add save: [weights] and run again. A method has only its predictions."
+WHOLE_NUMBER = r"0|-?[1-9]\d{0,17}"  # text that a whole number would give, as 7 is and 007 is not
 
 
 def load_model(
@@ -87,11 +85,8 @@ def predictions(
 def _chosen(cells: list[StoredCell], model: str | None, dataset: str | None, split: str | None) -> StoredCell:
     """The cell that the options name. One may be left out where there is only one choice."""
     row = model and row_of(cells, model)
-    for flag, attribute, wanted in [
-        ("model", "row", row),
-        ("dataset", "graph_name", dataset),
-        ("split", "split", split),
-    ]:
+    options = [("model", "row", row), ("dataset", "graph_name", dataset), ("split", "split", split)]
+    for flag, attribute, wanted in options:
         known = list(dict.fromkeys(getattr(cell, attribute) for cell in cells))
         matching = [name for name in known if name == wanted or not wanted]
         matching = matching or [name for name in known if name.lower() == str(wanted).lower()]
@@ -160,9 +155,8 @@ class _Restorer:
                 for_its_user(self._spec) as spec,
                 CapturedOutput(echo=False).capture(),
             ):
-                restored = ModuleTraining(
-                    spec, task := data.task(recipe.code, accelerate=False), data, recipe.train, None
-                )
+                task = data.task(recipe.code, accelerate=False)
+                restored = ModuleTraining(spec, task, data, recipe.train, None)
                 restored.model.current_epoch = record.best_epoch or 1
                 load_weights(restored.model, task, weights, record.attributes or {})
                 logits = restored.outputs()
@@ -221,7 +215,8 @@ def write_predictions(frame: pd.DataFrame, out: Path) -> None:
     if out.exists() and _header(out) != list(frame):
         raise InputError(f"--out {out}: that exists, and holds no such predictions. Choose another name.")
     if out.suffix.lower() == ".parquet":
-        whole = [name for name in ("id", "prediction") if name in frame and _is_whole(frame[name])]
+        texts = [name for name in ("id", "prediction") if name in frame and frame[name].dtype.kind == "O"]
+        whole = [name for name in texts if frame[name].str.fullmatch(WHOLE_NUMBER).all()]
         content = frame.astype(dict.fromkeys(whole, "int64")).to_parquet(index=False)
     else:
         content = formats.csv(frame).encode()
@@ -234,15 +229,9 @@ def write_predictions(frame: pd.DataFrame, out: Path) -> None:
         write_file(out, content)
 
 
-def _is_whole(column: pd.Series) -> bool:
-    """Whether it is text that a whole number would give, as 7 is and 007 is not."""
-    return column.dtype.kind == "O" and bool(column.str.fullmatch(WHOLE_NUMBER).all())
-
-
 def _header(path: Path) -> list[str]:
     try:
-        return list(
-            pd.read_parquet(path) if path.suffix.lower() == ".parquet" else pd.read_csv(path, nrows=0)
-        )
+        frame = pd.read_parquet(path) if path.suffix.lower() == ".parquet" else pd.read_csv(path, nrows=0)
+        return list(frame)
     except (OSError, ValueError):
         return []

@@ -83,7 +83,5 @@ def _number(column: str, text: str) -> float:
     if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d\d?)?", digits):
         raise InputError(f'the {column} "{text.strip()}" is not a number. Write one such as 81.5.')
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
-        raise InputError(
-            f'the comma in "{digits}" could mark decimals or thousands. Use a point, or neither.'
-        )
+        raise InputError(f'the comma in "{digits}" may mark decimals or thousands. Use a point, or neither.')
     return float(digits.replace(",", "."))

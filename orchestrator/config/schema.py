@@ -5,17 +5,8 @@ import os
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ByteSize,
-    ConfigDict,
-    Field,
-    TypeAdapter,
-    field_serializer,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import to_jsonable_python
 
@@ -60,7 +51,7 @@ def _seconds(value: Any) -> Any:
 
 
 def _gigabytes(value: Any) -> Any:
-    return TypeAdapter(ByteSize).validate_python(value) / 1e9 if isinstance(value, str) else value
+    return TypeAdapter(pydantic.ByteSize).validate_python(value) / 1e9 if isinstance(value, str) else value
 
 
 Settings = dict[str, Any]  # what a user gives by name: a model's settings, keys of `train`, values of axes
@@ -89,7 +80,7 @@ FigureKind = Literal[
 ]
 
 
-class Section(BaseModel):
+class Section(pydantic.BaseModel):
     """A mapping in a suite. An unknown key is refused, with the nearest known one."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
@@ -492,7 +483,7 @@ class ModelEntry(Section):
             raise ValueError(f"it takes the winners of {self.like}, so it has no search of its own")
         return self
 
-    @field_serializer("transform", when_used="json")
+    @pydantic.field_serializer("transform", when_used="json")
     def _objects_by_name(self, value: Any) -> Any:
         return to_jsonable_python(value, fallback=lambda each: getattr(each, "__name__", type(each).__name__))
 

@@ -10,27 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, Valida
 
 from nodebench.errors import InputError, suggest
 
-from .schema import (
-    Count,
-    DatasetEntry,
-    EntrySearch,
-    FigureEntry,
-    Inductive,
-    Listed,
-    MetricName,
-    ModelEntry,
-    Override,
-    PerturbEntry,
-    Resources,
-    SamplingEntry,
-    Saved,
-    Section,
-    Settings,
-    Splits,
-    TableOptions,
-    Text,
-    Train,
-)
+from . import schema
+from .schema import Count, EntrySearch, Inductive, Listed, MetricName, Saved, Section, Settings, Splits, Text
 from .validation_errors import explain, key_path
 from .yaml_file import Steps, YamlFile, apply_change, read_yaml
 
@@ -68,27 +49,27 @@ class Suite(Section):
 
     name: Text = "study"
     description: Text | None = None
-    datasets: Annotated[list[DatasetEntry], Listed, Field(min_length=1)]
-    models: Annotated[list[ModelEntry], Listed, Field(min_length=1)]
+    datasets: Annotated[list[schema.DatasetEntry], Listed, Field(min_length=1)]
+    models: Annotated[list[schema.ModelEntry], Listed, Field(min_length=1)]
     splits: Splits | None = None
     inductive: Inductive = [False]
-    sampling: SamplingEntry | None = None
+    sampling: schema.SamplingEntry | None = None
     seeds: Count = 10
     repeats: Count = 1
     metric: MetricName | None = None
     preset: Text | None = None
     train: Settings = {}
-    overrides: Annotated[list[Override], Listed] = []
+    overrides: Annotated[list[schema.Override], Listed] = []
     search: EntrySearch = None
-    perturb: Annotated[list[PerturbEntry], Listed] = []
+    perturb: Annotated[list[schema.PerturbEntry], Listed] = []
     save: Annotated[list[Saved], Listed] = []
-    figures: Annotated[list[FigureEntry], Listed] | None = None
-    table: TableOptions = TableOptions()
+    figures: Annotated[list[schema.FigureEntry], Listed] | None = None
+    table: schema.TableOptions = schema.TableOptions()
     track: Literal["tensorboard"] | None = None
     published: Annotated[Text, AfterValidator(str.lower)] | None = None
     cited: Annotated[str, BeforeValidator(str)] | None = None
     plugins: Annotated[list[Annotated[str, BeforeValidator(str)]], Listed] = []
-    resources: Resources = Resources()
+    resources: schema.Resources = schema.Resources()
 
     _source: str = PrivateAttr("the suite")
     _file: YamlFile | None = PrivateAttr(None)
@@ -165,12 +146,8 @@ def built_in() -> dict[str, Path]:
 
 def _origin(source: str, file: YamlFile | None, changes: dict[Steps, str], steps: Sequence[str | int]) -> str:
     place = f"{source}, line {line}" if file and (line := file.line(steps)) else source
-    near = [
-        f"--set {text}"
-        for at, text in changes.items()
-        if all(a == b for a, b in zip(at, steps, strict=False))
-    ]
-    return f"{place}, with {' '.join(near)}" if near else place
+    near = [text for at, text in changes.items() if all(a == b for a, b in zip(at, steps, strict=False))]
+    return f"{place}, with --set {' --set '.join(near)}" if near else place
 
 
 def _as_plain_values(value: Any) -> Any:
@@ -184,17 +161,15 @@ def _as_plain_values(value: Any) -> Any:
 
 def json_schema() -> dict[str, Any]:
     """The schema for editors, with the short forms that validation spells out."""
-    schema = Suite.model_json_schema()
-    parts = schema["$defs"]
-    train = Train.model_json_schema()
-    train["properties"] = {
-        key: {"anyOf": [value, {"type": "array", "items": value}]}
-        for key, value in train["properties"].items()
-    }
-    for owner in (schema, parts["ModelEntry"], parts["Override"]):
+    top = Suite.model_json_schema()
+    parts = top["$defs"]
+    train = schema.Train.model_json_schema()
+    for key, value in train["properties"].items():
+        train["properties"][key] = {"anyOf": [value, {"type": "array", "items": value}]}
+    for owner in (top, parts["ModelEntry"], parts["Override"]):
         owner["properties"]["train"] = train
     parts["Resources"]["properties"]["memory"]["anyOf"].append({"type": "string"})
-    for owner in (schema, *parts.values()):
+    for owner in (top, *parts.values()):
         for key, value in owner["properties"].items():
             options = value.get("anyOf", [value])
             singles = [option["items"] for option in options if "items" in option]
@@ -207,4 +182,4 @@ def json_schema() -> dict[str, Any]:
         ("FigureEntry", parts["FigureEntry"]["properties"]["kind"]),
     ]:
         parts[name] = {"anyOf": [short, parts[name]]}
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **top}

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from itertools import cycle, islice
 
 from nodebench.datasets.splits import keys_of
-from nodebench.orchestrator.config.schema import Train
+from nodebench.orchestrator.config.schema import Settings, Train
 from nodebench.orchestrator.study.cell import Cell
 from nodebench.orchestrator.study.hyperparameters import Hyperparameters
+from nodebench.orchestrator.study.model_options import filled_in
 from nodebench.results.store.files import PER_NODE
 from nodebench.results.store.manifest import ManifestCell, OwnMetricFacts, SearchRecord, Winner
 from nodebench.results.store.stored_cells import with_axes
@@ -64,8 +65,7 @@ class CellRuns:
     def advance(self, val_signed_score: SignedValScore) -> None:
         """List the runs anew, taking each search as far as the scores allow."""
         cell = self.cell
-        self.tuning = []
-        self.final = []
+        self.tuning, self.final = [], []
         winners = [self._search(val_signed_score, split) for split in cell.tuned_splits]
         by_seed = list(islice(cycle(winners or [Winner({}, {}, None)]), cell.seeds))
         for seed, winner in enumerate(by_seed):
@@ -112,8 +112,7 @@ class CellRuns:
         changes = [change for change in (*cell.tests, cell.perturbation) if change]
         added = max((change.added_edges(graph) for change in changes), default=0)
         run_bytes = estimates.full_batch_bytes(graph, added, settings, model.code.plain, cell.accelerate)
-        options = cell.options
-        options["transforms"] = cell.transforms_for(candidate, seed)
+        options: Settings = cell.options | {"transforms": filled_in(cell.transforms, values.settings)}
         if cell.sampling:
             batches = estimates.on_batches(cell.sampling, graph, run_bytes, model.code, cell.resources)
             options["sampling"], run_bytes = batches
@@ -161,6 +160,7 @@ class CellRuns:
         recipe = self.typical
         graphs = {run.recipe.graph for run in self.final} or {recipe.graph}
         scalings = {cell.sources[graph].normalization for graph in graphs}
+        metrics = {name: OwnMetricFacts(own.style, own.revision) for name, own in cell.own_metrics.items()}
         search = None
         if cell.tuning is not None:
             search = SearchRecord(
@@ -202,7 +202,5 @@ class CellRuns:
             like=cell.like.label if cell.like else None,
             split_keys=keys_of(cell.split),
             function_revisions=cell.function_revisions,
-            own_metrics={
-                name: OwnMetricFacts(own.style, own.revision) for name, own in cell.own_metrics.items()
-            },
+            own_metrics=metrics,
         )

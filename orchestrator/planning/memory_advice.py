@@ -10,9 +10,7 @@ if TYPE_CHECKING:
     from .runs import Recipe  # which imports torch, and `report` does without
 
 ADVICE = "To train on batches, add this line to the suite: sampling: {kind: neighbor, batch: 1024, fanout: [15, 10, 5]}"
-SAMPLED_ADVICE = (
-    "Under sampling, lower the batch or the fanout, or raise the parts; or lower the model's width"
-)
+SAMPLED_ADVICE = "Under sampling, lower the batch, the fanout or the model's width, or raise the parts"
 # As Python, NumPy, C++, torch and Ray word it.
 OUT_OF_MEMORY = re.compile(r"MemoryError|out of memory|can('t|not) allocate|bad_alloc", re.IGNORECASE)
 MAYBE_KILLED = "out-of-memory killer"  # one of the causes of a crash that left no word

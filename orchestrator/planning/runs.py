@@ -84,9 +84,8 @@ class Recipe(ModelOptions):
     @property
     def used_train(self) -> Settings:
         """The keys of `train` for its record."""
-        return {
-            key: value for key, value in hashed_fields(self.train).items() if key not in self.unused_train
-        }
+        train = hashed_fields(self.train)
+        return {key: value for key, value in train.items() if key not in self.unused_train}
 
     @property
     def own_code(self) -> tuple[str, ...]:

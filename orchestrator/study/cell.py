@@ -8,7 +8,6 @@ from nodebench.datasets.metrics import METRICS, OF_NODES
 from nodebench.datasets.perturb import Perturbation
 from nodebench.datasets.splits import OwnSplit, SplitRule, is_random, keys_of, make_split
 from nodebench.models.code.shipping import Code, OwnMetric
-from nodebench.models.transforms.step import Transforms
 from nodebench.orchestrator.config.schema import Resources, SearchOptions, Settings, Train
 from nodebench.results.store.stored_cells import with_axes
 
@@ -16,7 +15,7 @@ from . import keys
 from .graph_sources import GraphSource
 from .hyperparameters import Hyperparameters
 from .keys import digest, hashed_fields, newer_options
-from .model_options import ModelOptions, filled_in
+from .model_options import ModelOptions
 from .search.method import SearchMethod, method_of
 from .search.space import Grids
 
@@ -129,24 +128,20 @@ class Cell(ModelOptions):
     @cached_property
     def wanted_metrics(self) -> tuple[str, ...]:
         """Its metric, and those of the table's that apply to its graph."""
-        shown = filter(self.has_metric, self.table_metrics)
-        return tuple(dict.fromkeys([self.metric_name, *shown]))
+        return tuple(dict.fromkeys([self.metric_name, *filter(self.has_metric, self.table_metrics)]))
 
     def unusable(self, train: Train) -> str | None:
         """Why its split or these training keys mean nothing for its graph's target, if they do not."""
         graph = self.source.graph
         used = {*(keys_of(self.split) or ()), *train.model_dump(exclude_defaults=True)}
-        for key in graph.target.unusable:
-            if key in used:
-                return f"{key} does not apply to a {graph.target_kind} target"
-        return None
+        wrong = [key for key in graph.target.unusable if key in used]
+        return f"{wrong[0]} does not apply to a {graph.target_kind} target" if wrong else None
 
     @cached_property
     def id(self) -> str:
         """A hash of where the cell stands in the tables."""
-        return digest(
-            [self.source.label, self.source.axes, self.split, self.label, self.model_axes, self.perturbation]
-        )
+        column = [self.source.label, self.source.axes, self.split]
+        return digest([*column, self.label, self.model_axes, self.perturbation])
 
     @cached_property
     def fingerprint(self) -> str:
@@ -218,9 +213,6 @@ class Cell(ModelOptions):
         values = self.values(candidate, seed)
         settings = {key: value for key, value in values.settings.items() if key not in self.preprocessing}
         return settings, Train(**values.train)
-
-    def transforms_for(self, candidate: Hyperparameters, seed: int = 0) -> Transforms:
-        return filled_in(self.transforms, self.values(candidate, seed).settings)
 
     @property
     def sources(self) -> dict[str, GraphSource]:

@@ -5,7 +5,7 @@ there, or on the small test graph, passes. Its own runs repeat the probes.
 """
 
 import io
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 
 import torch
@@ -33,6 +33,7 @@ from nodebench.results.tables.names import check_renamed, find_row
 from .cell import Cell
 from .entry_list import EntryList
 from .expansion import shown_metrics
+from .model_options import filled_in
 
 SPLITS_CHECKED = 20  # seeds; a later one that proves unusable fails its own run
 PROBE_SECONDS = 20.0
@@ -77,9 +78,7 @@ def check_references(suite: Suite, datasets: EntryList, models: EntryList, axes:
     check("table", [suite.published], "published")
 
 
-def check_shown(
-    suite: Suite, cited: list[CitedScore], cells: Collection[Cell], chosen: Collection[Cell]
-) -> None:
+def check_shown(suite: Suite, cited: list[CitedScore], cells: list[Cell], chosen: list[Cell]) -> None:
     """Check `table` against all of the cells, and the cited scores against the chosen, whose graphs are read."""
     if baseline := suite.table.baseline:
         with located(suite.place("table", "baseline")):
@@ -103,9 +102,7 @@ def check_shown(
     in_columns(cited, columns)
 
 
-def check_shown_metrics(
-    suite: Suite, cells: Collection[Cell], logged: set[str] | None, all_graphs: bool
-) -> None:
+def check_shown_metrics(suite: Suite, cells: list[Cell], logged: set[str] | None, all_graphs: bool) -> None:
     """Refuse a name that no run would have. `logged` is what the models were seen to log, or None if unknown."""
     known = {name.lower() for name in logged or ()}
     for place, name in shown_metrics(suite).items():
@@ -116,7 +113,7 @@ def check_shown_metrics(
             )
         if name in METRICS and all_graphs and not any(name in cell.wanted_metrics for cell in cells):
             with located(place):
-                _check_attributes(next(iter(cells)), name)
+                _check_attributes(cells[0], name)
             raise InputError(f"{place}: {name} applies to no graph's target.")
 
 
@@ -139,7 +136,7 @@ def check_seeds(cells: Iterable[Cell]) -> None:
             )
 
 
-def check_own_splits(cells: Collection[Cell]) -> None:
+def check_own_splits(cells: list[Cell]) -> None:
     """A split that came with a user's graph is used, or they are told."""
     used = {cell.source.label for cell in cells if cell.split in GIVEN}
     for source in dict.fromkeys(cell.source for cell in cells):
@@ -189,7 +186,7 @@ def check_own_perturbations(cells: Iterable[Cell]) -> None:
                         raise
 
 
-def check_own_models(cells: Collection[Cell], specs: dict[str, ModelSpec]) -> set[str] | None:
+def check_own_models(cells: list[Cell], specs: dict[str, ModelSpec]) -> set[str] | None:
     """Raises InputError for a mistake. Returns the names that the models log, or None if those are not all known."""
     distinct = {}
     for cell in cells:
@@ -202,8 +199,7 @@ def check_own_models(cells: Collection[Cell], specs: dict[str, ModelSpec]) -> se
 
 def _check(cell: Cell, code: Code) -> set[str] | None:
     with located(f"{cell.model_place}: {cell.label}"):
-        probe = _probe(cell, code)
-        if probe and not code.built_in:
+        if (probe := _probe(cell, code)) and not code.built_in:
             with _briefly(cell):
                 run_checks(probe)
                 return probe.logged if code.plain else None
@@ -233,7 +229,7 @@ def _as_probed(cell: Cell) -> str:
 def _probe(cell: Cell, code: Code) -> Probe | None:
     """The cell's first candidate on a small graph or, if its transforms fail there, on its own."""
     settings, train = cell.resolve(cell.candidates[0])
-    transforms = cell.transforms_for(cell.candidates[0])
+    transforms = filled_in(cell.transforms, cell.values(cell.candidates[0]).settings)
     probe = Probe(code, cell.source.graph, settings, cell.inputs, dict(train), cell.tests, cell.output)
     with suppress(InputError), _briefly(cell):
         return probe.on_small_graph().after(transforms, cell.sampling)
@@ -246,13 +242,9 @@ def _probe(cell: Cell, code: Code) -> Probe | None:
 def _briefly(cell: Cell) -> Iterator[None]:
     """Around a user's code at planning: on the CPU, in silence and for a short time. Only an InputError gets out."""
     seconds = min(PROBE_SECONDS, cell.resources.time_limit or PROBE_SECONDS)
+    cpu = torch.device("cpu")
     try:
-        with (
-            time_limit(seconds),
-            confined_to(torch.device("cpu")),
-            redirect_stdout(io.StringIO()),
-            without_warnings(),
-        ):
+        with time_limit(seconds), confined_to(cpu), redirect_stdout(io.StringIO()), without_warnings():
             yield
     except InputError:
         raise

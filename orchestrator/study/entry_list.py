@@ -17,17 +17,14 @@ from .expansion import Located
 from .graph_sources import dataset_label
 from .hyperparameters import model_spec
 
+Flag = Sequence[str] | None  # the names after --datasets or --models, if it is given
+
 
 class EntryList:
     """The suite's datasets or models, those that flags have added to them, and those chosen this time."""
 
     def __init__(
-        self,
-        suite: Suite,
-        kind: str,
-        flag: Sequence[str] | None,
-        earlier: Manifest | None,
-        also: Sequence[str] = (),
+        self, suite: Suite, kind: str, flag: Flag, earlier: Manifest | None, also: Sequence[str] = ()
     ) -> None:
         self.suite, self.kind = suite, kind
         self.own = [Located(suite.place(kind, n), value) for n, value in enumerate(getattr(suite, kind))]

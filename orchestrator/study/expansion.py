@@ -116,9 +116,7 @@ class SuiteExpander:
                     elif bases := above[like.lower()]:
                         cells = [self._with_graphs(self._cell_like(base, variant)) for base in bases]
                     else:
-                        raise InputError(
-                            f"like: {column.source.label} does not have {like} among its models."
-                        )
+                        raise InputError(f"like: {like} is not among the models of {column.source.label}.")
                 above[variant.label.lower()] += cells
                 yield from cells
 
@@ -225,9 +223,7 @@ class SuiteExpander:
         grids: spaces.Grids = ()
         lacked: tuple[str, ...] = ()
         if search:
-            shared = next(
-                (level.space for level in (dataset.search, suite.search) if level and level.space), {}
-            )
+            shared = (dataset.search and dataset.search.space) or (suite.search and suite.search.space) or {}
             grids, lacked = spaces.grids_of(search, variant, shared, suite.train, overrides.names)
         above = dataset if "sampling" in dataset.model_fields_set else suite
         options: Settings = {"sampling": sampling_of(above.sampling)} | variant.options

@@ -75,14 +75,11 @@ class GraphSource:
     @cached_property
     def names(self) -> str | None:
         """A hash of what a user's graph calls its nodes and classes, which no run's key holds."""
-        if self.built_in:
-            return None
-        return digest([array.tolist() for array in self.graph.names.values()])
+        return None if self.built_in else digest([array.tolist() for array in self.graph.names.values()])
 
     def has_origin_of(self, other: "GraphSource") -> bool:
-        return self.origin is other.origin or (
-            isinstance(self.origin, str | Path) and self.origin == other.origin
-        )
+        is_name = isinstance(self.origin, str | Path)
+        return self.origin == other.origin if is_name else self.origin is other.origin
 
     def default_split(self) -> SplitRule:
         """The split that came with the graph, or else 60/20/20."""

@@ -2,7 +2,7 @@
 
 import inspect
 import itertools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from nodebench.errors import InputError, located
@@ -183,22 +183,17 @@ class IdleSettings:
                 self._why_idle[place, key] = idle.get(key)
 
     def problems(self) -> list[str]:
-        return [
-            f'{place}: "{key}" has no effect {why}.' for (place, key), why in self._why_idle.items() if why
-        ]
+        reasons = self._why_idle.items()
+        return [f'{place}: "{key}" has no effect {why}.' for (place, key), why in reasons if why]
 
 
-def idle_keys(
-    spec: ModelSpec, alternatives: Iterable[Hyperparameters], axes: Collection[str]
-) -> dict[str, str]:
-    """The settings and `train` keys that have an effect in none of the alternatives, each with the reason."""
-    found = [
-        _idle_train(spec, each.train, axes) | spec.signature.unused(each.settings) for each in alternatives
-    ]
+def idle_keys(spec: ModelSpec, choices: list[Hyperparameters], axes: Settings) -> dict[str, str]:
+    """The settings and `train` keys that have an effect in none of the choices, each with the reason."""
+    found = [_idle_train(spec, each.train, axes) | spec.signature.unused(each.settings) for each in choices]
     return {key: why for key, why in found[0].items() if all(key in other for other in found)}
 
 
-def _idle_train(spec: ModelSpec, train: Settings, axes: Collection[str]) -> dict[str, str]:
+def _idle_train(spec: ModelSpec, train: Settings, axes: Settings) -> dict[str, str]:
     idle = {} if train.get("optimizer") == "sgd" else {"momentum": "unless the optimizer is sgd"}
     if train.get("stop") == "never" and "window" in axes:  # a single value misleads nobody
         idle["window"] = "with stop: never"

@@ -82,18 +82,14 @@ def sampling_of(given: Any) -> Sampling | None:
     return Sampling(entry.kind, entry.batch or 0, tuple(entry.fanout or ()), entry.parts or 0)
 
 
-def with_preprocessing(
-    spec: ModelSpec, entry: ModelEntry, transforms: Transforms
-) -> tuple[ModelSpec, set[str]]:
+def with_preprocessing(spec: ModelSpec, entry: ModelEntry, steps: Transforms) -> tuple[ModelSpec, set[str]]:
     """A copy of `spec` with the settings of an entry's preprocessing, and those that the model does not get."""
     signature = spec.signature
     variables: set[str] = set()
-    _substituted([step.arguments for step in transforms], variables.add)
+    _substituted([step.arguments for step in steps], variables.add)
     for name in sorted(variables - {*signature.names}):
         if name in (*Train.model_fields, *ModelEntry.model_fields, "normalize"):
-            raise InputError(
-                f'transform: "{name}" is a key of ours. Choose another name, such as $my_{name}.'
-            )
+            raise InputError(f'transform: "{name}" is a key of ours. Choose another, such as $my_{name}.')
     added = set() if signature.takes_namespace else set(variables)
     if not entry.like:
         added.add("normalize")
@@ -112,9 +108,7 @@ def filled_in(transforms: Transforms, settings: Settings) -> Transforms:
 
     def value_of(name: str) -> Any:
         if name not in settings:
-            raise InputError(
-                f"transform: ${name} has no value. Give the entry the setting {name}, or search it."
-            )
+            raise InputError(f"transform: ${name} has no value. Set {name} in the entry, or search it.")
         return settings[name]
 
     return tuple(replace(step, arguments=_substituted(step.arguments, value_of)) for step in transforms)

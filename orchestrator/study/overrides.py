@@ -21,8 +21,6 @@ from .cell import Chosen
 from .graph_sources import GraphSource
 from .hyperparameters import Hyperparameters, ModelVariant, checked
 
-PRESETS = Path(models.__file__).parent / "presets"
-
 
 class Layer(NamedTuple):
     """Hyperparameters from one place, for some `seeds` or else for all."""
@@ -74,7 +72,7 @@ class OverrideTarget:
 
 
 def presets() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(PRESETS.glob("*.yaml"))}
+    return {path.stem: path for path in sorted(Path(models.__file__).parent.glob("presets/*.yaml"))}
 
 
 def load_preset(suite: Suite) -> list[Override]:
@@ -84,9 +82,8 @@ def load_preset(suite: Suite) -> list[Override]:
     known = presets()
     path = known.get(suite.preset.lower(), suite.folder / suite.preset)
     if not path.is_file():
-        raise InputError(
-            f'there is no preset, file or output folder "{suite.preset}". {suggest(suite.preset, known)}'
-        )
+        hint = suggest(suite.preset, known)
+        raise InputError(f'there is no preset, file or output folder "{suite.preset}". {hint}')
     return list(validated(list[Override], read_yaml(path).values, path.name))
 
 
@@ -97,10 +94,8 @@ class StoredWinners:
         name = suite.preset or ""
         path = suite.folder / Path(name).expanduser()
         self.folder = path if name and name.lower() not in presets() and Store(path).exists else None
-        cells = load(path).cells if self.folder else []
-        tuned = [
-            cell for cell in cells if cell.search and not cell.search.has_no_winner and not cell.perturbation
-        ]
+        cells = [cell for cell in load(path).cells if not cell.perturbation] if self.folder else []
+        tuned = [cell for cell in cells if cell.search and not cell.search.has_no_winner]
         self._tuned = {f"{cell.title} ({cell.split})".lower(): cell for cell in tuned}
         self._place = suite.place("preset")
         self._taken: list[tuple[GraphSource, StoredCell]] = []

@@ -111,9 +111,6 @@ class Grid(SearchMethod):
         return self.unscored(range(len(self.candidates)), self.options.tuning_seeds) if self.total() else []
 
 
-SEARCH_METHODS.add("grid", Grid)
-
-
 class Halving(SearchMethod):
     """Rounds of 1, 2, 4, ... tuning seeds. The best third of the candidates go on from each.
 
@@ -145,4 +142,5 @@ class Halving(SearchMethod):
             seeds = min(2 * seeds, self.options.tuning_seeds)
 
 
+SEARCH_METHODS.add("grid", Grid)
 SEARCH_METHODS.add("halving", Halving)

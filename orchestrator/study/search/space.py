@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,18 +11,11 @@ from nodebench.errors import InputError
 from nodebench.models.registry import ModelSpec
 from nodebench.orchestrator.config.schema import Range, SearchOptions, Settings, Train
 from nodebench.orchestrator.config.validation_errors import validated
-from nodebench.orchestrator.study.hyperparameters import (
-    Hyperparameters,
-    ModelVariant,
-    checked,
-    handed_train_keys,
-    is_train_key,
-    unused_train_keys,
-)
+from nodebench.orchestrator.study import hyperparameters
+from nodebench.orchestrator.study.hyperparameters import Hyperparameters, ModelVariant, checked
 from nodebench.orchestrator.study.keys import digest
 
 MAX_CANDIDATES = 100_000
-
 
 # A shared space reaches a model's width, depth and dropout under any of these names.
 USUAL_NAMES = [
@@ -62,20 +55,16 @@ class Dimension:
 Grids = Sequence[Sequence[Dimension]]
 
 
-def point_at(values: Iterable[tuple[Dimension, Any]]) -> Hyperparameters:
-    point = Hyperparameters()
-    for dimension, value in values:
-        if dimension.in_settings:
-            point.settings[dimension.key] = value
-        if dimension.in_train:
-            point.train[dimension.key] = value
-    return point
+def point_at(values: list[tuple[Dimension, Any]]) -> Hyperparameters:
+    settings = {dimension.key: value for dimension, value in values if dimension.in_settings}
+    train = {dimension.key: value for dimension, value in values if dimension.in_train}
+    return Hyperparameters(settings, train)
 
 
 def key_for(name: str, spec: ModelSpec, given: Collection[str] = ()) -> str | None:
     """What a model calls a key of a shared space, if it has it. `given` are the settings that it is given."""
     own = {*spec.signature.names, *given}
-    if name in own or name in Train.model_fields.keys() - unused_train_keys(spec):
+    if name in own or name in Train.model_fields.keys() - hyperparameters.unused_train_keys(spec):
         return name
     others = [other for names in USUAL_NAMES if name in names for other in names if other in own]
     if len(others) > 1:
@@ -88,11 +77,7 @@ def key_for(name: str, spec: ModelSpec, given: Collection[str] = ()) -> str | No
 
 
 def grids_of(
-    search: SearchOptions,
-    variant: ModelVariant,
-    shared: Settings,
-    suite_train: Settings,
-    overridden: set[str],
+    search: SearchOptions, variant: ModelVariant, shared: Settings, suite_train: Settings, overruled: set[str]
 ) -> tuple[Grids, tuple[str, ...]]:
     """The entry's space, the `shared` one or else the model's own grids; and the shared keys that it lacks."""
     spec, entry = variant.spec, variant.entry
@@ -101,7 +86,7 @@ def grids_of(
     keys = {} if own else {name: key_for(name, spec, variant.given.settings) for name in shared}
     # A space that names a key beats the suite's own `train`, but never an entry, an axis or an override.
     beaten = (suite_train.keys() & space.keys()) - {*(entry.model_extra or ()), *entry.settings, *entry.train}
-    pinned = (variant.given.names - beaten) | variant.axes.names | overridden
+    pinned = (variant.given.names - beaten) | variant.axes.names | overruled
     grids = []
     for grid in [space] if space else spec.search_space:
         dimensions = {}
@@ -125,9 +110,10 @@ def candidates(search: SearchOptions, spec: ModelSpec, grids: Grids) -> list[Hyp
         raise InputError(
             f"search: {count:,} candidates is over the limit of {MAX_CANDIDATES:,}. Use ranges, and a budget."
         )
+    seed = search.sample_seed
     if has_range:
         points = [
-            [(d, d.at(stream("search", search.sample_seed, number, d.name).random())) for d in grids[0]]
+            [(d, d.at(stream("search", seed, number, d.name).random())) for d in grids[0]]
             for number in range(count)
         ]
     else:
@@ -136,16 +122,14 @@ def candidates(search: SearchOptions, spec: ModelSpec, grids: Grids) -> list[Hyp
             for grid in grids
             for values in itertools.product(*(d.choices for d in grid))
         ]
-        by_draw = {
-            digest([search.sample_seed, {d.name: value for d, value in each}]): each for each in points
-        }
+        by_draw = {digest([seed, {d.name: value for d, value in each}]): each for each in points}
         points = [by_draw[draw] for draw in (sorted(by_draw)[: search.budget] if search.budget else by_draw)]
     return [checked(point_at(point), spec) for point in points]
 
 
 def _dimension(name: str, key: str, values: Any, spec: ModelSpec, search: SearchOptions) -> Dimension:
-    in_train = is_train_key(key, spec)
-    both = key in handed_train_keys(spec) - unused_train_keys(spec)
+    in_train = hyperparameters.is_train_key(key, spec)
+    both = key in hyperparameters.handed_train_keys(spec) - hyperparameters.unused_train_keys(spec)
     dimension = Dimension(name, key, in_settings=not in_train, in_train=in_train or both)
 
     def valid(value: Any) -> Any:

@@ -56,9 +56,8 @@ class TPE(SearchMethod):
         for candidate, score in zip(tried, scores, strict=True):
             trial = optuna.trial.FixedTrial(self._parameters(candidate))
             self._suggest(trial)
-            study.add_trial(
-                optuna.create_trial(params=trial.params, distributions=trial.distributions, value=score)
-            )
+            scored = optuna.create_trial(params=trial.params, distributions=trial.distributions, value=score)
+            study.add_trial(scored)
         found: list[Hyperparameters | None] = []
         for _ in range(ROUND):
             proposals = (self._suggest(study.ask()) for _ in range(TRIES))
@@ -68,7 +67,7 @@ class TPE(SearchMethod):
     def _suggest(self, trial: Any) -> Hyperparameters:
         """Ask a trial for a candidate. Optuna knows a choice by its position, and the grid as one more choice."""
         grid = trial.suggest_categorical("grid", range(len(self.space)))
-        return point_at((d, _suggest_value(trial, f"{grid}.{d.name}", d)) for d in self.space[grid])
+        return point_at([(d, _suggest_value(trial, f"{grid}.{d.name}", d)) for d in self.space[grid]])
 
     def _parameters(self, candidate: Hyperparameters) -> dict[str, Any]:
         values = candidate.settings | candidate.train
