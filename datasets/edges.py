@@ -41,7 +41,6 @@ class Edges:
 
     @classmethod
     def of(cls, pairs: np.ndarray, directed: bool, values: dict[str, np.ndarray]) -> "Edges":
-        """The edges with these `values`."""
         attributes = dict(values)
         return cls(pairs, directed, attributes.pop("edge_weight", None), attributes)
 
@@ -73,9 +72,8 @@ class Edges:
     def with_added(self, pairs: np.ndarray, like: "Edges") -> "Edges":
         """These edges and `pairs`, sorted. A new edge has the median weight of `like`, and attributes of zero."""
         room = [(0, pairs.shape[1])]
-        edges = self._changed(
-            np.hstack([self.pairs, pairs]), lambda array: np.pad(array, room + [(0, 0)] * (array.ndim - 1))
-        )
+        joined = np.hstack([self.pairs, pairs])
+        edges = self._changed(joined, lambda array: np.pad(array, room + [(0, 0)] * (array.ndim - 1)))
         if edges.weights is not None and like.weights is not None:
             edges.weights[len(self) :] = np.median(like.weights) if len(like) else 1
         return edges.sorted()
@@ -130,8 +128,7 @@ def simplify(
     order = np.argsort(codes, kind="stable") if arcs.values else codes[:0]
     codes.sort()
     loops = int(np.searchsorted(codes, 0))
-    codes = codes[loops:]
-    order = order[loops:]
+    codes, order = codes[loops:], order[loops:]
     starts_arc = _starts_run(codes)
     codes >>= 1
     starts_edge = _starts_run(codes)

@@ -85,13 +85,8 @@ class Graph:
         return Edges(self.edges, self.directed, self.edge_weights, self.edge_attributes)
 
     def with_edges(self, edges: Edges) -> "Graph":
-        return replace(
-            self,
-            edges=edges.pairs,
-            directed=edges.directed,
-            edge_weights=edges.weights,
-            edge_attributes=edges.attributes,
-        )
+        values: dict[str, Any] = {"edge_weights": edges.weights, "edge_attributes": edges.attributes}
+        return replace(self, edges=edges.pairs, directed=edges.directed, **values)
 
     def values_of(self, name: str, nodes: np.ndarray | slice = slice(None)) -> np.ndarray:
         """An attribute at some nodes, as text if it was that."""
@@ -132,10 +127,8 @@ class Graph:
     def names(self) -> dict[str, np.ndarray]:
         """The `ids` of its nodes and its `classes`, as its user calls them."""
         ids = np.arange(self.num_nodes) if self.ids is None else self.ids
-        return {
-            "ids": ids.astype(str) if ids.dtype == object else ids,
-            "classes": np.array(self.target.names),
-        }
+        ids = ids.astype(str) if ids.dtype == object else ids
+        return {"ids": ids, "classes": np.array(self.target.names)}
 
     @cached_property
     def labelled(self) -> np.ndarray:
@@ -226,9 +219,8 @@ def once_per_graph(compute: Callable[[Graph], T]) -> Callable[[Graph], T]:
 def make_graph(name: str, features: Any, labels: np.ndarray, edges: np.ndarray, **rest: Any) -> Graph:
     """An undirected Graph from trusted arrays; `edges` is (2, any), with any repeats and self-loops."""
     simple, cleaned = simplify(Edges(edges), len(labels), directed=False)
-    return Graph(
-        name, compact(features), np.asarray(labels, dtype=np.int64), simple.pairs, cleaned=cleaned, **rest
-    )
+    labels = np.asarray(labels, dtype=np.int64)
+    return Graph(name, compact(features), labels, simple.pairs, cleaned=cleaned, **rest)
 
 
 def dense(matrix: Any) -> np.ndarray:

@@ -64,9 +64,8 @@ def without_gaps(x: np.ndarray, train: np.ndarray, quantile_columns: int, by_mod
 
     with warnings.catch_warnings(action="ignore"):  # a column may have no value on any training node
         if count := quantile_columns:
-            quantiles = QuantileTransformer(
-                n_quantiles=min(1000, len(train)), output_distribution="normal", subsample=None
-            )
+            steps = min(1000, len(train))
+            quantiles = QuantileTransformer(n_quantiles=steps, output_distribution="normal", subsample=None)
             x[:, :count] = quantiles.fit(x[train, :count]).transform(x[:, :count])
         usual = mode(x[train], nan_policy="omit").mode if by_mode else np.nanmean(x[train], axis=0)
     return np.where(np.isnan(x), np.nan_to_num(usual), x)

@@ -103,9 +103,7 @@ def _built_in(
 def _own(name: str, source: Any, options: ReadOptions) -> Graph:
     raw = read_own(name, source, options)
     if (options.encoder or options.text) and not (options.text and options.text[0] in raw.attributes):
-        raise InputError(
-            f"{name}: name its text, in a table, network or Data, with columns: {{text: [...]}}."
-        )
+        raise InputError(f"{name}: name its text, in a table, network or Data, by columns: {{text: [...]}}.")
     columns = [raw.attributes.pop(column) for column in options.text]
     graph = build_graph(name, raw, options)
     _check_features(graph, raw, options)

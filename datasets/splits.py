@@ -253,9 +253,7 @@ def _warn_of_small_classes(graph: Graph, rule: ClassQuotas) -> None:
     sizes = graph.target.sizes(graph.labels[graph.labelled])
     needed = (quota + (rule.val_per_class or 0) for quota in rule.quotas(len(sizes)))
     if small := [name for name, count in zip(sizes, needed, strict=True) if sizes[name] <= count]:
-        warn(
-            f"{graph.name}: the split {rule} takes every node of class {some(small)}, so none is left for testing."
-        )
+        warn(f"{graph.name}: the split {rule} takes every node of class {some(small)}, leaving none to test.")
 
 
 def _given(graph: Graph, rule: str, seed: int) -> Split:
@@ -298,9 +296,7 @@ def _by_column(graph: Graph, rule: ByColumn | ByValues) -> Split:
     name = rule.column
     values = graph.attributes.get(name, graph.attributes.get(f"node_{name}"))
     if name in graph.withheld:
-        raise InputError(
-            f'"{name}" gives away labels, so it was withheld. To split by it, add keep: [{name}].'
-        )
+        raise InputError(f'"{name}" was withheld: it gives away labels. To split by it, add keep: [{name}].')
     if values is None:
         raise InputError(f'{graph.name} has no column "{name}". {suggest(name, graph.attributes)}')
     if values.size != graph.num_nodes:
@@ -317,9 +313,7 @@ def _by_column(graph: Graph, rule: ByColumn | ByValues) -> Split:
         masks = [values <= first, (values > first) & (values <= second), values > second]
     train, val, test = (np.flatnonzero(mask.ravel() & graph.labelled) for mask in masks)
     if left := int(graph.labelled.sum()) - len(train) - len(val) - len(test):
-        warn(
-            f'{graph.name}: {left:,} labelled nodes are left out of the split, as no part takes their "{name}".'
-        )
+        warn(f'{graph.name}: {left:,} labelled nodes are left out of the split: no part has their "{name}".')
     return Split(train, val, test, 0)
 
 

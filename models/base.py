@@ -26,6 +26,9 @@ NORMS = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
 
 Space = dict[str, list[Any]]
 OPTIMISER_GRID: Space = {"lr": [0.002, 0.01, 0.05], "weight_decay": [0.0, 5e-4]}
+# Parts of a model's `train_defaults`, which keep the epoch with the best validation score.
+BEST_OF_ALL_EPOCHS: Settings = {"stop": "never", "select": "score"}
+SCORE_PATIENCE: Settings = {"stop": "patience", "select": "score"}
 
 NO_HIDDEN_LAYER = (
     "it has no hidden layer to save as its embeddings. Run it in a suite without save: [embeddings]; "

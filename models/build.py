@@ -21,11 +21,6 @@ from .settings import SUPPLIED, Args, is_plain
 from .task import Task
 from .user.adapter import PlainModel, initialised, unwrapped
 
-SAME_WEIGHTS = (
-    "it seeds torch itself, so every seed gets the same initial weights. "
-    "Remove that call: each run is seeded for you"
-)
-
 
 def build(spec: ModelSpec, task: Task) -> GraphModel:
     """A model that is ready for its first epoch: seeded, on the graph's device, and pre-trained."""
@@ -39,7 +34,10 @@ def build(spec: ModelSpec, task: Task) -> GraphModel:
         with torch.no_grad():
             model.eval()(task.example)
     if torch.initial_seed() != task.seed_for("init"):
-        task.warnings.append(SAME_WEIGHTS)
+        task.warnings.append(
+            "it seeds torch itself, so every seed gets the same initial weights. "
+            "Remove that call: each run is seeded for you"
+        )
     seed_everything(task.seed_for("dropout"))
     model.pretrain(task.graph)
     return model

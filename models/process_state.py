@@ -9,7 +9,7 @@ import random
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
 from typing import Any
 from unittest import mock
@@ -210,13 +210,10 @@ def seeded(seed: int) -> Iterator[None]:
 @contextmanager
 def own_randomness() -> Iterator[None]:
     """Leave the caller's generators as they were."""
-    states = torch.get_rng_state(), np.random.get_state(), random.getstate()
-    on_gpu = torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None
-    try:
+    with ExitStack() as afterwards:
+        afterwards.callback(torch.set_rng_state, torch.get_rng_state())
+        afterwards.callback(np.random.set_state, np.random.get_state())
+        afterwards.callback(random.setstate, random.getstate())
+        if torch.cuda.is_initialized():
+            afterwards.callback(torch.cuda.set_rng_state, torch.cuda.get_rng_state())
         yield
-    finally:
-        torch.set_rng_state(states[0])
-        np.random.set_state(states[1])
-        random.setstate(states[2])
-        if on_gpu is not None:
-            torch.cuda.set_rng_state(on_gpu)

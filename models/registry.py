@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from unittest import mock
 
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.perturb import OWN_PERTURBATIONS
 from nodebench.datasets.splits import OWN_SPLITS
 from nodebench.errors import InputError, suggest
-from nodebench.registry import Registry
+from nodebench.registry import Function, Registry
 
 from .base import OPTIMISER_GRID, GraphModel, Space
 from .batching import KINDS
@@ -21,7 +21,6 @@ from .process_state import preserved_settings
 from .settings import Settings, Signature
 from .time_limit import TimeLimitExceeded, time_limit
 
-Factory = TypeVar("Factory", bound=Callable[..., Any])
 IMPORT_SECONDS = 300.0
 OWN_MODEL = "Your own needs its file under plugins: or --plugin."
 # A user's model may have had any other name before a built-in one did, so it takes that one's place.
@@ -93,7 +92,7 @@ MODELS = Registry[ModelSpec]("model")
 REGISTRIES: dict[str, Registry[Any]] = {r.kind: r for r in (MODELS, METRICS, OWN_SPLITS, OWN_PERTURBATIONS)}
 
 
-def register(name: str, inputs: Mapping[str, str] | None = None) -> Callable[[Factory], Factory]:
+def register(name: str, inputs: Mapping[str, str] | None = None) -> Callable[[Function], Function]:
     """A decorator that makes a `torch.nn.Module` class available to suites under `name`.
 
     `inputs`, such as `{"adj": "gcn"}`, gives an argument of `forward` one of the graph's matrices.
@@ -101,7 +100,7 @@ def register(name: str, inputs: Mapping[str, str] | None = None) -> Callable[[Fa
     return _decorator(name, inputs, method=False)
 
 
-def register_method(name: str, inputs: Mapping[str, str] | None = None) -> Callable[[Factory], Factory]:
+def register_method(name: str, inputs: Mapping[str, str] | None = None) -> Callable[[Function], Function]:
     """A decorator that makes a function with its own training loop available to suites under `name`.
 
     The function asks by name for `data`, which has the training labels only, and for `evaluate`, which scores
@@ -110,7 +109,7 @@ def register_method(name: str, inputs: Mapping[str, str] | None = None) -> Calla
     return _decorator(name, inputs, method=True)
 
 
-def _decorator(name: str, inputs: Mapping[str, str] | None, method: bool) -> Callable[[Factory], Factory]:
+def _decorator(name: str, inputs: Mapping[str, str] | None, method: bool) -> Callable[[Function], Function]:
     if not isinstance(name, str) or not name.strip():
         raise InputError('register needs a name, as in @register("my-gnn").')
     caller = sys._getframe(2)
@@ -118,7 +117,7 @@ def _decorator(name: str, inputs: Mapping[str, str] | None, method: bool) -> Cal
     importable = caller.f_code.co_name == "<module>" and module != "__main__" and module in sys.modules
     file = caller.f_code.co_filename if importable else ""
 
-    def decorate(factory: Factory) -> Factory:
+    def decorate(factory: Function) -> Function:
         origin = (file, getattr(factory, "__qualname__", ""))
         if method and isinstance(factory, type):
             raise InputError("register_method takes a function. For a module's class, use register.")
@@ -154,13 +153,11 @@ def spec_at(path: str) -> ModelSpec:
     module, _, name = path.replace(":", ".").rpartition(".")
     try:
         with importing() as import_settings:
-            return ModelSpec(
-                path, getattr(importlib.import_module(module), name), import_settings=import_settings
-            )
+            factory = getattr(importlib.import_module(module), name)
     except Exception as error:
-        raise InputError(
-            f'"{path}" cannot be imported ({type(error).__name__}: {error}). {OWN_MODEL}'
-        ) from error
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f'"{path}" cannot be imported ({cause}). {OWN_MODEL}') from error
+    return ModelSpec(path, factory, import_settings=import_settings)
 
 
 @contextmanager

@@ -83,29 +83,25 @@ class Signature:
     def plain_defaults(self) -> Settings:
         """The defaults that a suite file could give."""
         values = {name: self.parameters[name].default for name in self.names if name not in self.supplied}
-        values |= {
-            name: USUAL[name] for name in values if values[name] is inspect.Parameter.empty and name in USUAL
-        }
+        values |= {name: USUAL[name] for name in USUAL if values.get(name) is inspect.Parameter.empty}
         return {name: value for name, value in values.items() if is_plain(value)}
 
     def check(self, name: str, value: Any) -> Any:
         """The value, as a float where a float is wanted, so that 1 and 1.0 are one run."""
         if self.supplied.get(name) in NEVER_SET:
-            raise InputError(
-                f'"{name}" comes from the {"graph" if self.supplied[name] in SIZES else "run"}, and cannot be set.'
-            )
+            source = "graph" if self.supplied[name] in SIZES else "run"
+            raise InputError(f'"{name}" comes from the {source}, and cannot be set.')
         if name not in self.names and not self.takes_any:
             raise InputError(f'{self.model} has no setting "{name}". {suggest(name, self.names)}')
+        subject = f'{self.model}\'s "{name}"'
         try:
             text = json.dumps(value, allow_nan=False)
             checked = self.types[name].validate_json(text, strict=True) if name in self.types else value
         except ValidationError as error:
             need = error.errors()[0]["msg"].replace("Input should", "it should").removeprefix("Value error, ")
-            raise InputError(f'{self.model}\'s "{name}" is {text}, but {need.rstrip(".")}.') from error
+            raise InputError(f"{subject} is {text}, but {need.rstrip('.')}.") from error
         except (TypeError, ValueError) as error:
-            raise InputError(
-                f'{self.model}\'s "{name}" must be a finite number, text or a list of them.'
-            ) from error
+            raise InputError(f"{subject} must be a finite number, text or a list of them.") from error
         return checked if isinstance(checked, float) else value
 
     def resolve(self, given: Settings) -> Settings:
@@ -126,9 +122,7 @@ class Signature:
 
     def by_keyword(self, settings: Settings) -> Settings:
         """The settings that it gets as arguments of their own, and not only through `args`."""
-        return {
-            name: value for name, value in settings.items() if name in self.names or not self.takes_namespace
-        }
+        return {name: settings[name] for name in settings if name in self.names or not self.takes_namespace}
 
     def unused(self, settings: Settings) -> dict[str, str]:
         """The settings that are sure to have no effect, each with a clause that says why."""

@@ -152,9 +152,8 @@ class Task:
             case "y":
                 return self.target.hidden(*self.train_in(graph), graph.num_nodes)
             case "train_mask":
-                return self.train.nodes.new_zeros(graph.num_nodes, dtype=torch.bool).index_fill_(
-                    0, self.train_in(graph).nodes, True
-                )
+                mask = self.train.nodes.new_zeros(graph.num_nodes, dtype=torch.bool)
+                return mask.index_fill_(0, self.train_in(graph).nodes, True)
             case "train_idx":
                 return self.train_in(graph).nodes.clone()
             case _ if what in OF_A_BATCH and what not in graph.attributes:
@@ -207,9 +206,8 @@ def sparse_matrix(graph: PreparedGraph, kind: str, layout: torch.layout = torch.
     def convert() -> Tensor:
         matrix = SPARSE_MATRICES[kind](graph)
         indices = torch.stack([matrix.pattern.rows, matrix.pattern.indices]).long()
-        entries = torch.sparse_coo_tensor(
-            indices, matrix.values.clone(), matrix.shape, check_invariants=False
-        )
+        values = matrix.values.clone()
+        entries = torch.sparse_coo_tensor(indices, values, matrix.shape, check_invariants=False)
         return entries.coalesce().to_sparse(layout=layout)
 
     return graph.cached(("torch matrix", kind, layout), convert)

@@ -95,10 +95,8 @@ def negative_log_likelihood(log_likelihoods: np.ndarray) -> float:
     return float(-log_likelihoods.mean())
 
 
-ECE = loss_metric(
-    "calibration error", scale=100, bounds=(0, 1), score=calibration_error, reads=("confidence",)
-)
-METRICS.add("ece", ECE)
+_percent_loss = partial(loss_metric, scale=100, bounds=(0, 1))
+METRICS.add("ece", _percent_loss("calibration error", score=calibration_error, reads=("confidence",)))
 METRICS.add("nll", loss_metric("NLL", decimals=3, score=negative_log_likelihood, reads=("log_likelihoods",)))
 
 

@@ -4,29 +4,23 @@ import inspect
 import math
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from nodebench.errors import InputError
+from nodebench.registry import Function
 
 from .metric import METRICS, OF_NODES, Metric, MetricStyle, Undefined
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-# What an argument of each name is given. Those with a y are scikit-learn's.
-ARGUMENTS = {
-    "labels": "labels",
-    "y_true": "labels",
-    "predictions": "predictions",
-    "y_pred": "predictions",
-    "probabilities": "probabilities",
-    "y_score": "probabilities",
-    "y_proba": "probabilities",
-    "y_prob": "probabilities",
-    "logits": "outputs",
-    "outputs": "outputs",
+# What a function can ask for, and the names under which it can. Those with a y are scikit-learn's.
+SYNONYMS = {
+    "labels": "labels y_true",
+    "predictions": "predictions y_pred",
+    "probabilities": "probabilities y_score y_proba y_prob",
+    "outputs": "logits outputs",
 }
+ARGUMENTS = {name: what for what, names in SYNONYMS.items() for name in names.split()}
 RARER_NAMES = {"y1": "labels", "y2": "predictions", "labels_true": "labels", "labels_pred": "predictions"}
 
 
@@ -50,9 +44,7 @@ def register_metric(
         decimals: how many a table shows: by default 2 of a percentage, and otherwise 4.
     """
     if not isinstance(name, str) or not re.fullmatch(r"[\w-]+", name):
-        raise InputError(
-            'register_metric needs a name of letters, digits, _ or -, as in @register_metric("mcc").'
-        )
+        raise InputError('give a name of letters, digits, _ or -, as in @register_metric("mcc").')
     if name.lower().startswith("logged_"):
         raise InputError(f'"{name}" is how tables name a value that a model logs. Choose another name.')
     if name.lower() in METRICS and not METRICS[name.lower()].own:

@@ -1,6 +1,5 @@
 """The target of node classification: each node has one class."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,16 +9,7 @@ from scipy.special import softmax
 from nodebench.datasets.metrics import METRICS
 from nodebench.datasets.metrics.built_in import Confidence, Counts, Ranking, rankings
 
-from .target import (
-    SMALLEST_PROBABILITY,
-    Answers,
-    Loss,
-    NodeGroups,
-    OutputKind,
-    Target,
-    binary_logits,
-    finite_logarithms,
-)
+from .target import Answers, Loss, NodeGroups, OutputKind, Spread, Target, binary_logits, finite_logarithms
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -128,12 +118,10 @@ class Classes(Target):
         from torch.nn.functional import cross_entropy
 
         if not balanced:
-            return lambda logits, labels: cross_entropy(logits, labels, label_smoothing=smoothing)
+            return lambda logits, y: cross_entropy(logits, y, label_smoothing=smoothing)
         counts = train_labels.bincount(minlength=self.width)
         weights = (len(train_labels) / (self.width * counts)).where(counts > 0, 0)
-        return lambda logits, labels: cross_entropy(
-            logits, labels, weights.to(logits.dtype), label_smoothing=smoothing
-        )
+        return lambda logits, y: cross_entropy(logits, y, weights.to(logits.dtype), label_smoothing=smoothing)
 
     @property
     def takes_one_column(self) -> bool:
@@ -145,9 +133,7 @@ class Classes(Target):
 
         if values.shape[1] < self.width:
             return pad(binary_logits(values, kind), (1, 0))
-        if kind == "probabilities":
-            return values.clamp(min=SMALLEST_PROBABILITY).log()
-        return values if kind == "logits" else finite_logarithms(values)
+        return values if kind == "logits" else finite_logarithms(values, kind)
 
     def confusable(self, columns: int) -> set[OutputKind]:
         """The log-probabilities of all classes are logits of the same distribution."""
@@ -166,7 +152,7 @@ class Classes(Target):
     def as_rows(self, nodes: "Tensor", labels: "Tensor", like: "Tensor") -> "Tensor":
         return like.new_zeros(like.shape).index_put_((nodes, labels), like.new_ones(()))
 
-    def propagated(self, rows: "Tensor", spread: Callable[["Tensor", float, float], "Tensor"]) -> "Tensor":
+    def propagated(self, rows: "Tensor", spread: Spread) -> "Tensor":
         """A node that no label reaches gets equal scores."""
         return (spread(rows, 0, 1) + FLOOR).log()
 

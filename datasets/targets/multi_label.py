@@ -1,6 +1,5 @@
 """The multi-label target: each node has any number of labels."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,17 +8,7 @@ from scipy.special import expit, log_expit, logit
 
 from nodebench.datasets.metrics.built_in import Confidence, Counts, Ranking, rankings
 
-from .target import (
-    SMALLEST_PROBABILITY,
-    Answers,
-    Loss,
-    NodeGroups,
-    OutputKind,
-    Target,
-    binary_logits,
-    mean_of_known,
-    spread_mean,
-)
+from .target import SMALLEST_PROBABILITY, Answers, Loss, NodeGroups, OutputKind, Spread, Target, binary_logits
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -65,9 +54,8 @@ class LabelAnswers(Answers):
 
     @property
     def confidence(self) -> Confidence:
-        return Confidence(
-            expit(np.abs(self.outputs[self._known], dtype=np.float64)), self._right[self._known]
-        )
+        margins = np.abs(self.outputs[self._known], dtype=np.float64)
+        return Confidence(expit(margins), self._right[self._known])
 
     @property
     def log_likelihoods(self) -> np.ndarray:
@@ -128,7 +116,7 @@ class MultiLabel(Target):
         def loss(logits: "Tensor", labels: "Tensor") -> "Tensor":
             wanted = labels.nan_to_num().to(logits.dtype) * (1 - smoothing) + smoothing / 2
             losses = binary_cross_entropy_with_logits(logits, wanted, pos_weight=weights, reduction="none")
-            return mean_of_known(losses, labels)
+            return self.mean_of_known(losses, labels)
 
         return loss
 
@@ -138,8 +126,8 @@ class MultiLabel(Target):
     def confusable(self, columns: int) -> set[OutputKind]:
         return {"probabilities", "log_probabilities"}
 
-    def propagated(self, rows: "Tensor", spread: Callable[["Tensor", float, float], "Tensor"]) -> "Tensor":
-        return binary_logits(spread_mean(rows, spread), "probabilities")
+    def propagated(self, rows: "Tensor", spread: Spread) -> "Tensor":
+        return binary_logits(super().propagated(rows, spread), "probabilities")
 
     def trivial_outputs(self, labels: np.ndarray) -> np.ndarray:
         shares = (labels == 1).sum(axis=0) / (~np.isnan(labels)).sum(axis=0).clip(min=1)

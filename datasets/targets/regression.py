@@ -1,6 +1,5 @@
 """The regression target: each node has a number, or several."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,12 +10,13 @@ import numpy as np
 from nodebench.datasets.metrics.built_in import Column
 from nodebench.errors import InputError
 
-from .target import Answers, Loss, NodeGroups, OutputKind, Target, mean_of_known, spread_mean
+from .target import Answers, Loss, NodeGroups, OutputKind, Target
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 GROUPS = 5
+SLICES = ("by: class", "by: degree", "by: local-homophily")  # they count the nodes that are predicted rightly
 
 
 class NumberAnswers(Answers):
@@ -41,14 +41,7 @@ class Regression(Target):
     kind = "regression"
     default_metric = "r2"
     answers = NumberAnswers
-    unusable = (
-        "per_class",
-        "by: class",
-        "by: degree",
-        "by: local-homophily",
-        "label_smoothing",
-        "class_weights",
-    )
+    unusable = ("per_class", *SLICES, "label_smoothing", "class_weights")
     trivial_answer = "the test set's mean"
     grouping = "value"
     one_value = "one value"
@@ -70,10 +63,8 @@ class Regression(Target):
 
     def fitted(self, train_labels: np.ndarray) -> Self:
         known = np.ma.masked_invalid(train_labels)
-        std = np.ma.filled(known.std(axis=0), 0)
-        return replace(
-            self, mean=tuple(np.ma.filled(known.mean(axis=0), 0)), std=tuple(np.where(std > 0, std, 1))
-        )
+        mean, std = np.ma.filled(known.mean(axis=0), 0), np.ma.filled(known.std(axis=0), 0)
+        return replace(self, mean=tuple(mean), std=tuple(np.where(std > 0, std, 1)))
 
     def in_model_units(self, labels: np.ndarray) -> np.ndarray:
         return ((labels - self.mean) / self.std).astype(np.float32)
@@ -91,7 +82,7 @@ class Regression(Target):
 
     def loss(self, train_labels: "Tensor", smoothing: float = 0.0, balanced: bool = False) -> Loss:
         """The mean squared error."""
-        return lambda outputs, labels: mean_of_known((outputs - labels.nan_to_num()).square(), labels)
+        return lambda outputs, labels: self.mean_of_known((outputs - labels.nan_to_num()).square(), labels)
 
     def logits(self, values: "Tensor", kind: OutputKind) -> "Tensor":
         if kind != "logits":
@@ -103,9 +94,6 @@ class Regression(Target):
         if shares.sum(dim=1).allclose(outputs.new_ones(()), atol=1e-4):
             return "forward ends in a softmax, which cannot give a regression target's values. Leave it out"
         return ""
-
-    def propagated(self, rows: "Tensor", spread: Callable[["Tensor", float, float], "Tensor"]) -> "Tensor":
-        return spread_mean(rows, spread)
 
     def trivial_outputs(self, labels: np.ndarray) -> np.ndarray:
         return np.ma.filled(np.ma.masked_invalid(labels).mean(axis=0), 0)

@@ -19,6 +19,7 @@ SMALLEST_PROBABILITY = 1e-12  # so that a confident mistake leaves the loss fini
 OfNodes = dict[str, np.ndarray] | None  # what users' metrics read of the scored nodes themselves
 OutputKind = Literal["logits", "probabilities", "log_probabilities"]
 Loss = Callable[["Tensor", "Tensor"], "Tensor"]  # of some nodes' outputs and labels
+Spread = Callable[["Tensor", float, float], "Tensor"]  # carries a matrix along the edges, within two bounds
 
 
 def binary_logits(values: "Tensor", kind: OutputKind) -> "Tensor":
@@ -26,12 +27,14 @@ def binary_logits(values: "Tensor", kind: OutputKind) -> "Tensor":
     if kind == "probabilities":
         return values.double().logit(SMALLEST_PROBABILITY).to(values.dtype)
     if kind == "log_probabilities":
-        values = finite_logarithms(values).clamp(max=-SMALLEST_PROBABILITY)
+        values = finite_logarithms(values, kind).clamp(max=-SMALLEST_PROBABILITY)
         return values - (-values.expm1()).log()
     return values
 
 
-def finite_logarithms(values: "Tensor") -> "Tensor":
+def finite_logarithms(values: "Tensor", kind: OutputKind) -> "Tensor":
+    if kind == "probabilities":
+        return values.clamp(min=SMALLEST_PROBABILITY).log()
     return values.masked_fill(values.isneginf(), math.log(SMALLEST_PROBABILITY))
 
 
@@ -161,6 +164,11 @@ class Target(ABC):
     def loss(self, train_labels: "Tensor", smoothing: float = 0.0, balanced: bool = False) -> Loss:
         """The loss to train on. Without smoothing or balancing, it is also the validation loss."""
 
+    def mean_of_known(self, losses: "Tensor", labels: "Tensor") -> "Tensor":
+        """The mean of the losses of the entries that have a label. It never waits for the device."""
+        known = ~labels.isnan()
+        return losses.where(known, 0).sum() / known.sum().clamp(min=1)
+
     @property
     def takes_one_column(self) -> bool:
         """Whether one value for each node is a whole prediction."""
@@ -186,9 +194,11 @@ class Target(ABC):
         """The labels of `nodes` in a (nodes, width) matrix, for `propagated`."""
         return self.hidden(nodes, labels, len(like))
 
-    @abstractmethod
-    def propagated(self, rows: "Tensor", spread: Callable[["Tensor", float, float], "Tensor"]) -> "Tensor":
-        """The outputs of label propagation. `spread` carries a matrix along the edges, clipped to two bounds."""
+    def propagated(self, rows: "Tensor", spread: Spread) -> "Tensor":
+        """The outputs of label propagation: the known entries' mean, weighted by how much of each reaches a node."""
+        weights = spread((~rows.isnan()).to(rows.dtype), -math.inf, math.inf)
+        means = spread(rows.nan_to_num(), -math.inf, math.inf) / weights
+        return means.where(weights > 1e-30, rows.nanmean(dim=0).nan_to_num())  # unweighted, where none does
 
     # Scores
 
@@ -240,16 +250,3 @@ class Target(ABC):
     @abstractmethod
     def decode(self, runs: list[np.ndarray], labels: np.ndarray) -> dict[str, Any]:
         """The columns that `predict` writes, from several runs' outputs."""
-
-
-def mean_of_known(losses: "Tensor", labels: "Tensor") -> "Tensor":
-    """The mean of the losses of the entries that have a label. It never waits for the device."""
-    known = ~labels.isnan()
-    return losses.where(known, 0).sum() / known.sum().clamp(min=1)
-
-
-def spread_mean(rows: "Tensor", spread: Callable[["Tensor", float, float], "Tensor"]) -> "Tensor":
-    """Each node's mean of the known entries, weighted by how much of each reaches it, or else their plain mean."""
-    weights = spread((~rows.isnan()).to(rows.dtype), -math.inf, math.inf)
-    means = spread(rows.nan_to_num(), -math.inf, math.inf) / weights
-    return means.where(weights > 1e-30, rows.nanmean(dim=0).nan_to_num())

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from nodebench.models.base import Count, Decay, GraphModel, Positive
+from nodebench.models.base import SCORE_PATIENCE, Count, Decay, GraphModel, Positive
 from nodebench.models.ops import PreparedGraph
 from nodebench.models.ops.kernels import csr
 from nodebench.models.registry import register
@@ -29,7 +29,7 @@ class BoostedTrees(GraphModel):
         feature_share: the share of the features that each split draws to choose from.
     """
 
-    train_defaults = {"epochs": 100, "stop": "patience", "window": 3, "select": "score"}
+    train_defaults = SCORE_PATIENCE | {"epochs": 100, "window": 3}
     search_space = [{"leaves": [7, 31, 127], "leaf_size": [3, 20], "feature_share": [0.3, 1.0]}]
     learns = False
     batch_kinds = ()

@@ -6,6 +6,7 @@ GRACE: Zhu et al. 2020, arXiv 2006.04131, as in the authors' code. The defaults 
 
 import copy
 import math
+from functools import partial
 from typing import Literal
 
 import torch
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import elu, logsigmoid, normalize
 
 from nodebench.models import ops
-from nodebench.models.base import Classified, Count, Decay, Positive, Rate
+from nodebench.models.base import BEST_OF_ALL_EPOCHS, Classified, Count, Decay, Positive, Rate
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
@@ -60,7 +61,7 @@ class Infomax(nn.Module):
 class DGI(FrozenEncoder):
     """A one-layer GCN trained without labels and then frozen, under logistic regression."""
 
-    train_defaults = {"epochs": 300, "lr": 0.01, "weight_decay": 0.0, "stop": "never", "select": "score"}
+    train_defaults = BEST_OF_ALL_EPOCHS | {"epochs": 300, "lr": 0.01, "weight_decay": 0.0}
     cost = 20.0
 
     def __init__(
@@ -136,7 +137,7 @@ def info_nce(u: Tensor, v: Tensor, tau: float) -> Tensor:
 class GRACE(FrozenEncoder):
     """A GCN trained to agree on two views of the graph and then frozen, under logistic regression on its unit rows."""
 
-    train_defaults = {"epochs": 300, "lr": 0.05, "weight_decay": 0.0, "stop": "never", "select": "score"}
+    train_defaults = BEST_OF_ALL_EPOCHS | {"epochs": 300, "lr": 0.05, "weight_decay": 0.0}
     max_nodes = 20_000
     cost = 100.0
 
@@ -161,13 +162,10 @@ class GRACE(FrozenEncoder):
         self.drops = [(edge_drop_1, feature_drop_1), (edge_drop_2, feature_drop_2)]
         self.tau = tau
         self.pretrain_epochs = pretrain_epochs
-        self.pretrain_lr = pretrain_lr
-        self.pretrain_decay = pretrain_decay
+        self.new_optimizer = partial(torch.optim.Adam, lr=pretrain_lr, weight_decay=pretrain_decay)
 
     def pretrain(self, graph: PreparedGraph) -> None:
-        optimizer = torch.optim.Adam(
-            self.encoder.parameters(), self.pretrain_lr, weight_decay=self.pretrain_decay
-        )
+        optimizer = self.new_optimizer(self.encoder.parameters())
         for _ in range(self.pretrain_epochs):
             optimizer.zero_grad()
             u, v = (self.encoder.view(graph, *drops) for drops in self.drops)

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import logsigmoid, normalize
 
-from nodebench.models.base import Classified, Count, Positive
+from nodebench.models.base import BEST_OF_ALL_EPOCHS, Classified, Count, Positive
 from nodebench.models.ops import Linear, PreparedGraph, linear
 from nodebench.models.registry import register
 
@@ -23,7 +23,7 @@ class DeepWalk(Classified):
     The embeddings belong to the training graph, so edges that change later have no effect.
     """
 
-    train_defaults = {"epochs": 300, "lr": 0.01, "weight_decay": 5e-4, "stop": "never", "select": "score"}
+    train_defaults = BEST_OF_ALL_EPOCHS | {"epochs": 300, "lr": 0.01, "weight_decay": 5e-4}
     uses_edges = False
     ignores = ("direction", "weights")
     batch_kinds = ()
@@ -70,9 +70,8 @@ class DeepWalk(Classified):
 
     def skip_gram(self, centres: Tensor, contexts: Tensor, walks: Tensor, noise: Tensor) -> Tensor:
         """The mean over pairs within `context` steps of −log σ(u·v) − k · mean log σ(−u·n) over noise nodes n."""
-        u, v = (
-            table.index_select(0, walks.flatten()).view(*walks.shape, -1) for table in (centres, contexts)
-        )
+        visited = walks.flatten()
+        u, v = (table.index_select(0, visited).view(*walks.shape, -1) for table in (centres, contexts))
         step = torch.arange(walks.shape[1], device=walks.device)
         near = ((step[:, None] - step).abs() <= self.context).float().fill_diagonal_(0)
         attraction = (logsigmoid(u @ v.transpose(1, 2)) * near).sum(dim=2)
@@ -96,7 +95,6 @@ def random_walks(graph: PreparedGraph, starts: Tensor, length: int) -> Tensor:
         here = visited[-1]
         first, degree = pattern.indptr[here], pattern.indptr[here + 1] - pattern.indptr[here]
         pick = first + torch.randint(1 << 62, here.shape, device=here.device) % degree.clamp(min=1)
-        visited.append(
-            torch.where(degree > 0, pattern.indices[pick.clamp(max=len(pattern.indices) - 1)], here)
-        )
+        neighbour = pattern.indices[pick.clamp(max=len(pattern.indices) - 1)]
+        visited.append(torch.where(degree > 0, neighbour, here))
     return torch.stack(visited, dim=1)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from nodebench.models import ops
-from nodebench.models.base import Classified, Count, Rate, Share
+from nodebench.models.base import SCORE_PATIENCE, Classified, Count, Rate, Share
 from nodebench.models.ops import Linear, PreparedGraph, SparseMatrix
 from nodebench.models.registry import register
 
@@ -23,13 +23,7 @@ class DirGNN(Classified):
         alpha: the share of what a node gathers from the nodes that it points to. The rest comes the other way.
     """
 
-    train_defaults = {
-        "epochs": 10_000,
-        "weight_decay": 0.0,
-        "stop": "patience",
-        "window": 400,
-        "select": "score",
-    }
+    train_defaults = SCORE_PATIENCE | {"epochs": 10_000, "weight_decay": 0.0, "window": 400}
     search_space = [{"lr": [0.005, 0.01], "layers": [2, 4], "alpha": [0.0, 0.5, 1.0]}]
     cost = 8.0
 
@@ -52,9 +46,7 @@ class DirGNN(Classified):
         self.dropout = dropout
 
     def embed(self, graph: PreparedGraph) -> Tensor:
-        b = graph.cached(
-            "dir-gnn", lambda: SparseMatrix.from_scipy(out_in_normalized(graph.a.T), graph.device)
-        )
+        b = graph.cached("dir-gnn", lambda: out_in_normalized(graph.a.T, graph.device))
         h = graph.x
         outputs = []
         for layer in self.layers:
@@ -67,6 +59,7 @@ class DirGNN(Classified):
         return torch.stack(outputs).amax(dim=0)
 
 
-def out_in_normalized(a: sp.sparray) -> sp.sparray:
+def out_in_normalized(a: sp.sparray, device: torch.device) -> SparseMatrix:
     out, into = (abs(a).sum(axis=axis) for axis in (1, 0))
-    return a * np.where(out > 0, out, 1)[:, None] ** -0.5 * np.where(into > 0, into, 1) ** -0.5
+    b = a * np.where(out > 0, out, 1)[:, None] ** -0.5 * np.where(into > 0, into, 1) ** -0.5
+    return SparseMatrix.from_scipy(b, device)

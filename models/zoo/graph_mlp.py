@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from nodebench.models import ops
-from nodebench.models.base import Classified, Count, Rate, Settings
+from nodebench.models.base import BEST_OF_ALL_EPOCHS, Classified, Count, Rate, Settings
 from nodebench.models.ops import Features, Linear, PreparedGraph, SparseMatrix
 from nodebench.models.registry import register
 
@@ -26,7 +26,7 @@ class GraphMLP(Classified):
         propagate: with α = 0, put Â between the first two layers. That is the GCN which the paper times it against.
     """
 
-    train_defaults = {"epochs": 400, "lr": 0.001, "weight_decay": 5e-3, "stop": "never", "select": "score"}
+    train_defaults = BEST_OF_ALL_EPOCHS | {"epochs": 400, "lr": 0.001, "weight_decay": 5e-3}
     search_space = [
         {
             "lr": [0.001, 0.01, 0.05, 0.1],

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from nodebench.datasets.edges import Edges
-from nodebench.models.base import Classified, Count, Rate
+from nodebench.models.base import SCORE_PATIENCE, Classified, Count, Rate
 from nodebench.models.ops import Linear, PreparedGraph, SparseMatrix
 from nodebench.models.registry import register
 
@@ -21,7 +21,7 @@ class H2GCN(Classified):
     S₂ can have most pairs of nodes, hence the limit on them.
     """
 
-    train_defaults = {"epochs": 2000, "stop": "patience", "window": 200, "select": "score", "ties": "last"}
+    train_defaults = SCORE_PATIENCE | {"epochs": 2000, "window": 200, "ties": "last"}
     search_space = [
         {"rounds": [1, 2], "relu": [True, False], "dropout": [0.0, 0.5], "weight_decay": [1e-5, 5e-4]}
     ]

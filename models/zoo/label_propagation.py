@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nodebench.datasets.targets.classes import FLOOR
-from nodebench.models.base import Count, GraphModel, Positive, Rate, Share
+from nodebench.models.base import SCORE_PATIENCE, Count, GraphModel, Positive, Rate, Share
 from nodebench.models.ops import PreparedGraph
 from nodebench.models.registry import register
 
@@ -68,7 +68,7 @@ class CorrectAndSmooth(OnPerceptron):
         scale: the factor of the spread errors, or "auto" to give each node's the size of the mean training error.
     """
 
-    train_defaults = {"epochs": 300, "stop": "patience", "window": 50, "select": "score"}
+    train_defaults = SCORE_PATIENCE | {"epochs": 300, "window": 50}
     search_space = [
         {"correct_alpha": [0.5, 0.8, 0.95], "smooth_alpha": [0.1, 0.5, 0.8], "scale": ["auto", 1.0]}
     ]

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import OPTIMISER_GRID, Count, GraphModel, Hops, Rate
+from nodebench.models.base import OPTIMISER_GRID, SCORE_PATIENCE, Count, GraphModel, Hops, Rate
 from nodebench.models.ops import Features, Linear, PreparedGraph, SparseMatrix
 from nodebench.models.registry import register
 
@@ -32,9 +32,8 @@ class MultiScaleLayer(nn.Module):
         """Apply the layer. `filters` is (long scales, steps, steps)."""
         weights = list(self.weights)
         spectrum = (h.T @ q).T
-        long = q @ sum(
-            f @ spectrum @ weight for f, weight in zip(filters, weights[len(self.short) :], strict=True)
-        )
+        of_long = weights[len(self.short) :]
+        long = q @ sum(f @ spectrum @ weight for f, weight in zip(filters, of_long, strict=True))
         short = torch.zeros_like(long)
         for power in range(max(self.short), -1, -1):  # Horner's rule
             for weight in (w for scale, w in zip(self.short, weights, strict=False) if scale == power):
@@ -56,13 +55,7 @@ class LanczosNet(GraphModel):
         steps: Lanczos steps, and so the number of Ritz pairs.
     """
 
-    train_defaults = {
-        "epochs": 200,
-        "weight_decay": 5e-3,
-        "stop": "patience",
-        "window": 50,
-        "select": "score",
-    }
+    train_defaults = SCORE_PATIENCE | {"epochs": 200, "weight_decay": 5e-3, "window": 50}
     search_space = [OPTIMISER_GRID | {"weight_decay": [5e-4, 5e-3]}]
     batch_kinds = ()
     cost = 6.0
@@ -90,8 +83,7 @@ class LanczosNet(GraphModel):
             nn.Sequential(nn.Linear(width, filter_hidden), nn.ReLU(), nn.Linear(filter_hidden, width))
             for _ in self.layers
         )
-        self.long = long
-        self.steps = steps
+        self.long, self.steps = long, steps
         self.dropout, self.input_dropout = dropout, input_dropout
 
     def diffusion(self, graph: PreparedGraph) -> Diffusion:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import Count, GraphModel, Rate
+from nodebench.models.base import BEST_OF_ALL_EPOCHS, Count, GraphModel, Rate
 from nodebench.models.ops import Features, Linear, PreparedGraph, SparseMatrix
 from nodebench.models.registry import register
 
@@ -15,9 +15,7 @@ from nodebench.models.registry import register
 class NormalizedMLP(nn.Module):
     """An MLP whose hidden layers are linear, ReLU, BatchNorm and dropout. With one layer it is a linear map."""
 
-    def __init__(
-        self, in_channels: int, hidden: int, out_channels: int, layers: int, dropout: float = 0.0
-    ) -> None:
+    def __init__(self, in_channels: int, hidden: int, out_channels: int, layers: int, dropout: float) -> None:
         super().__init__()
         widths = [in_channels, *[hidden] * (layers - 1), out_channels]
         self.linears = nn.ModuleList(Linear(*sizes) for sizes in pairwise(widths))
@@ -37,13 +35,7 @@ class NormalizedMLP(nn.Module):
 class LINKX(GraphModel):
     """MLP(ReLU([U ‖ V] W + U + V)), where U = MLP(A) and V = MLP(X). A is neither normalised nor given loops."""
 
-    train_defaults = {
-        "epochs": 500,
-        "optimizer": "adamw",
-        "weight_decay": 1e-3,
-        "stop": "never",
-        "select": "score",
-    }
+    train_defaults = BEST_OF_ALL_EPOCHS | {"epochs": 500, "optimizer": "adamw", "weight_decay": 1e-3}
     search_space = [
         {
             "edge_layers": [1, 2],
@@ -69,8 +61,8 @@ class LINKX(GraphModel):
         dropout: Rate = 0.5,
     ) -> None:
         super().__init__()
-        self.edges = NormalizedMLP(num_nodes, hidden, hidden, edge_layers)
-        self.features = NormalizedMLP(in_channels, hidden, hidden, feature_layers)
+        self.edges = NormalizedMLP(num_nodes, hidden, hidden, edge_layers, dropout=0.0)
+        self.features = NormalizedMLP(in_channels, hidden, hidden, feature_layers, dropout=0.0)
         self.mix = Linear(2 * hidden, hidden)
         self.final = NormalizedMLP(hidden, hidden, out_channels, layers, dropout)
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nodebench.models import ops
-from nodebench.models.base import Classified, Count, Rate
+from nodebench.models.base import BEST_OF_ALL_EPOCHS, Classified, Count, Rate
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
@@ -54,13 +54,7 @@ class Polynormer(Classified):
         hidden: the width of a head.
     """
 
-    train_defaults = {
-        "lr": 0.001,
-        "weight_decay": 0.0,
-        "stop": "never",
-        "select": "score",
-        "rewind": "local_epochs",
-    }
+    train_defaults = BEST_OF_ALL_EPOCHS | {"lr": 0.001, "weight_decay": 0.0, "rewind": "local_epochs"}
     search_space = [{"lr": [0.001, 0.005], "layers": [3, 5, 10], "dropout": [0.3, 0.7]}]
     ignores = ("weights",)
     cost = 40.0

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from nodebench.models import ops
-from nodebench.models.base import Count, Layered, Rate, Settings
+from nodebench.models.base import SCORE_PATIENCE, Count, Layered, Rate, Settings
 from nodebench.models.batching import KINDS
 from nodebench.models.ops import Features, Hop, Linear
 from nodebench.models.registry import register
@@ -88,14 +88,7 @@ class Block(nn.Module):
 class Residual(Layered):
     """The backbone: linear, dropout, GELU; residual blocks, each with an `aggregation`; LayerNorm, linear."""
 
-    train_defaults = {
-        "optimizer": "adamw",
-        "lr": 0.003,
-        "weight_decay": 0.0,
-        "stop": "patience",
-        "window": 100,
-        "select": "score",
-    }
+    train_defaults = SCORE_PATIENCE | {"optimizer": "adamw", "lr": 0.003, "weight_decay": 0.0, "window": 100}
     search_space = [{"layers": [1, 2, 3, 5], "lr": [0.001, 0.003, 0.01]}]
     needs_all_rows = True
     cost = 6.0

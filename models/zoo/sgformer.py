@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from nodebench.models import ops
-from nodebench.models.base import Classified, Count, Decay, Rate, Share
+from nodebench.models.base import SCORE_PATIENCE, Classified, Count, Decay, Rate, Share
 from nodebench.models.ops import Linear, PreparedGraph
 from nodebench.models.registry import register
 
@@ -23,7 +23,7 @@ class SGFormer(Classified):
         attention_dropout, attention_decay: the attention branch's own dropout and weight decay.
     """
 
-    train_defaults = {"epochs": 500, "stop": "patience", "select": "score"}
+    train_defaults = SCORE_PATIENCE | {"epochs": 500}
     search_space = [
         {"lr": [0.001, 0.01], "layers": [2, 4], "graph_weight": [0.5, 0.8], "residual": [True, False]}
     ]
@@ -48,9 +48,7 @@ class SGFormer(Classified):
         self.query, self.key = Linear(hidden, hidden), Linear(hidden, hidden)
         self.graph_weight, self.residual = graph_weight, residual
         self.attention_dropout = attention_dropout
-        self.group_options = {
-            part: {"weight_decay": attention_decay} for part in ("embedding", "query", "key")
-        }
+        self.group_options = dict.fromkeys(["embedding", "query", "key"], {"weight_decay": attention_decay})
 
     def embed(self, graph: PreparedGraph) -> Tensor:
         z = ops.dropout(self.embedding(graph.x).relu(), self.attention_dropout, self.training)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from nodebench.models.base import NORMS, Count, Layered, Norm, Rate
+from nodebench.models.base import BEST_OF_ALL_EPOCHS, NORMS, Count, Layered, Norm, Rate
 from nodebench.models.ops import Features, Hop, Linear
 from nodebench.models.registry import register
 
@@ -18,7 +18,7 @@ from .sage import SAGELayer
 class TunedGNN(Layered):
     """H ← dropout(ReLU(norm(conv(H) + H W))) in each layer, then a linear map. The residual H W is optional."""
 
-    train_defaults = {"epochs": 500, "stop": "never", "select": "score"}
+    train_defaults = BEST_OF_ALL_EPOCHS | {"epochs": 500}
     search_space = [
         {
             "lr": [0.005, 0.01],
