@@ -18,7 +18,6 @@ from nodebench.errors import InputError, located
 
 from .catalogue import CatalogueEntry, Download
 
-RETRIES = 2
 # By format, how the names start that are unpacked from an archive. The first shows that it has been.
 CONTENTS = {"ogb": ("raw/", "split/"), "graphland": ("info.yaml", "")}
 
@@ -60,10 +59,8 @@ def _unpacked(file: Download, entry: CatalogueEntry, roots: list[Path]) -> Path:
         with located(str(archive)):
             _unpack(archive, folder, CONTENTS[entry.format])
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{archive}: cannot be unpacked into {folder} ({error}). "
-            f"If it is damaged, delete it and run: nodebench data fetch {entry.name}"
-        ) from error
+        again = f"If it is damaged, delete it and run: nodebench data fetch {entry.name}"
+        raise InputError(f"{archive}: cannot be unpacked into {folder} ({error}). {again}") from error
     return folder
 
 
@@ -108,7 +105,7 @@ def _download(file: Download, folder: Path) -> Path:
 
     pooch.get_logger().setLevel("WARNING")
     print(f"Downloading {folder.name}/{file.name}", file=sys.stderr)
-    store = pooch.Pooch(folder, "", {file.name: None}, {file.name: file.url}, retry_if_failed=RETRIES)
+    store = pooch.Pooch(folder, "", {file.name: None}, {file.name: file.url}, retry_if_failed=2)
 
     def download(url: str, output: str, owner: object) -> None:
         pooch.HTTPDownloader(sys.stderr.isatty(), timeout=30)(url, output, owner)

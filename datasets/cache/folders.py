@@ -26,7 +26,6 @@ FORMAT = 5  # raise it when the same files or transforms would give another Grap
 OTHER_CACHE = "NODEBENCH_CACHE"  # an environment variable, so that workers inherit it
 DAMAGE = (OSError, ValueError, EOFError, AttributeError, ImportError, pickle.UnpicklingError)
 MapMode = Literal["r", "c"]  # read-only, or copied page by page as it is written to
-
 OUTLINE = "outline.pickle"  # the object, with a file's name in place of each array
 
 
@@ -82,9 +81,15 @@ def cached(
 
 
 def opened(folder: Path, mode: MapMode = "c") -> Entry | None:
-    """What a folder holds, unless that is missing or damaged."""
+    """What a folder holds, unless that is missing or damaged. It unpickles, so it is only for our own folders."""
+
+    class Loader(pickle.Unpickler):
+        def persistent_load(self, name: str) -> np.ndarray:
+            return np.asarray(np.load(folder / name, mmap_mode=mode))
+
     try:
-        value, warnings = load_mapped(folder, mode)
+        with (folder / OUTLINE).open("rb") as stream:
+            value, warnings = Loader(stream).load()
     except DAMAGE:
         return None
     with suppress(OSError):
@@ -133,7 +138,7 @@ def _computed(compute: Callable[[], Any]) -> Entry:
 
 
 def save_mapped(value: object, folder: Path) -> None:
-    """Write a new folder."""
+    """Write a new folder, for `opened` to read."""
     folder.mkdir()
     saved: dict[int, tuple[str, np.ndarray]] = {}  # an array is held, so that no other gets its id
 
@@ -150,17 +155,6 @@ def save_mapped(value: object, folder: Path) -> None:
             np.save(stream, array)
             stream.flush()
             os.fsync(stream.fileno())
-
-
-def load_mapped(folder: Path, mode: MapMode) -> Any:
-    """Open a folder that `save_mapped` wrote. It unpickles, so it is not for a folder from elsewhere."""
-
-    class Loader(pickle.Unpickler):
-        def persistent_load(self, name: str) -> np.ndarray:
-            return np.asarray(np.load(folder / name, mmap_mode=mode))
-
-    with (folder / OUTLINE).open("rb") as stream:
-        return Loader(stream).load()
 
 
 def private_copy(array: np.ndarray) -> np.ndarray:

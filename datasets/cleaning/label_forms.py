@@ -24,9 +24,7 @@ def label_flags(labels: np.ndarray, unlabelled: Sequence[object] | None, warn: W
         unlabelled = ()
     rows = _as_rows(labels, unlabelled, np.float32)
     if (rows == -1).any() and not (rows == 0).any():
-        raise InputError(
-            "the labels are 1 and -1, and -1 means missing. Write 0 for a label that a node lacks."
-        )
+        raise InputError("the labels are 1 and -1, and -1 means missing. Write 0 where a node lacks a label.")
     rows[rows == -1] = np.nan
     if (odd := np.argwhere((rows != 0) & (rows != 1) & ~np.isnan(rows))).size:
         raise InputError(
@@ -42,9 +40,7 @@ def label_values(labels: np.ndarray, unlabelled: Sequence[object] | None, warn: 
     """Rows of numbers, with NaN for a missing one."""
     rows = _as_rows(labels, unlabelled, np.float64)
     if (odd := np.argwhere(np.isinf(rows))).size:
-        raise InputError(
-            f"node {odd[0, 0]} has the label {rows[tuple(odd[0])]}. Write NaN for a missing one."
-        )
+        raise InputError(f"node {odd[0, 0]} has the label {rows[tuple(odd[0])]}. Write NaN if it has none.")
     for number, column in enumerate(rows.T):
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         if len(values) < 2:
@@ -73,9 +69,8 @@ def _as_rows(labels: np.ndarray, unlabelled: Sequence[object] | None, dtype: typ
     try:
         rows: np.ndarray = labels.reshape(len(labels), -1).astype(dtype, order="C")
     except ValueError as error:
-        raise InputError(
-            f"the labels must be numbers ({error}). List what means missing under unlabelled."
-        ) from None
+        advice = "List what means missing under unlabelled."
+        raise InputError(f"the labels must be numbers ({error}). {advice}") from None
     codes: np.ndarray = np.array([code for code in listed if NUMBER.fullmatch(code)], dtype=dtype)
     rows[np.isnan(rows) | np.isin(rows, codes)] = np.nan  # one bit pattern, for the graph's hash
     return rows
@@ -98,9 +93,7 @@ def _from_lists(texts: np.ndarray, unlabelled: Sequence[object] | None, warn: Wa
         rows[list(lists)] = np.array(list(lists.values()), dtype=float)
         return rows[position], ()
     if len(items) > MAX_CLASSES:
-        raise InputError(
-            f"the nodes list {len(items):,} different labels, over the limit of {MAX_CLASSES:,}."
-        )
+        raise InputError(f"the nodes list {len(items):,} different labels. The limit is {MAX_CLASSES:,}.")
     names = sorted(items, key=int) if all(map(str.isdecimal, items)) else sorted(items)
     if unlabelled is None:
         refuse_if_missing([name for name in names if NO_LABEL.fullmatch(name)], "a label")

@@ -6,7 +6,7 @@ recovers it. Those take class numbers, so any target is cut into groups first. E
 """
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 import scipy.sparse as sp
@@ -29,9 +29,7 @@ OWN_CLASS_SHARE = 0.2  # of the variance that a node's features and neighbours l
 MISSING = -0.123  # stands for NaN, and is no class's code
 
 
-def leaking(
-    graph: Graph, arcs: Edges, held_out: Sequence[np.ndarray], keep: Collection[str]
-) -> tuple[str, ...]:
+def leaking(graph: Graph, arcs: Edges, held_out: list[np.ndarray], keep: Collection[str]) -> tuple[str, ...]:
     """The names of what gives away labels, among the graph's attributes and those of its arcs as they were listed."""
     parts = [graph.labelled, *held_out]
     found = []

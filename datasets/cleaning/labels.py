@@ -52,9 +52,8 @@ def class_numbers(
     else:
         absent |= {"nan", "-1"}
         if (odd := np.flatnonzero(np.isinf(labels) | (np.nan_to_num(labels.astype(float)) % 1 != 0))).size:
-            raise InputError(
-                f"node {odd[0]} has the label {labels[odd[0]]}, as in regression. {AS_REGRESSION}"
-            )
+            node = odd[0]
+            raise InputError(f"node {node} has the label {labels[node]}, as in regression. {AS_REGRESSION}")
     values, position = np.unique(labels, return_inverse=True)
     names = _names(values.tolist())
     listed = _names(unlabelled or ())

@@ -42,14 +42,11 @@ def from_adjacency(
 ) -> RawGraph:
     """A RawGraph whose edges and their weights are a matrix's entries, from row to column."""
     if matrix.shape != (len(labels), len(labels)):
-        raise InputError(
-            f"the adjacency matrix has shape {matrix.shape}, but there are {len(labels)} labels."
-        )
+        raise InputError(f"the adjacency matrix has shape {matrix.shape}, for {len(labels)} labels.")
     entries = sp.coo_array(matrix)
     entries.eliminate_zeros()
-    return from_named_arrays(
-        features, labels, np.stack(entries.coords), {**others, "edge_weight": entries.data}, place
-    )
+    others = {**others, "edge_weight": entries.data}
+    return from_named_arrays(features, labels, np.stack(entries.coords), others, place)
 
 
 def _weights(arrays: dict[str, object], edges: int, nodes: int) -> dict[str, np.ndarray]:

@@ -172,9 +172,8 @@ def _warn_of_direction(arcs: Edges, edges: Edges, graph: Graph, warn_here: Warn)
         given = simplify(arcs, graph.num_nodes, directed=True)[0]
         merged = edges.arcs().sorted()
         if not all(map(np.allclose, given.values.values(), merged.values.values())):
-            warn_here(
-                f"the graph is made undirected, so the values of an edge's two directions are merged. {choice}"
-            )
+            change = "the values of an edge's two directions are merged"
+            warn_here(f"the graph is made undirected, so {change}. {choice}")
 
 
 def _arcs(raw: RawGraph, nodes: int) -> Edges:
@@ -237,9 +236,7 @@ def _masks(masks: Sequence[np.ndarray | None], nodes: int) -> np.ndarray | None:
         if mask is None:
             raise InputError(f"the {part} mask is missing. Give all three masks, or none.")
         if mask.ndim not in (1, 2) or nodes not in mask.shape or not np.isin(mask, (0, 1)).all():
-            raise InputError(
-                f"the {part} mask must have one true or false value for each of the {nodes} nodes."
-            )
+            raise InputError(f"the {part} mask must be true or false for each of the {nodes} nodes.")
         rows.append(np.atleast_2d(mask if mask.shape[-1] == nodes else mask.T).astype(bool))
     if len({len(row) for row in rows} - {1}) > 1:
         raise InputError("the train, val and test masks hold different numbers of splits.")

@@ -28,7 +28,6 @@ BUILT_IN: dict[str, Reader] = {
 }
 FORMATS = "a folder with nodes.csv and edges.csv; an OGB, GraphSAINT or GraphLand folder; a file ending in "
 BY_FILES = "For tables under other names, use files: {edges: ..., labels: ...} in the suite."
-PICKLED = "Pickled files are never opened: load one yourself."
 WAY_OUT = (
     "If the data is of another kind, read it with a function that returns a PyG Data: list its file under plugins, "
     "and write {name: NAME, function: my_data.load} as the dataset's entry. docs/own-graph.md has an example."
@@ -80,10 +79,9 @@ def _reader(source: Any, options: ReadOptions) -> tuple[Reader, tuple[str, ...]]
     if suffix in GRAPH_SUFFIXES or networks.is_networkx(source):
         return networks.read_network, ("columns", "encoding")
     if suffix is None:
-        raise InputError(
-            f"a graph is a name, a path, a PyG Data or a NetworkX graph, not a {type(source).__name__}."
-        )
+        kind = type(source).__name__
+        raise InputError(f"a graph is a name, a path, a PyG Data or a NetworkX graph, not a {kind}.")
     if source.name.lower().startswith(("nodes.", "edges.")):
         raise InputError(f"{source}: this is half of a graph. Name its folder, {source.resolve().parent}.")
-    advice = PICKLED if suffix in PICKLES else BY_FILES
+    advice = "Pickled files are never opened: load one yourself." if suffix in PICKLES else BY_FILES
     raise InputError(f"{source}: a graph is one of: {FORMATS}{', '.join(GRAPH_SUFFIXES)}. {advice}")

@@ -14,7 +14,6 @@ from nodebench.errors import InputError, some, warn
 from .reader import ReadOptions, check_keys, reading
 from .tables.values import side_by_side
 
-USUAL_SPLIT = "split_masks_RL.csv"
 QUANTILES_OF_FRACTIONS = ("avazu-ctr", "artnet-views")  # as the authors and PyG have it
 
 
@@ -22,11 +21,10 @@ def read_graphland(folder: Path, options: ReadOptions) -> RawGraph:
     with reading(folder / "info.yaml", YAMLError, TypeError):
         info = dict(YAML(typ="safe").load(folder / "info.yaml"))
     check_keys("files, for a GraphLand folder,", options.files, ["split"])
-    if (split := options.files.get("split")) is None:
-        split = USUAL_SPLIT
-        warn(
-            f"{folder}: the fixed split is read from {split}. For another, add files: {{split: split_masks_TH.csv}}."
-        )
+    split = options.files.get("split", "split_masks_RL.csv")
+    if "split" not in options.files:
+        other = "For another, add files: {split: split_masks_TH.csv}."
+        warn(f"{folder}: the fixed split is read from {split}. {other}")
     edges = _csv(folder / "edgelist.csv")
     if unused := list(edges.columns[2:]):
         warn(f"{folder / 'edgelist.csv'}: not used: {some(unused)}.")

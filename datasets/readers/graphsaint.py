@@ -38,9 +38,7 @@ def read_graphsaint(folder: Path, options: ReadOptions) -> RawGraph:
         classes = _json_object(paths["labels"])
         nodes = list(map(str, range(matrix.shape[0])))
         if odd := classes.keys() ^ set(nodes):
-            raise InputError(
-                f'it should list exactly the nodes 0 to {nodes[-1]}, but "{min(odd)}" is missing or extra.'
-            )
+            raise InputError(f'it should list nodes 0 to {nodes[-1]}, but "{min(odd)}" is missing or extra.')
         first = next((label for label in classes.values() if label is not None), None)
         missing = [np.nan] * len(first) if isinstance(first, list) else ""
         labels = np.array([missing if classes[node] is None else classes[node] for node in nodes])

@@ -12,7 +12,7 @@ from nodebench.datasets.graph import dense
 from nodebench.datasets.targets.classes import UNLABELLED
 from nodebench.errors import InputError, some, suggest, warn
 
-from .reader import ReadOptions, check_keys, reading
+from .reader import ReadOptions, check_keys, column_names, reading
 from .tables.columns import FIRST_ROW
 
 USUAL_NAMES = {  # by the key of `columns` that overrules them
@@ -68,7 +68,7 @@ def _take(variables: dict[str, Matrix], role: str, options: ReadOptions) -> Matr
     """Take the variable with that role out of `variables`."""
     found = _with_usual_name(variables, role)
     if given := options.columns.get(role):
-        found = list(map(str, given)) if isinstance(given, list | tuple) else [str(given)]
+        found = column_names(given)
         if found[0] not in variables:
             raise InputError(f'there is no variable "{found[0]}". {suggest(found[0], variables)}')
     if len(found) != 1:

@@ -22,7 +22,6 @@ from .tables.node_table import read_nodes
 from .tables.values import text
 
 WEIGHT_IS_ONE = (".gexf", ".net")  # for an edge that states none
-DRAWING = ("id", "x", "y", "shape")
 
 
 def is_networkx(value: object) -> bool:
@@ -78,9 +77,8 @@ def _parse(path: Path, options: ReadOptions) -> Any:
 
 def _strict_gml(content: str) -> str:
     """GML as NetworkX needs it: 1.0e-05 for 1e-05, and repeated edges announced, which few files do."""
-    content = re.sub(
-        r'"[^"]*"|(?<=\s)([+-]?\d+)(?=[eE][+-]?\d)', lambda m: f"{m[1]}.0" if m[1] else m[0], content
-    )
+    string_or_mantissa = r'"[^"]*"|(?<=\s)([+-]?\d+)(?=[eE][+-]?\d)'
+    content = re.sub(string_or_mantissa, lambda m: f"{m[1]}.0" if m[1] else m[0], content)
     if "multigraph" in content:
         return content
     return re.sub(r"\bgraph\s*\[", r"\g<0> multigraph 1 ", content, count=1)
@@ -123,9 +121,8 @@ def parse_pajek(path: Path, encoding: str | None) -> Any:
     lines = [line for line, below in zip(lines, following, strict=False) if line[0] != "*" or below[0] != "*"]
     sections = [line.split()[0].lower() for line in lines if line[0] == "*"]
     if sections not in (["*vertices", "*edges"], ["*vertices", "*arcs"]):
-        raise InputError(
-            f"it has {', '.join(sections) or 'no section'}. It needs a list of *Vertices, and one of *Edges or *Arcs."
-        )
+        found = ", ".join(sections) or "no section"
+        raise InputError(f"it has {found}. It needs a list of *Vertices, and one of *Edges or *Arcs.")
     listed = next(number for number, line in enumerate(lines[1:]) if line[0] == "*")
     if lines[0].split()[1:2] != [str(listed)]:
         raise InputError(f'it starts with "{lines[0]}", but lists {listed:,} vertices. List each one.')
@@ -137,7 +134,7 @@ def parse_pajek(path: Path, encoding: str | None) -> Any:
         )
     numbers = {node: int(values["id"]) for node, values in network.nodes.items()}
     for values in network.nodes.values():
-        for key in DRAWING:
+        for key in ("id", "x", "y", "shape"):  # they serve a drawing
             values.pop(key, None)
     if (partition := path.with_suffix(".clu")).exists():
         with reading(partition):

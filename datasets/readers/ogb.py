@@ -23,9 +23,7 @@ OGB_MARKS = ("edge.csv.gz", "data.npz", *HETEROGENEOUS)  # in raw/
 def read_ogb(folder: Path, options: ReadOptions) -> RawGraph:
     raw = folder / "raw"
     if any((raw / name).exists() for name in HETEROGENEOUS):
-        raise InputError(
-            f"{folder}: the graph is heterogeneous, and nodebench takes one kind of node and of edge."
-        )
+        raise InputError(f"{folder}: the graph is heterogeneous. Give one kind of node and of edge.")
     if (raw / "data.npz").exists():
         arrays = _npz(raw / "data.npz") | _npz(raw / "node-label.npz")
     else:
@@ -62,13 +60,11 @@ def _split(folder: Path, options: ReadOptions) -> dict[str, np.ndarray]:
         return {}
     split = found[0]
     if len(found) > 1:
-        raise InputError(
-            f"{folder}: it has several splits. Choose one: files: {{split: split/{split.name}}}."
-        )
+        advice = f"Choose one: files: {{split: split/{split.name}}}."
+        raise InputError(f"{folder}: it has several splits. {advice}")
     if (split / "split_dict.pt").exists() and not (split / "train.csv.gz").exists():
-        raise InputError(
-            f"{split}: split_dict.pt is a pickle, and is never opened. Save train, valid and test as .csv.gz."
-        )
+        advice = "Save train, valid and test as .csv.gz."
+        raise InputError(f"{split}: split_dict.pt is a pickle, and is never opened. {advice}")
     return {f"{part}_idx": _csv(split / f"{part}.csv.gz") for part in ("train", "valid", "test")}
 
 

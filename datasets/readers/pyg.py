@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,9 +55,7 @@ def read_pyg(source: Any, options: ReadOptions) -> RawGraph:
             raise InputError("the graph is heterogeneous. Pass data.to_homogeneous().")
         given = {key: value for key, value in data if value is not None}
         if not isinstance(split := given.pop("split_idx", split), dict):
-            raise InputError(
-                "split_idx should be one dictionary. For several splits, give masks of shape (nodes, splits)."
-            )
+            raise InputError("split_idx should be one dictionary. For several, give (nodes, splits) masks.")
         given |= {f"{part}_idx": nodes for part, nodes in split.items()}
         if isinstance(source, DatasetClass) and "val_mask" not in given:  # a suite has no way to add one
             for name in ("train_mask", "test_mask"):
@@ -84,8 +82,7 @@ def read_pyg(source: Any, options: ReadOptions) -> RawGraph:
             if cells.shape != (nodes,) or not any(isinstance(cell, str) for cell in cells):
                 raise InputError(f"as text, data.{name} must be a list with a string for each node.")
         raw = from_named_arrays(features, labels, edges, arrays, "graph")
-        raw.attributes.update(texts)
-        return raw
+        return replace(raw, attributes=raw.attributes | texts)
 
 
 def _last_snapshot(snapshots: Any, options: ReadOptions) -> Any:
@@ -111,9 +108,7 @@ def _joined(graphs: Any) -> Any:
     try:
         joined = Batch.from_data_list(list(graphs)).to_dict()
     except (KeyError, RuntimeError, IndexError) as error:
-        raise InputError(
-            f"its {len(graphs)} graphs must have the same attributes and widths ({error})."
-        ) from error
+        raise InputError(f"its graphs must have the same attributes and widths ({error}).") from error
     joined.pop("ptr", None)
     return Data(**joined | {"graph": joined.pop("batch"), "batch": None})
 

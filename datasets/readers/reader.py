@@ -129,9 +129,7 @@ def read_text(data: bytes, encoding: str | None, path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         if encoding:
-            raise InputError(
-                f"line {line} is not in {encoding}. Correct it, or name another encoding."
-            ) from error
+            raise InputError(f"line {line} is not in {encoding}. Correct it, or the encoding.") from error
     way_out = "name the file's encoding in the dataset's entry, as in encoding: windows-1252"
     if not data.decode(errors="ignore").isascii():
         raise InputError(f"line {line} is not UTF-8, though other text is. Correct that line, or {way_out}.")

@@ -12,20 +12,13 @@ from nodebench.datasets.cleaning.raw import RawGraph, with_gaps_noted
 from nodebench.errors import InputError, warn
 
 from .reader import ReadOptions, TextForm
+from .tables import node_table
 from .tables.columns import Columns, is_index, looks_like_header
 from .tables.data_table import DataTable, first_lines, read_table
-from .tables.edge_list import edge_values, read_edge_table
+from .tables.edge_list import edge_values, read_edges
 from .tables.feature_file import read_feature_file
 from .tables.file_roles import find_files
 from .tables.node_ids import BY_ROW, first_row_id, positions, read_ids, row_numbers
-from .tables.node_table import (
-    check_totals,
-    label_matrix,
-    read_masks,
-    read_nodes,
-    split_columns,
-    with_labels_joined,
-)
 from .tables.values import side_by_side, text, where
 
 TAKEN_FOR = {
@@ -59,7 +52,7 @@ def _read_tables(files: dict[str, Path], options: ReadOptions) -> RawGraph:
     listed, nodes, by_row, has_header = _read_nodes(path, options.form("nodes"), columns, "labels" in files)
     if by_row:
         either = row_numbers(len(listed) + 1)
-        table, ends = read_edge_table(files["edges"], options.form("edges"), columns, either)
+        table, ends = read_edges(files["edges"], options.form("edges"), columns, either)
         if columns.first_row is None:
             columns.first_row = first_row_id(table, ends, len(listed), path)
         listed = row_numbers(len(listed), columns.first_row)
@@ -72,7 +65,7 @@ def _read_tables(files: dict[str, Path], options: ReadOptions) -> RawGraph:
             raise InputError(f'{files["features"]}: node "{unknown[0]}" is not in {path.name}. {BY_ROW}')
         ids = pa.concat_arrays([ids, unknown])
     if not by_row:
-        table, ends = read_edge_table(files["edges"], options.form("edges"), columns, ids)
+        table, ends = read_edges(files["edges"], options.form("edges"), columns, ids)
     _check_size_line(table, len(listed))
     if may_lack_nodes and "features" not in files:
         ids = _with_ends(ids, table, ends)
@@ -97,9 +90,8 @@ def _read_tables(files: dict[str, Path], options: ReadOptions) -> RawGraph:
     if "features" in files:
         parts.append((extra, extra_row := positions(ids, extra_ids)))
         if lacking := ids.filter(extra_row < 0):
-            raise InputError(
-                f'{files["features"]}: it lacks {len(lacking):,} of the nodes, such as "{lacking[0]}". {BY_ROW}'
-            )
+            problem = f'it lacks {len(lacking):,} of the nodes, such as "{lacking[0]}"'
+            raise InputError(f"{files['features']}: {problem}. {BY_ROW}")
     raw = replace(
         nodes,
         features=side_by_side([part.features[rows] for part, rows in parts if part.features is not None]),
@@ -130,14 +122,13 @@ def _read_nodes(
 
     table = read_table(path, form, lambda fields: len(fields) > 1 and is_header(fields))
     if not table.has_header and form.header is None and len(table):
-        first = table.row(0)
-        if len(first) == 1:  # only its name tells such a header from a rare class
+        if len(first := table.row(0)) == 1:  # only its name tells such a header from a rare class
             has_header = is_header(first) and looks_like_header(table)
         else:
             has_header = (not by_position and columns.names_all(first, "id")) or looks_like_header(table)
         if has_header:
             table = table.with_first_row_as_header()
-    if (labels := label_matrix(table, columns)) is not None:
+    if (labels := node_table.label_matrix(table, columns)) is not None:
         ids, _ = read_ids(table, None, columns.first_row)
         return ids, RawGraph(None, labels, place=str(path)), True, False
     width = len(table.header)
@@ -146,17 +137,16 @@ def _read_nodes(
     if not by_row:
         id_at = columns.need(table, "id") if table.has_header or "id" in columns.named else 0
         if columns.target == "multi-label" and len(others := columns.remaining(table, [id_at])) == 1:
-            table = with_labels_joined(table, id_at, others[0])
+            table = node_table.with_labels_joined(table, id_at, others[0])
     several = "For a row for each of its labels, add target: multi-label, and ignore any further columns."
     ids, taken = read_ids(table, id_at, columns.first_row, f"A node has one row. {several}")
     only_labels = of_labels and columns.target != "class"
     if width > 1 and not only_labels and not table.has_header and "label" not in columns.named:
         guess = f"1 is taken as the id and column {width}" if taken else f"{width} is taken"
-        table.warn(
-            f"it has no header, so column {guess} as the label. To confirm that, add columns: {{label: {width}}}."
-        )
-    nodes = read_nodes(table, columns, taken, only_labels)
-    check_totals(table, ids, nodes.labels)
+        advice = f"To confirm that, add columns: {{label: {width}}}."
+        table.warn(f"it has no header, so column {guess} as the label. {advice}")
+    nodes = node_table.read_nodes(table, columns, taken, only_labels)
+    node_table.check_totals(table, ids, nodes.labels)
     return ids, nodes, by_row, table.has_header
 
 
@@ -171,7 +161,7 @@ def with_split(raw: RawGraph, path: Path, options: ReadOptions, by_row: bool) ->
         return columns.names_all(fields, "split") or columns.names_all(fields, "train_mask")
 
     table = read_table(path, options.form("split"), is_header)
-    at = split_columns(table, columns) or {"split": len(table.header) - 1}
+    at = node_table.split_columns(table, columns) or {"split": len(table.header) - 1}
     others = [column for column in range(len(table.header)) if column not in at.values()]
     has_named_id = table.has_header and columns.names_all(table.header, "id")
     id_at = columns.need(table, "id") if has_named_id else next(iter(others), None)
@@ -183,7 +173,7 @@ def with_split(raw: RawGraph, path: Path, options: ReadOptions, by_row: bool) ->
         )
     if (unknown := np.flatnonzero(positions(listed, ids) < 0)).size:
         raise table.error(unknown, f'node "{listed[int(unknown[0])]}" is not in the graph')
-    return replace(raw, masks=_masks_of(read_masks(table, at), positions(ids, listed)))
+    return replace(raw, masks=_masks_of(node_table.read_masks(table, at), positions(ids, listed)))
 
 
 def _masks_of(masks: Sequence[np.ndarray | None], row: np.ndarray) -> list[np.ndarray | None]:
@@ -243,10 +233,8 @@ def _check_commented_rows(path: Path, ids: pa.Array, edges: np.ndarray) -> None:
     """Refuse a few ids that start with # and have no edge: they are rows that were commented out."""
     marked = where(pc.starts_with(ids, "#"))
     if 0 < 2 * len(marked) < len(ids) and not np.isin(marked, edges).any():
-        first = ids[int(marked[0])]
-        raise InputError(
-            f'{path}: the id "{first}" looks like a comment. Remove its row, or put a space after #.'
-        )
+        advice = "Remove its row, or put a space after #."
+        raise InputError(f'{path}: the id "{ids[int(marked[0])]}" looks like a comment. {advice}')
 
 
 def _rows(array: np.ndarray, row: np.ndarray, missing: float | str = np.nan) -> np.ndarray:

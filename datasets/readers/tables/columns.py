@@ -17,11 +17,7 @@ from .values import is_number, text
 GUESSED_LABELS = [("category",), ("y",), ("community", "group", "club", "block", "gt", "value")]
 SYNONYMS: dict[str, list[tuple[str, ...]]] = {
     "id": [("id", "nodeid"), ("node", "vertex"), ("name", "index", "key")],
-    "label": [
-        ("label", "labels", "class", "classlabel", "nodelabel"),
-        ("target",),
-        *GUESSED_LABELS,
-    ],
+    "label": [("label", "labels", "class", "classlabel", "nodelabel"), ("target",), *GUESSED_LABELS],
     "split": [("split",)],
     "train_mask": [("trainmask",)],
     "val_mask": [("valmask", "validmask")],
@@ -123,9 +119,7 @@ class Columns:
         """Refuse a listed name that none of the graph's tables has. Call it after reading them all."""
         for name in (name for names in self.lists.values() for name in names if name not in self._found):
             if name in self._seen:
-                raise InputError(
-                    f'{place}: "{name}" is a column of the edges, but is listed as one of the nodes.'
-                )
+                raise InputError(f'{place}: "{name}" is a column of the edges, but is listed for the nodes.')
             raise _no_column(place, name, self._seen)
 
     def _matches(self, header: list[str], role: str) -> list[int]:

@@ -72,9 +72,7 @@ class DataTable:
         warn(f"{self.path}: {message}")
 
 
-def read_table(
-    path: Path, form: TextForm, is_header: Test, is_data: Test = lambda fields: False
-) -> DataTable:
+def read_table(path: Path, form: TextForm, is_header: Test, is_data: Test = lambda _: False) -> DataTable:
     """Read a table. `is_header` and `is_data` pick out the lines that are sure to be one or the other."""
     with reading(path):
         if path.suffix.lower() == ".parquet":
@@ -124,9 +122,8 @@ def read_table(
             cause = f"Its lines have {min(below)} to {max(below)} values, as lists or free text do. {OTHER_DELIMITER}"
         if "\n" in "".join(fields):
             cause = "Is a quote left open?"
-        raise InputError(
-            f"{path}, line {line}: expected {width} values and found {len(fields)}. {cause}"
-        ) from error
+        problem = f"expected {width} values and found {len(fields)}"
+        raise InputError(f"{path}, line {line}: {problem}. {cause}") from error
     names = header or [str(number + 1) for number in range(width)]
     has_empty_rows = EMPTY_ROW.search(body) is not None
     table = DataTable(path, names, columns, locate, delimiter, bool(header), form, has_empty_rows)
@@ -180,9 +177,8 @@ def _start(
         fields = _fields(line, delimiter)
         if is_header(fields) and not _is_comment(line):
             if len(tabular) > MAX_TITLE_LINES:
-                raise InputError(
-                    f"{path}, line {number + 1}: the header stands below {len(tabular)} rows. Move it to the top."
-                )
+                problem = f"the header stands below {len(tabular)} rows"
+                raise InputError(f"{path}, line {number + 1}: {problem}. Move it to the top.")
             if tabular:
                 warn(f"{path}: lines above the header are not read: line {some(n + 1 for n in tabular)}.")
             return number + 1, fields
@@ -214,7 +210,7 @@ def _parse(body: bytes, delimiter: str, width: int) -> list[pa.ChunkedArray]:
     if not body.strip():
         return [pa.chunked_array([], pa.string())] * width
 
-    def on_odd_row(row: pyarrow.csv.InvalidRow) -> str:
+    def on_odd(row: pyarrow.csv.InvalidRow) -> str:
         is_blank = not row.text.strip(f' \t"{delimiter}')
         return "skip" if "\n" not in row.text and (is_blank or _is_comment(row.text)) else "error"
 
@@ -222,9 +218,7 @@ def _parse(body: bytes, delimiter: str, width: int) -> list[pa.ChunkedArray]:
     columns = pyarrow.csv.read_csv(
         pa.BufferReader(body),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_odd_row
-        ),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_odd),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     ).columns
     filled = np.zeros(len(columns[0]), dtype=bool)

@@ -18,23 +18,18 @@ NUMBERED = ["0", "1"]  # what pandas calls the columns of a bare array
 INDEXED = ["", *NUMBERED]
 
 
-def read_edge_table(
-    path: Path, form: TextForm, columns: Columns, ids: pa.Array
-) -> tuple[DataTable, list[int]]:
+def read_edges(path: Path, form: TextForm, columns: Columns, ids: pa.Array) -> tuple[DataTable, list[int]]:
     """The table, and its source and target columns."""
+    by_position = columns.named.get("source", "").isdigit()
 
     def is_node(name: str) -> bool:
         return pc.index(ids, name).as_py() >= 0
 
     def is_header(fields: list[str]) -> bool:
         numbered = fields[:3] == INDEXED or (fields == NUMBERED and not any(map(is_node, NUMBERED)))
-        return numbered or columns.names_all(fields, "source", "target")
+        return not by_position and (numbered or columns.names_all(fields, "source", "target"))
 
-    def is_data(fields: list[str]) -> bool:
-        return len(fields) > 1 and is_node(fields[0])
-
-    by_position = columns.named.get("source", "").isdigit()
-    table = read_table(path, form, lambda fields: not by_position and is_header(fields), is_data)
+    table = read_table(path, form, is_header, is_data=lambda fields: len(fields) > 1 and is_node(fields[0]))
     if looks_like_header(table) and not any(map(is_node, table.row(0)[:2])):
         table = table.with_first_row_as_header()
     rows, width = len(table), len(table.columns)
@@ -95,9 +90,8 @@ def edge_values(table: DataTable, columns: Columns, taken: list[int]) -> dict[st
     to_read = others if len(table) else []
     blocks = feature_blocks(table, to_read, categorical, skip_text=True, fill=columns.fill_gaps)
     if unused := [table.header[at] for at in others if at not in blocks]:
-        table.warn(
-            f"not used: {some(unused)}. List each under columns: {{categorical: [...]}} or {{ignore: [...]}}."
-        )
+        advice = "List each under columns: {categorical: [...]} or {ignore: [...]}."
+        table.warn(f"not used: {some(unused)}. {advice}")
     if guessed := [table.header[at] for at in blocks if at not in categorical]:
         table.warn(f"read as edge_attr: {some(guessed)}. For weights, add columns: {{weight: NAME}}.")
     return values | {"edge_attr": dense(side_by_side(list(blocks.values())))} if blocks else values

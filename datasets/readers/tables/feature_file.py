@@ -29,11 +29,10 @@ def read_feature_file(
     suffix = path.suffix.lower()
     if suffix in (".json", ".npy"):
         with reading(path):
-            names, matrix = (
-                _json(path, options.encoding)
-                if suffix == ".json"
-                else (None, np.load(path, allow_pickle=False))
-            )
+            if suffix == ".json":
+                names, matrix = _json(path, options.encoding)
+            else:
+                names, matrix = None, np.load(path, allow_pickle=False)
             if matrix.ndim != 2:
                 raise InputError(f"it has shape {matrix.shape}, not (nodes, features).")
         rows, width = matrix.shape
@@ -64,9 +63,8 @@ def _if_triplets(table: DataTable) -> str:
     """Advice for a table that may list a sparse matrix's entries, as karateclub's do."""
     if len(table.header) not in (2, 3) or not table.delimiter:
         return ""
-    read = (
-        f"{str(table.path)!r}, sep={table.delimiter!r}, comment='#', header={0 if table.has_header else None}"
-    )
+    header = 0 if table.has_header else None
+    read = f"{str(table.path)!r}, sep={table.delimiter!r}, comment='#', header={header}"
     return (
         " If each row is one entry of a sparse matrix (id, feature, value), write a row for each node, and name that "
         f"file under files, as features: t = pandas.read_csv({read}).assign(one=1); t.pivot_table(t.columns[2], "
@@ -104,14 +102,11 @@ def _json(path: Path, encoding: str | None) -> tuple[list[str] | None, Matrix]:
     if even and not (are_indices and all(len(set(row)) == len(row) for row in rows)):
         return ids, values.reshape(len(rows), -1)
     if not are_indices or values.max() > MAX_FEATURE_NUMBER or (values.max() == 1 and lengths.max() > 2):
-        raise InputError(
-            f"its lists have from {lengths.min()} to {lengths.max()} values. Give each node equally many."
-        )
+        found = f"from {lengths.min()} to {lengths.max()} values"
+        raise InputError(f"its lists have {found}. Give each node equally many.")
     if even:
-        warn(
-            f"{path}: each list is read as the numbers of the features that its node has. "
-            "If they are values, write 1.0 for 1."
-        )
+        advice = "If they are values, write 1.0 for 1."
+        warn(f"{path}: each list is read as the numbers of the features that its node has. {advice}")
     matrix = sp.csr_array((np.ones(len(values), np.float32), values, np.r_[0, lengths.cumsum()]))
     matrix.sum_duplicates()
     return ids, matrix.sign()

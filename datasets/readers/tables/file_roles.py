@@ -31,20 +31,16 @@ def find_files(folder: Path, named: Mapping[str, str]) -> dict[str, Path]:
         found = _by_name(folder, found)
     if "edges" not in found or ("nodes" in found) == ("labels" in found):
         advice = "Name them in the suite, as in files: {edges: links.txt, labels: target.csv}."
-        if whole := sorted(
-            path.name for path in folder.glob("[!.]*") if path.suffix.lower() in GRAPH_SUFFIXES
-        ):
+        if whole := sorted(p.name for p in folder.glob("[!.]*") if p.suffix.lower() in GRAPH_SUFFIXES):
             advice = f"To read a file with a whole graph ({some(whole)}), give its own path."
         raise InputError(
             f"{folder}: a graph needs edges.csv, and one of nodes.csv and labels.csv (or .tsv, .txt, "
             f".csv.gz, .parquet). {advice}"
         )
     if "edges" in named and "features" not in found:
-        beside = sorted(set(found["edges"].parent.glob("*[fF]eatures.*")) - set(found.values()))
-        if beside:
-            warn(
-                f"{folder}: not read: {some(path.name for path in beside)}. To use it, add it to files, as features."
-            )
+        beside = set(found["edges"].parent.glob("*[fF]eatures.*")) - set(found.values())
+        if unread := sorted(path.name for path in beside):
+            warn(f"{folder}: not read: {some(unread)}. To use it, add it to files, as features.")
     return found
 
 
@@ -52,20 +48,15 @@ def split_beside(folder: Path, named: Mapping[str, str]) -> Path | None:
     """The table with the split: the one that is named, or if no file is, the one called so."""
     if "split" in named:
         return folder / Path(named["split"]).expanduser()
-    if named:
-        return None
-    return next(
-        (path for path in sorted(folder.glob("*")) if re.fullmatch(rf"split\.({TABLE})", path.name)), None
-    )
+    tables = (path for path in folder.glob("split.*") if re.fullmatch(rf"split\.({TABLE})", path.name))
+    return None if named else min(tables, default=None)
 
 
 def only_graph_file(folder: Path, named: Mapping[str, str]) -> Path | None:
     """The file with a whole graph, if but for a split `files` names no other, or the folder holds no other data."""
     paths = {folder / Path(name).expanduser() for role, name in named.items() if role != "split"}
     if not paths:
-        paths = {
-            path for path in folder.glob("*") if not NO_DATA.fullmatch(path.name) and path.suffix != ".clu"
-        }
+        paths = {p for p in folder.glob("*") if not NO_DATA.fullmatch(p.name) and p.suffix != ".clu"}
     paths -= {split_beside(folder, named)}
     return paths.pop() if len(paths) == 1 and next(iter(paths)).suffix.lower() in GRAPH_SUFFIXES else None
 
@@ -81,13 +72,10 @@ def _by_name(folder: Path, named: dict[str, Path]) -> dict[str, Path]:
         suffix = f"({TABLE}|json|npy)" if role == "features" else f"({TABLE})"
         readable = _matching(rf".*\.{suffix}", unread)
         exact = _matching(rf"{role}\.{suffix}", readable)
-        similar = _matching(rf"(.*[\W_])?({words})(\.{suffix})?", readable)
-        candidates = exact or similar
+        candidates = exact or _matching(rf"(.*[\W_])?({words})(\.{suffix})?", readable)
         if len(candidates) > 1:
-            raise InputError(
-                f"{folder}: both {candidates[0]} and {candidates[1]} are here. Keep one, "
-                "or use files: in the suite."
-            )
+            both = " and ".join(candidates[:2])
+            raise InputError(f"{folder}: both {both} are here. Keep one, or use files: in the suite.")
         if candidates:
             found[role] = folder / candidates[0]
             unread.remove(candidates[0])

@@ -83,10 +83,8 @@ def _label_columns(table: DataTable, columns: Columns, taken: list[int], only_la
         used = (columns.listed(table, role) for role in ("features", "categorical", "attributes"))
         if found := columns.remaining(table, [*taken, *chain(*used)]):
             if len(found) > 1:
-                names = some(table.header[at] for at in found)
-                table.warn(
-                    f"columns {names} are taken as the labels. Say which with columns: {{label: [...]}}."
-                )
+                guess = f"columns {some(table.header[at] for at in found)} are taken as the labels"
+                table.warn(f"{guess}. Say which with columns: {{label: [...]}}.")
             return found
     is_last = not table.has_header or len(table.header) == 1
     label_at = len(table.header) - 1 if is_last else columns.need(table, "label", taken)
@@ -131,23 +129,20 @@ def _attribute(table: DataTable, at: int, name: str, columns: Columns) -> np.nda
     if at not in (found := numbers(table, [at], np.float64)):
         if name in columns.split_by or len(text(table, at).unique()) <= len(table) / 4:
             return text(table, at).to_numpy().astype(object)
-        raise InputError(
-            f'{table.path}: "{table.header[at]}" must hold numbers, dates such as 2017-12-31, or a few groups.'
-        )
+        wanted = "numbers, dates such as 2017-12-31, or a few groups"
+        raise InputError(f'{table.path}: "{table.header[at]}" must hold {wanted}.')
     return found[at][:, 0] if found[at].shape[1] == 1 else found[at]
 
 
 def _warn_of_label_guess(table: DataTable, label_at: int, others: list[int]) -> None:
-    name = plain(table.header[label_at])
-    if name not in chain(*GUESSED_LABELS):
+    label = table.header[label_at]
+    if plain(label) not in chain(*GUESSED_LABELS):
         synonyms = set(chain(*SYNONYMS["label"][:2], ["y"]))
         others = [at for at in others if plain(table.header[at]) in synonyms]
     rivals = [table.header[at] for at in others if _has_few_values(table, at)]
-    if rivals or name in ("y", "value"):
+    if rivals or plain(label) in ("y", "value"):
         could = f" It could also be {some(rivals)}." if rivals else ""
-        table.warn(
-            f'"{table.header[label_at]}" is taken as the label.{could} Say which with columns: {{label: NAME}}.'
-        )
+        table.warn(f'"{label}" is taken as the label.{could} Say which with columns: {{label: NAME}}.')
 
 
 def _has_few_values(table: DataTable, at: int) -> bool:

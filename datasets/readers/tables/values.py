@@ -183,9 +183,8 @@ def _decimal_mark(table: DataTable, columns: dict[int, pa.ChunkedArray]) -> str:
         return ","
     cells = next(cells for cells in columns.values() if _any_match(cells, ","))
     rows = where(pc.match_substring(cells, ","))
-    raise table.error(
-        rows, f'the comma in "{cells[int(rows[0])]}" could mark decimals or thousands', WHICH_MARK
-    )
+    problem = f'the comma in "{cells[int(rows[0])]}" could mark decimals or thousands'
+    raise table.error(rows, problem, WHICH_MARK)
 
 
 def _ruling_out(cells: pa.ChunkedArray, mark: str) -> np.ndarray:
@@ -210,17 +209,12 @@ def _not_a_number(table: DataTable, at: int, rows: np.ndarray) -> InputError:
 
 
 def _wrong_type(table: DataTable, index: int, wanted: str) -> InputError:
-    return InputError(
-        f'{table.path}: column "{table.header[index]}" holds {table.columns[index].type}, where {wanted} is needed.'
-    )
+    name, found = table.header[index], table.columns[index].type
+    return InputError(f'{table.path}: column "{name}" holds {found}, where {wanted} is needed.')
 
 
 def feature_blocks(
-    table: DataTable,
-    indices: list[int],
-    categorical: Collection[int],
-    skip_text: bool = False,
-    fill: bool = True,
+    table: DataTable, indices: list[int], categorical: Collection[int], fill: bool, skip_text: bool = False
 ) -> dict[int, Matrix]:
     """A matrix for each column. Text with few values is categorical; other text is an error, unless `skip_text`.
 
@@ -248,13 +242,11 @@ def feature_blocks(
                 raise table.error(np.array([0]), problem, WAYS_OUT)
             blocks[at] = one_hot(pc.index_in(column, values).to_numpy(), len(values))
     if guessed := [table.header[at] for at in blocks if at not in numeric and at not in categorical]:
-        table.warn(
-            f"read as categorical: {some(guessed)}. Confirm it with columns: {{categorical: [...]}}, or use ignore."
-        )
+        advice = "Confirm it with columns: {categorical: [...]}, or use ignore."
+        table.warn(f"read as categorical: {some(guessed)}. {advice}")
     if gaps:
-        table.warn(
-            f"{sum(gaps.values()):,} missing values are filled with their column's mean, in {some(gaps)}."
-        )
+        count = sum(gaps.values())
+        table.warn(f"{count:,} missing values are filled with their column's mean, in {some(gaps)}.")
     return blocks
 
 
