@@ -12,6 +12,7 @@ from .panels import check_panels, curve, lines, panel_name, with_score_axes
 from .style import Look
 
 MAX_BANDS = 4  # more would hide the lines
+SIGNS = " Negating γ and the MLP's output gives the same model, so the runs' signs are aligned."
 EIGENVALUES = np.linspace(-1, 1, 81).round(3)
 
 
@@ -35,7 +36,8 @@ def curves(request: FigureRequest) -> Drawing:
             points += curve(cell, panel, xs, cell.scorer.shown(scores))
     if not points:
         raise Unsupported("no finished run has saved curves. Add save: [curves] to the suite")
-    drawing = with_score_axes(lines(request, points, xlabels, columns=2, markers=False), "Validation")
+    drawing = with_score_axes(lines(request, points, xlabels, markers=False), "Validation")
+    drawing.columns = 2
     if len(drawing.legend) > MAX_BANDS:  # the intervals are left to the CSV file
         drawing.caption = drawing.caption.replace("; bands are 95% intervals", "")
         for series in (series for panel in drawing.panels for series in panel.series):
@@ -45,9 +47,8 @@ def curves(request: FigureRequest) -> Drawing:
 
 
 def weights_in_training(request: FigureRequest) -> Drawing:
-    found = {
-        cell: np.mean(curves, axis=0) for cell in request.cells if len(curves := saved_curves(cell, "gamma"))
-    }
+    saved = {cell: saved_curves(cell, "gamma") for cell in request.cells}
+    found = {cell: runs.mean(axis=0) for cell, runs in saved.items() if len(runs)}
     if not found:
         raise Unsupported("no run has γ in its saved curves. It needs gprgnn and save: [curves]")
     check_panels(len(found))
@@ -80,9 +81,7 @@ def learnt_filter(request: FigureRequest, as_response: bool) -> Drawing:
     """The weights γ by step, or their response by eigenvalue."""
     points = []
     for cell in request.cells:
-        found = [
-            run.diagnostics["gamma"] for run in cell.ok if run.diagnostics and "gamma" in run.diagnostics
-        ]
+        found = [each for run in cell.ok if (each := (run.diagnostics or {}).get("gamma")) is not None]
         if not cell.perturbation and len(set(map(len, found))) == 1:
             gamma = aligned(np.array(found))
             xs = EIGENVALUES if as_response else np.arange(gamma.shape[1])
@@ -94,7 +93,5 @@ def learnt_filter(request: FigureRequest, as_response: bool) -> Drawing:
     drawing = lines(request, points, request.xlabel or xlabel, markers=not as_response)
     for panel in drawing.panels:
         panel.y = Axis("Response g(λ) = Σ γₖ λᵏ" if as_response else "Learnt weight γₖ")
-    drawing.caption += (
-        " Negating γ and the MLP's output gives the same model, so the runs' signs are aligned."
-    )
+    drawing.caption += SIGNS
     return drawing

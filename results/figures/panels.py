@@ -20,16 +20,10 @@ MARGIN = 0.01  # of an axis beyond the bounds of a score, unscaled
 
 def point(cell: StoredCell, panel: str, line: str, x: Any, observed: np.ndarray) -> Row:
     """The mean of some observations and its interval. But for `cell`, it is a row of the figure's CSV."""
-    return {
-        "panel": panel,
-        "line": line,
-        "cell": cell,
-        "x": x,
-        "mean": float(observed.mean()) if len(observed) else math.nan,
-        "ci95": half_width(observed),
-        "n": len(observed),
-        "complete": len(cell.ok) == cell.expected and len(observed) > 0,
-    }
+    mean = float(observed.mean()) if len(observed) else math.nan
+    complete = len(cell.ok) == cell.expected and len(observed) > 0
+    place = {"panel": panel, "line": line, "cell": cell, "x": x}
+    return place | {"mean": mean, "ci95": half_width(observed), "n": len(observed), "complete": complete}
 
 
 def curve(cell: StoredCell, panel: str, xs: Sequence[float], ys: np.ndarray) -> list[Row]:
@@ -46,9 +40,8 @@ def frame(points: list[Row]) -> pd.DataFrame:
 
 def score_label(cells: list[StoredCell], part: str = "Test") -> str:
     titles = " / ".join(dict.fromkeys(cell.scorer.title for cell in cells))
-    return (
-        f"{part} {titles}{unit(cells, ' (%)')}" if cells[0].scorer.ranked else titles[0].upper() + titles[1:]
-    )
+    label = f"{part} {titles}{unit(cells, ' (%)')}"
+    return label if cells[0].scorer.ranked else titles[0].upper() + titles[1:]
 
 
 def with_score_axes(drawing: Drawing, part: str = "Test") -> Drawing:
@@ -98,11 +91,7 @@ def series_of(rows: pd.DataFrame, at: list[float], looks: dict[str, Look]) -> li
 
 
 def lines(
-    request: FigureRequest,
-    points: list[Row],
-    xlabel: str | dict[str, str],
-    columns: int | None = None,
-    markers: bool = True,
+    request: FigureRequest, points: list[Row], xlabel: str | dict[str, str], markers: bool = True
 ) -> Drawing:
     """A panel for each `panel` of the points, and a line with a band for each `line`."""
     data = frame(points)
@@ -116,7 +105,7 @@ def lines(
         panels.append(Panel(title, "lines", x, Axis(), series_of(rows, at, looks)))
     low, high = data.loc[data["n"] > 0, "n"].agg(["min", "max"])
     means = f"Means over {low if low == high else f'{low} to {high}'} seeds; bands are 95% intervals."
-    return Drawing(panels, data, seeds_caption(data, means), looks, columns)
+    return Drawing(panels, data, seeds_caption(data, means), looks)
 
 
 def seeds_caption(data: pd.DataFrame, means: str) -> str:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from nodebench.results.statistics.inference import critical_difference
 from nodebench.results.store.stored_cells import grouped
-from nodebench.results.tables.summaries import UNRANKED, ranks
+from nodebench.results.tables.summaries import ranks
 
 from .description import Axis, Bar, Drawing, FigureRequest, Panel, Point, Series, Unsupported
 from .panels import MAX_LINES
@@ -12,7 +12,7 @@ from .style import made_distinct
 
 
 def rank_diagram(request: FigureRequest) -> Drawing:
-    found, columns, left_out = ranks(request.cells)
+    found, columns, unranked = ranks(request.cells)
     if not 2 <= len(found) <= MAX_LINES:
         needs = f"2 to {MAX_LINES} models whose runs are all finished on at least two datasets"
         raise Unsupported(f"it needs {needs}")
@@ -34,9 +34,7 @@ def rank_diagram(request: FigureRequest) -> Drawing:
     x.span = (min(bar.x[0] for bar in bars) - 0.3, max(len(names), 1 + gap) + 0.3)
     texts = [f"critical difference {gap:.2f}", *map(request.names, names)]
     y = Axis(ticks=dict(enumerate(texts, start=-1)), span=(len(names) - 0.5, -1.6))
-    caption = "A bar at the left joins models that Nemenyi's test, at 5%, does not tell apart."
-    if left_out:
-        caption += f"{UNRANKED}{', '.join(left_out)}."
+    caption = "A bar at the left joins models that Nemenyi's test, at 5%, does not tell apart." + unranked
     data = pd.DataFrame({"model": names, "mean_rank": values, "critical_difference": gap})
     panel = Panel("", "points", x, y, series, decimals=2, bars=bars)
     return Drawing([panel], data, caption, inches=(5.2, 1.1 + 0.26 * len(names)), ranked=request.cells)

@@ -86,7 +86,7 @@ def against_rates(changes: dict[tuple[str, str], str], what: str, request: Figur
     if not points:
         raise Unsupported(f"no run has {what}. Add perturb: to the suite")
     columns = len({curve[:2] for found in curves.values() for curve in found} & changes.keys())
-    return with_score_axes(lines(request, points, xlabels, columns if columns > 1 else None))
+    return with_score_axes(replace(lines(request, points, xlabels), columns=columns if columns > 1 else None))
 
 
 def axis_point(cell: StoredCell, names: Sequence[str], y: str | None = None) -> Row | None:

@@ -45,7 +45,6 @@ def html_page(
     figures: "dict[str, Rendered]",
     notes: list[str],
 ) -> str:
-    """The page as text."""
     cells = [cell for cell in results.cells if not cell.perturbation]
     names = PaperNames(results.cells, results.renamed)
     subjects = Subjects(names)
@@ -65,10 +64,8 @@ def html_page(
         **shared_data(),
     }
     folder = Path(__file__).parent
-    templates = jinja2.FileSystemLoader(folder)
-    environment = jinja2.Environment(
-        loader=templates, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.loader = jinja2.FileSystemLoader(folder)
     environment.filters |= {"base64": lambda content: base64.b64encode(content).decode(), "named": names}
     return environment.get_template("report.html").render(
         suites=[suite.definition | {"name": suite.suite} for suite in results.suites],
@@ -152,14 +149,10 @@ def _shown(cell: StoredCell, score: float | None) -> float | None:
 
 def _curve(cell: StoredCell, run: StoredRun) -> Json:
     scores: Any = (cell.store.arrays(run.key, "curves") or {}).get(cell.curve_name, [])
-    epochs = np.unique(
-        np.linspace(1, len(scores), min(len(scores), POINTS_A_CURVE)).round().astype(int)
-    ).tolist()
-    return {
-        "name": f"seed {_seed(cell, run)}",
-        "x": epochs,
-        "y": [_shown(cell, scores[e - 1]) for e in epochs],
-    }
+    evenly = np.linspace(1, len(scores), min(len(scores), POINTS_A_CURVE))
+    epochs = np.unique(evenly.round().astype(int)).tolist()
+    shown = [_shown(cell, scores[epoch - 1]) for epoch in epochs]
+    return {"name": f"seed {_seed(cell, run)}", "x": epochs, "y": shown}
 
 
 def figure_data(drawing: "Drawing", subjects: Subjects) -> Json:

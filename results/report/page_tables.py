@@ -107,15 +107,11 @@ def table_data(table: Table, numbers: dict[StoredCell, int], subjects: Subjects)
 def _tests(board: Leaderboard, numbers: dict[StoredCell, int]) -> Json:
     """A column's cells with their signed means, and the unadjusted p-values of each against those before it."""
     cells = list(board.means) if board.metric.ranked else []
-    is_kept = len(cells) <= PAIRS_KEPT_UP_TO
+    paired = cells if len(cells) <= PAIRS_KEPT_UP_TO else []
     return {
         "cells": [numbers[cell] for cell in cells],
         "means": [round(board.metric.signed(board.means[cell]), 10) for cell in cells],
-        "p": [
-            [board.unadjusted_p(a, b, board.corrected) for b in cells[:n]]
-            for n, a in enumerate(cells)
-            if is_kept
-        ],
+        "p": [[board.unadjusted_p(a, b, board.corrected) for b in paired[:n]] for n, a in enumerate(paired)],
         "tied": [numbers[cell] for cell in board.tied],
     }
 
@@ -134,10 +130,8 @@ def standings(cells: Sequence[StoredCell], subjects: Subjects) -> Json | None:
         for cell in clean
     ]
     rows = len({cell.row for cell in clean})
-    return {
-        "cells": listed,
-        "gapsOfOneColumn": [critical_difference(count, 1) for count in range(2, rows + 1)],
-    }
+    gaps = [critical_difference(count, 1) for count in range(2, rows + 1)]
+    return {"cells": listed, "gapsOfOneColumn": gaps}
 
 
 def _phrase(phrase: Phrase, rows: list[Json], subjects: Subjects) -> Json:

@@ -24,20 +24,17 @@ _Representer.add_representer(float, _Representer.represent_float)
 
 def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
     """The suite with each winner as an override. It asks for the very runs that the table shows."""
-    tuned = [cell for cell in cells if cell.search and not cell.perturbation and cell.id in manifest.current]
-    inductive = {
-        cell.dataset for cell in cells if cell.id in manifest.current and "inductive" in cell.dataset_axes
-    }
+    current = [cell for cell in cells if cell.id in manifest.current]
+    tuned = [cell for cell in current if cell.search and not cell.perturbation]
+    inductive = {cell.dataset for cell in current if "inductive" in cell.dataset_axes}
     overrides = [each for cell in tuned for each in _overrides(cell, cell.dataset in inductive)]
     if not overrides:
         return None
-    suite = {
-        key: value for key, value in (manifest.resolved or manifest.definition).items() if key != "search"
-    }
+    suite = dict(manifest.resolved or manifest.definition)
+    suite.pop("search", None)
     for kind, key in [("datasets", "path"), ("models", "name")]:
-        added = [
-            {key if "/" in name else "name": name} for name in manifest.added[kind] if not manifest.resolved
-        ]
+        names = [] if manifest.resolved else manifest.added[kind]
+        added = [{key if "/" in name else "name": name} for name in names]
         suite[kind] = [{k: v for k, v in entry.items() if k != "search"} for entry in suite[kind]] + added
     suite |= {"name": f"{manifest.suite}-winners", "overrides": [*suite.get("overrides", []), *overrides]}
     notes = [
@@ -48,13 +45,9 @@ def winners_suite(cells: list[StoredCell], manifest: Manifest) -> str | None:
         notes.append("One winner serves all splits, and was chosen on nodes that some of them test on.")
         suite["description"] = f"{suite.get('description', '')} {notes[-1]}".strip()
     if any(cell.search and cell.perturbation for cell in cells):
-        notes.append(
-            "Perturbations before training are left out, since their runs had searches of their own."
-        )
-        changes = suite.get("perturb", [])
-        suite["perturb"] = [
-            each for each in changes if each.get("when") != "train" and each["kind"] != "flip-labels"
-        ]
+        notes += ["Perturbations before training are left out, since their runs had searches of their own."]
+        changes = [each for each in suite.get("perturb", []) if each.get("when") != "train"]
+        suite["perturb"] = [each for each in changes if each["kind"] != "flip-labels"]
     return "".join(f"# {note}\n" for note in notes) + as_yaml(suite)
 
 
@@ -77,9 +70,8 @@ def _overrides(cell: StoredCell, has_inductive_runs: bool) -> list[SuiteKeys]:
         parts = won.setdefault(repr((winner.settings, winner.train)), parts)
         if search.within_split:
             parts["seeds"].append(seed)
-    return [
-        override | {name: deepcopy(part) for name, part in parts.items() if part} for parts in won.values()
-    ]
+    given = [{name: deepcopy(part) for name, part in parts.items() if part} for parts in won.values()]
+    return [override | parts for parts in given]
 
 
 def as_yaml(suite: SuiteKeys) -> str:

@@ -105,11 +105,8 @@ def make_report(results: Results, folder: Path) -> Report:
     notes += [f"No finished cell has a score for {table.name}." for table in published if not table.rows]
     others = [*ablation_tables(cells, style), *published, summaries.efficiency_table(cells)]
     main += [table.renamed(names) for table in others if table.rows]
-    rest = [
-        summaries.dataset_table(cells),
-        summaries.rank_table(compared),
-        *(make(cells) for make in DETAILS),
-    ]
+    rest = [summaries.dataset_table(cells), summaries.rank_table(compared)]
+    rest += [make(cells) for make in DETAILS]
     details = [table.renamed(names) for table in rest if table and table.rows]
     figures = _figures(results, names, notes)
 

@@ -49,11 +49,9 @@ class Leaderboard:
         best = self.best[0]
         others = [cell for cell in self.samples if cell is not best]
         pairs = [(best, other) for other in others]
-        untested = []
         if len(self.samples) <= ALL_PAIRS_UP_TO:
             pairs += combinations(others, 2)
-        else:
-            untested = [1.0] * math.comb(len(others), 2)
+        untested = [1.0] * (math.comb(len(self.samples), 2) - len(pairs))
         raw = {pair: p for pair in pairs if (p := self.unadjusted_p(*pair, corrected)) is not None}
         adjusted = dict(zip(raw, holm([*raw.values(), *untested]).tolist(), strict=False))
         return {cell: adjusted.get((best, cell)) for cell in others if cell not in self.best}

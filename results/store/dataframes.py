@@ -48,20 +48,12 @@ class Results:
             for run in cell.runs
             if run.status is not Status.MISSING
         ]
-        columns = [
-            *IDENTITY,
-            *OUTCOME,
-            *scores,
-            *logged_columns(self.cells),
-            *CHANGE,
-            *COSTS,
-            *self._axis_names,
-        ]
-        integers = dict.fromkeys(["split_index", "epochs", "best_epoch", "parameters"], "Int64")
-        floats = dict.fromkeys(
-            ["val_score", "test_score", "train_seconds", "peak_memory_mb", "prepare_seconds"], float
-        )
-        return pd.DataFrame(rows, columns=columns).astype(integers | floats)
+        logged = logged_columns(self.cells)
+        columns = [*IDENTITY, *OUTCOME, *scores, *logged, *CHANGE, *COSTS, *self._axis_names]
+        integers = ["split_index", "epochs", "best_epoch", "parameters"]
+        floats = ["val_score", "test_score", "train_seconds", "peak_memory_mb", "prepare_seconds"]
+        types = dict.fromkeys(integers, "Int64") | dict.fromkeys(floats, float)
+        return pd.DataFrame(rows, columns=columns).astype(types)
 
     @cached_property
     def perturbations(self) -> pd.DataFrame:
@@ -198,9 +190,7 @@ def all_scored_by(cells: list[StoredCell], metric: str) -> list[StoredCell]:
     graphs = {cell.graph_name for cell in having}
     if others := dict.fromkeys(cell.graph_name for cell in cells if cell.graph_name not in graphs):
         warn(f"no run on {some(others)} has a score by {metric}, so their own metric is shown.")
-    shown = [
-        scored_by(cell, metric) if cell.graph_name in graphs and _knows(cell, metric) else cell
-        for cell in cells
-    ]
+    rescored = {cell for cell in cells if cell.graph_name in graphs and _knows(cell, metric)}
+    shown = [scored_by(cell, metric) if cell in rescored else cell for cell in cells]
     qualify_datasets(shown)
     return shown

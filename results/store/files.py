@@ -82,9 +82,7 @@ class Store:
         Given the digests of `files`, only the records after the last one that read other content count.
         """
         records = self.records(key)
-        stale = [
-            record.time for record in records if record.status.final and record.read_other_files(files or {})
-        ]
+        stale = [each.time for each in records if each.status.final and each.read_other_files(files or {})]
         if not (records := [record for record in records if record.time > max(stale, default=-math.inf)]):
             return None
         *older, newest = sorted(records, key=lambda record: (record.status.final, record.time))

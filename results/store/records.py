@@ -103,15 +103,13 @@ class RunRecord:
             return scores and {name: score for name, score in scores.items() if name not in stale}
 
         perturbed = self.perturbed and {change: kept(scores) for change, scores in self.perturbed.items()}
-        return replace(
-            self, val=kept(self.val), test=kept(self.test), majority=kept(self.majority), perturbed=perturbed
-        )
+        val, test, majority = map(kept, (self.val, self.test, self.majority))
+        return replace(self, val=val, test=test, majority=majority, perturbed=perturbed)
 
     def checksum_of_scores(self) -> str:
         """The shorter checksum of a record that version 0.3.0 stored."""
-        scores = [
-            {name: float(score) for name, score in (part or {}).items()} for part in (self.val, self.test)
-        ]
+        parts = (self.val or {}, self.test or {})
+        scores = [{name: float(score) for name, score in part.items()} for part in parts]
         return hashlib.sha256(json.dumps([self.key, scores], sort_keys=True).encode()).hexdigest()[:8]
 
     def whole_checksum(self) -> str:

@@ -39,10 +39,8 @@ class FailureGroup(NamedTuple):
 def counts(cells: list[StoredCell]) -> Counter[Status]:
     """Runs by status, tuning runs included. A run that two cells share counts once."""
     runs = {run.key: run.status for cell in cells for run in (*cell.runs, *cell.tuning, *cell.failed_refits)}
-    unlisted = sum(
-        cell.expected - len(cell.runs) + (cell.search.total - len(cell.tuning) if cell.search else 0)
-        for cell in cells
-    )
+    unlisted = sum(cell.expected - len(cell.runs) for cell in cells)
+    unlisted += sum(cell.search.total - len(cell.tuning) for cell in cells if cell.search)
     return Counter(runs.values()) + Counter({Status.MISSING: unlisted})
 
 
@@ -88,10 +86,7 @@ def collapse_notes(cells: list[StoredCell]) -> list[str]:
     for cell in (cell for cell in cells if not cell.perturbation):
         for answer, runs in Counter(run.collapse for run in cell.ok if run.collapse).items():
             where[answer].append(f"{cell.title} ({runs} of {len(cell.ok)} runs)")
-    return [
-        f"These models predict {answer} for every test node: {some(names)}."
-        for answer, names in where.items()
-    ]
+    return [f"These models predict {answer} for every test node: {some(where[answer])}." for answer in where]
 
 
 def model_notes(cells: list[StoredCell]) -> list[str]:

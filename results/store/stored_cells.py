@@ -131,9 +131,8 @@ class StoredCell(ManifestCell):
         if own := self.own_metrics.get(self.metric):
             return replace(own.style, title=own.style.title + self.qualifiers.get(self.metric, ""))
         if self.metric.startswith(LOGGED):
-            return MetricStyle(
-                f"logged {self.metric.removeprefix(LOGGED)}", scale=1.0, decimals=4, ranked=False
-            )
+            name = self.metric.removeprefix(LOGGED)
+            return MetricStyle(f"logged {name}", scale=1.0, decimals=4, ranked=False)
         return METRICS[self.metric]
 
     @property

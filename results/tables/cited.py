@@ -66,9 +66,8 @@ def in_columns(scores: Iterable[CitedScore], columns: Collection[Column]) -> tup
             _check_units(score, column.scorer)
             first = placed.setdefault((score.model, score.source), {}).setdefault(column, score)
             if (first.mean, first.spread) != (score.mean, score.spread):
-                raise InputError(
-                    f"{first.place} has another score of {score.model} on {column.graph}. Keep one."
-                )
+                entry = f"{score.model} on {column.graph}"
+                raise InputError(f"{first.place} has another score of {entry}. Keep one.")
     return placed, unplaced
 
 
@@ -157,23 +156,13 @@ def _entry(score: CitedScore | None, metric: MetricStyle, style: ScoreStyle) -> 
 
 def _record(score: CitedScore, ours: StoredCell) -> Row:
     """A cited score's row in the CSV file, which is unscaled as ours are."""
-    scale = ours.scorer.scale
-    graph_axes = {name: value for name, value in ours.axes.items() if name in ours.dataset_axes}
-    return graph_axes | {
-        "dataset": ours.dataset,
-        "split": ours.split,
-        "model": score.model,
-        "label": f"{score.model} (cited)",
-        "metric": ours.metric,
-        "mean": round(score.mean / scale, 12),
-        "runs": 0,
-        "expected": 0,
-        "best": False,
-        "tied": False,
-        "note": "cited",
-        "cited_spread": score.spread and round(score.spread / scale, 12),
-        "source": score.source,
-    }
+    mean = round(score.mean / ours.scorer.scale, 12)
+    spread = score.spread and round(score.spread / ours.scorer.scale, 12)
+    record = {name: value for name, value in ours.axes.items() if name in ours.dataset_axes}
+    record |= {"dataset": ours.dataset, "split": ours.split, "metric": ours.metric}
+    record |= {"model": score.model, "label": f"{score.model} (cited)", "note": "cited"}
+    record |= {"runs": 0, "expected": 0, "best": False, "tied": False}
+    return record | {"mean": mean, "cited_spread": spread, "source": score.source}
 
 
 @cache

@@ -18,10 +18,7 @@ from .table import MARK, Phrase, Table, TableValue, varying
 
 Columns = dict[tuple[str, str], list[StoredCell]]  # by heading and split
 Leaderboards = dict[tuple[str, str], Leaderboard]  # likewise
-TESTS = {
-    "paired": "paired t-test over seeds",
-    "corrected": "paired t-test, corrected where splits overlap",
-}
+TESTS = {"paired": "paired t-test over seeds", "corrected": "paired t-test, corrected where splits overlap"}
 BOLD = "Bold: "
 LIBRARIES = {"torch": "torch", "torch_geometric": "PyG"}
 
@@ -139,10 +136,8 @@ def _with_missing_runs(score: str, cell: StoredCell) -> str:
 
 
 def _caption(cells: list[StoredCell], style: ScoreStyle) -> str:
-    metrics = {cell.scorer.title for cell in cells if cell.scorer.ranked}
-    shown = (
-        [f"test {metrics.pop() if len(metrics) == 1 else 'score'}{unit(cells, ' in %')}"] if metrics else []
-    )
+    titles = list({cell.scorer.title for cell in cells if cell.scorer.ranked})
+    shown = [f"test {'score' if titles[1:] else titles[0]}{unit(cells, ' in %')}"] if titles else []
     if not all(cell.scorer.ranked for cell in cells):
         shown.append("values that the models logged at the selected epoch")
     spread = f": mean ± {SPREADS[style.spread]}" if any(cell.expected > 1 for cell in cells) else ""
@@ -157,9 +152,8 @@ def protocol_note(cells: list[StoredCell], style: ScoreStyle) -> list[Phrase]:
     parts.append(Phrase(bold, cells, end=".", of_marks=True))
     if tested := [cell for cell in cells if cell.scorer.ranked and len(cell.samples()) > 1]:
         test = f"{TESTS[style.test]}, 5% level, Holm's correction within a column"
-        parts.append(
-            Phrase(f"{MARK}: not significantly worse than the best ({test}).", tested, of_marks=True)
-        )
+        tied = f"{MARK}: not significantly worse than the best ({test})."
+        parts.append(Phrase(tied, tested, of_marks=True))
     rescored = (cell for cell in cells if cell.as_run and cell.scorer.ranked)
     chosen = (cell for cell in rescored if cell.search or cell.train.get("select") == "score")
     if chosen_by := grouped(chosen, lambda cell: (cell.as_run or cell).scorer.title):
@@ -210,7 +204,6 @@ def _versions(cell: StoredCell) -> list[str]:
     found = set()
     for run in cell.ok:
         numbers = {name: version.partition("+")[0] for name, version in (run.versions or {}).items()}
-        found.add(
-            " with ".join(f"{title} {numbers[name]}" for name, title in LIBRARIES.items() if name in numbers)
-        )
+        libraries = [f"{title} {numbers[name]}" for name, title in LIBRARIES.items() if name in numbers]
+        found.add(" with ".join(libraries))
     return sorted(found)

@@ -87,9 +87,8 @@ def latex(table: Table) -> str:
             if height > room:
                 floats.append([])
                 room = ROWS_A_PAGE
-            floats[-1].append(
-                _filled("block", header=header, rows="".join(line(row, columns) for row in rows))
-            )
+            body = "".join(line(row, columns) for row in rows)
+            floats[-1].append(_filled("block", header=header, rows=body))
             room -= height + 2
     alignment = "".join("l" if table.aligns_left(column) else "r" for column in blocks[0])
     text = "".join(_float(table, number, alignment, parts) for number, parts in enumerate(floats, start=1))
@@ -174,14 +173,10 @@ def _float(table: Table, number: int, alignment: str, blocks: list[str]) -> str:
         caption, note = latex_text(table.caption), table.note_text
     else:
         caption, note = latex_text(f"{table.title}."), table.description
-    return _filled(
-        "float",
-        caption=caption,
-        label=table.name if number == 1 else f"{table.name}-{number}",
-        alignment=alignment,
-        blocks=TEMPLATES["between_blocks"].join(blocks),
-        note=note and _filled("note", note=latex_text(note)),
-    )
+    label = table.name if number == 1 else f"{table.name}-{number}"
+    body = TEMPLATES["between_blocks"].join(blocks)
+    note = note and _filled("note", note=latex_text(note))
+    return _filled("float", caption=caption, label=label, alignment=alignment, blocks=body, note=note)
 
 
 def _filled(template: str, **values: str) -> str:

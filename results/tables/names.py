@@ -31,9 +31,8 @@ class PaperNames:
         self._given = {key.lower(): name for key, name in renamed.items()}
         for cell in cells:
             named |= {cell.label: cell.model, cell.dataset: cell.dataset_name}
-            named |= {
-                full: "" for full in (cell.row, cell.graph_name) if full not in named and self._new(full)
-            }
+            for full in filter(self._new, (cell.row, cell.graph_name)):
+                named.setdefault(full, "")
         self._labels = {label.lower() for label in named}
         self._shown = {name: name for name in self._given.values()}  # so that naming twice changes nothing
         for label, name in named.items():

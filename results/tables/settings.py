@@ -84,12 +84,9 @@ def tuning_table(cells: list[StoredCell]) -> Table:
         if not winners:
             chosen = NO_WINNER if any(search.winners) else "not chosen yet"
         done = sum(run.status is Status.OK for run in cell.tuning)
-        records.append(
-            {"dataset": _graph(cell), "split": cell.split, "model": cell.row}
-            | {"winner": chosen, "candidates": search.candidates}
-            | {"tuning_seeds": search.seeds, "tuning_runs": f"{done}/{search.total}"}
-            | {"validation": cell.shown_mean(scores), ABOUT: [cell]}
-        )
+        record = _names(cell) | {"winner": chosen, "candidates": search.candidates}
+        record |= {"tuning_seeds": search.seeds, "tuning_runs": f"{done}/{search.total}"}
+        records.append(record | {"validation": cell.shown_mean(scores)})
     tuned = [cell for cell in cells if cell.search]
     caption = (
         f"Candidates are ranked by their mean validation score{unit(tuned, ' (%)')} over the tuning runs, which "
@@ -110,17 +107,13 @@ def candidates_table(cells: list[StoredCell]) -> Table:
             winner = search.scored_winners[seed] if seed < len(search.winners) else None
             own = runs[0].train | runs[0].settings
             won = winner and all(own.get(k, v) == v for k, v in (winner.train | winner.settings).items())
-            records.append(
-                {"dataset": _graph(cell), "split": cell.split, "model": cell.row, "candidate": text}
-                | {"seed": seed if search.within_split else None, "runs": len(runs)}
-                | {"without_score": len(runs) - len(scores), "validation": cell.shown_mean(scores)}
-                | {"winner": bool(won), ABOUT: [cell]}
-            )
+            record = _names(cell) | {"candidate": text, "seed": seed if search.within_split else None}
+            record |= {"runs": len(runs), "without_score": len(runs) - len(scores)}
+            records.append(record | {"validation": cell.shown_mean(scores), "winner": bool(won)})
     tuned = list(searches)
     caption = (
         f"Each candidate's mean validation score{unit(tuned, ' (%)')} over its tuning runs. "
-        "With halving, weaker candidates get fewer runs. "
-        "Where each split has its own search, its seed is shown."
+        "With halving, weaker candidates get fewer runs. Where each split has its own search, its seed is shown."
     )
     formats = {"seed": "d", "runs": "d", "without_score": "d", "validation": f".{most_decimals(tuned)}f"}
     return simple_table("candidates", "Tuning candidates", caption, records, formats, labels=4)
@@ -139,5 +132,6 @@ def _runs_by_candidate(cell: StoredCell, search: SearchRecord) -> dict[tuple[int
     return tried
 
 
-def _graph(cell: StoredCell) -> str:
-    return f"{cell.graph_name} ({cell.change})" if cell.change else cell.graph_name
+def _names(cell: StoredCell) -> Row:
+    graph = f"{cell.graph_name} ({cell.change})" if cell.change else cell.graph_name
+    return {"dataset": graph, "split": cell.split, "model": cell.row, ABOUT: [cell]}

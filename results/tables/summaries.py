@@ -32,12 +32,10 @@ def dataset_table(cells: list[StoredCell]) -> Table:
         runs = {run.split_index: run for cell in members for run in cell.ok}.values()
         sizes = [round(float(np.mean(part))) for part in zip(*(run.sizes or () for run in runs), strict=True)]
         trivial = [score for run in runs if (score := run.score_in(run.majority)) is not None]
-        records.append(
-            {"dataset": graph, "split": split, ABOUT: members}
-            | {key: value for key, value in asdict(members[0].graph).items() if key not in hidden}
-            | dict(zip_longest(("train", "val", "test"), sizes))
-            | {"majority": members[0].shown_mean(trivial)}
-        )
+        record: Row = {"dataset": graph, "split": split, ABOUT: members}
+        record |= {key: value for key, value in asdict(members[0].graph).items() if key not in hidden}
+        record |= zip_longest(("train", "val", "test"), sizes)
+        records.append(record | {"majority": members[0].shown_mean(trivial)})
     edges = "A directed graph's edges are its arcs" if kinds else "Edges are undirected"
     answers = ", or ".join(TARGETS[kind].trivial_answer for kind in targets)
     caption = (
@@ -58,12 +56,10 @@ def efficiency_table(cells: list[StoredCell]) -> Table:
             measured = [[run.epochs, run.train_seconds, *(run.timing or {}).values()] for run in runs]
             prepared = [run.prepare_seconds for run in runs if run.prepare_seconds is not None]
             times = np.median(np.array(measured), axis=0).tolist()
-            records.append(
-                {"dataset": cell.graph_name, "split": cell.split, "model": cell.row, "hardware": hardware}
-                | {"runs": len(runs), ABOUT: [cell], "parameters": runs[0].parameters}
-                | dict(zip(["epochs", "training_s", "test_nodes_ms", "whole_graph_ms"], times, strict=True))
-                | {"prepare_s": float(np.median(prepared)) if prepared else None}
-            )
+            record: Row = {"dataset": cell.graph_name, "split": cell.split, "model": cell.row, ABOUT: [cell]}
+            record |= {"hardware": hardware, "runs": len(runs), "parameters": runs[0].parameters}
+            record |= zip(["epochs", "training_s", "test_nodes_ms", "whole_graph_ms"], times, strict=True)
+            records.append(record | {"prepare_s": float(np.median(prepared)) if prepared else None})
     caption = (
         "Medians over runs that were done one at a time. Training is the epoch loop, validation included. "
         "Inference, for the test nodes and for the whole graph, is the median of 30 synchronised passes "
@@ -75,8 +71,8 @@ def efficiency_table(cells: list[StoredCell]) -> Table:
     return simple_table("efficiency", "Efficiency", caption, records, formats, labels=4)
 
 
-def ranks(cells: list[StoredCell]) -> tuple[dict[str, float], int, list[str]]:
-    """Mean ranks of the rows that are complete in every column, the number of columns, and the rows left out."""
+def ranks(cells: list[StoredCell]) -> tuple[dict[str, float], int, str]:
+    """Mean ranks of the rows that are complete in every column, the number of columns, and a note on the others."""
     columns = list(columns_of(cells))
     rows = grouped((cell for cell in cells if not cell.perturbation), lambda cell: cell.row)
     complete = {
@@ -85,10 +81,11 @@ def ranks(cells: list[StoredCell]) -> tuple[dict[str, float], int, list[str]]:
         if len(members) == len(columns) and all(len(cell.ok) == cell.expected for cell in members)
     }
     if len(complete) < 2 or len(columns) < 2:
-        return {}, len(columns), list(rows)
+        return {}, len(columns), ""
     found = mean_ranks(np.array([[scores[column] for column in columns] for scores in complete.values()]))
     ordered = dict(sorted(zip(complete, found.tolist(), strict=True), key=lambda item: item[1]))
-    return ordered, len(columns), [row for row in rows if row not in complete]
+    left_out = [row for row in rows if row not in complete]
+    return ordered, len(columns), f"{UNRANKED}{', '.join(left_out)}." if left_out else ""
 
 
 def signed_mean(cell: StoredCell) -> float:
@@ -96,12 +93,10 @@ def signed_mean(cell: StoredCell) -> float:
 
 
 def rank_table(cells: list[StoredCell]) -> Table | None:
-    found, columns, left_out = ranks(cells)
+    found, columns, unranked = ranks(cells)
     if not found:
         return None
-    caption = RANKS.format(columns=columns, gap=f"{critical_difference(len(found), columns):.2f}")
-    if left_out:
-        caption += f"{UNRANKED}{', '.join(left_out)}."
+    caption = RANKS.format(columns=columns, gap=f"{critical_difference(len(found), columns):.2f}") + unranked
     rows = grouped(cells, lambda cell: cell.row)
     records = [{"model": row, "mean_rank": rank, ABOUT: rows[row]} for row, rank in found.items()]
     table = simple_table("ranks", "Mean ranks", caption, records, {"mean_rank": ".2f"})
@@ -143,8 +138,7 @@ def pairwise_table(cells: list[StoredCell], first: str, second: str) -> Table:
             record[column] = float(adjusted)
     points = "points of " if all(cell.scorer.in_percent for cell in cells) else ""
     caption = (
-        f"{a} minus {b}, in {points}test score, "
-        "over the splits or seeds that both have finished. "
+        f"{a} minus {b}, in {points}test score, over the splits or seeds that both have finished. "
         "p and the 95% interval are from a paired t-test that is corrected where splits overlap. "
         "p Holm is p with Holm's correction for testing several datasets. "
         "p paired is from the plain paired t-test, which a table's marks use by default, also with Holm's correction. "

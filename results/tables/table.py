@@ -157,9 +157,8 @@ class Table:
                     row[column] = row[column]._replace(text=name(row[column].text))
         header = [self.header[0], *map(name, self.header[1:])] if self.scores else self.header
         note = [phrase.renamed(name) for phrase in self.note]
-        return replace(
-            self, title=name(self.title), caption=name(self.caption), header=header, rows=rows, note=note
-        )
+        title, caption = name(self.title), name(self.caption)
+        return replace(self, title=title, caption=caption, header=header, rows=rows, note=note)
 
 
 def simple_table(
