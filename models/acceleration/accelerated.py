@@ -24,7 +24,7 @@ from nodebench.models.task import Task
 from nodebench.models.torch_internals import lazy_copy
 from nodebench.models.user.adapter import PlainModel
 
-from .comparison import COMPARE_EVERY, Incomparable, Mismatch, NotFinite, Results, compare, gradients
+from .comparison import COMPARE_EVERY, Incomparable, Mismatch, NotFinite, Results, compare
 from .content_cache import EXPORTING, mark_exported
 from .deferred import ACTIVE, ON_PLAIN_TENSORS, RULES, Deferred, Session, concrete, try_rules
 from .graph_part import Cut, parts_of
@@ -99,7 +99,9 @@ class AcceleratedModel(PlainModel):
                 loss = PlainModel.loss(self.train(), *self._one_step())
                 if loss.requires_grad:
                     loss.backward()
-                results = gradients(self.module.named_parameters()) | {"the loss": loss.detach()}
+                learnt = [(name, p.grad) for name, p in self.module.named_parameters() if p.grad is not None]
+                results = {f"the gradient of {name}": gradient.to_dense() for name, gradient in learnt}
+                results["the loss"] = loss.detach()
             with torch.no_grad():
                 return results | {"the output": self.eval()(graph).clone()}
 

@@ -49,10 +49,6 @@ def compare(probes: Iterable[ProbeRun]) -> Session:
     raise problem or Incomparable("there was nothing to try it on")
 
 
-def gradients(parameters: Iterable[tuple[str, Tensor]]) -> Results:
-    return {f"the gradient of {name}": p.grad.to_dense() for name, p in parameters if p.grad is not None}
-
-
 def _eager(probe: ProbeRun) -> Results:
     try:
         results = probe(None)

@@ -31,14 +31,12 @@ def mark_exported(*values: Any) -> None:
                 value.untyped_storage().exported = True
 
 
-def is_exported(memory: torch.UntypedStorage) -> bool:
-    """Whether it was exported during an accelerated call."""
-    return hasattr(memory, "exported")
+def exposure(memory: torch.UntypedStorage) -> tuple[bool, bool]:
+    """Whether it was exported during an accelerated call, and whether it is foreign.
 
-
-def is_foreign(memory: torch.UntypedStorage) -> bool:
-    """Whether it came from outside torch, or has ever gone to NumPy. Torch then forbids resizing it."""
-    return not memory.resizable()
+    Foreign memory came from outside torch, or has ever gone to NumPy. Torch then forbids resizing it.
+    """
+    return hasattr(memory, "exported"), not memory.resizable()
 
 
 def peek(tensor: Tensor) -> np.ndarray:
@@ -82,12 +80,10 @@ class ContentCache:
         """
         view = (tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype)
         storage = tensor.untyped_storage()
-        if is_exported(storage) or is_foreign(storage):
+        if any(exposure(storage)):
             found = self._find(peek(tensor))
-        elif address := shared_address(tensor):
-            found, _ = self.get(
-                (address, view), lambda: (self._find(peek(tensor.clone())), lazy_copy(tensor))
-            )
+        elif shared := shared_address(tensor):
+            found, _ = self.get((shared, view), lambda: (self._find(peek(tensor.clone())), lazy_copy(tensor)))
         else:
             place = (storage, view, version(tensor))
             found = self._compared.get(place) or self._find(peek(tensor))

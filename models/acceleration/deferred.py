@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from nodebench.models import ops, torch_internals
 from nodebench.models.torch_internals import version
 
-from .content_cache import EXPORTING, ContentCache, is_exported, is_foreign, mark_exported
+from .content_cache import EXPORTING, ContentCache, exposure, mark_exported
 
 T = TypeVar("T")
 Rule = Callable[..., Any]
@@ -192,9 +192,7 @@ class Deferred(torch_internals.TensorShell):
         """The model has got at its place in the autograd graph, so all of its gradient must pass through there."""
         if self.computed().requires_grad and self.unchanged:
             if self._bypassed:
-                raise RuntimeError(
-                    "the model asked for the gradient of a tensor that a rule had already skipped"
-                )
+                raise RuntimeError("the model wants the gradient of a tensor that a rule had already skipped")
             self._watched = True
 
     @classmethod
@@ -246,8 +244,7 @@ class Deferred(torch_internals.TensorShell):
 
 def _state(tensor: Tensor) -> tuple[int, bool, bool, bool]:
     """All that shows whether a tensor may have changed."""
-    memory = tensor.untyped_storage()
-    return version(tensor), tensor.requires_grad, is_exported(memory), is_foreign(memory)
+    return version(tensor), tensor.requires_grad, *exposure(tensor.untyped_storage())
 
 
 def is_deferred(value: object) -> TypeGuard[Deferred]:

@@ -78,7 +78,6 @@ def cached_graph(probe: Probe) -> None:
 
 def _keeps_first_graph(probe: Probe, change: Perturbation) -> bool:
     """Whether, on a changed graph, a module that has seen the original differs from a twin that has not."""
-
     changed = transformed(change.changed(probe.source or probe.graph, seed=0), probe.transforms).graph
     with probe.after_one_step() as module:
         module.output()
@@ -151,9 +150,8 @@ def ignored_by(probe: Probe) -> list[str]:
     if probe.code.method or "adj_t" in probe.graph.attributes:
         return []
     with suppress(Exception):  # its runs will say what is wrong, if anything is
-        changed = {
-            each: replace(probe, graph=probe.graph.with_edges(_other(edges, each))) for each in aspects
-        }
+        graphs = {each: probe.graph.with_edges(_other(edges, each)) for each in aspects}
+        changed = {each: replace(probe, graph=graph) for each, graph in graphs.items()}
         return [each for each in aspects if not any(map(differ, probe.results(), changed[each].results()))]
     return []
 

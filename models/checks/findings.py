@@ -105,9 +105,7 @@ def unsteady_evaluation(module: TrainedModule) -> str | None:
     if made:
         return f"forward builds a new {made[0]} at each call, which is never trained. Build it in __init__"
     if not same_as_first(seed=0):
-        return (
-            "two evaluations differ. It changes its state in evaluation, or draws from a generator of its own"
-        )
+        return "two evaluations differ. It changes its state in evaluation, or draws from its own generator"
     with suppress(Exception), Spy(see):  # eagerly, since acceleration has a dropout of its own
         PlainModel(unwrapped(module.model), module.task)(sample_of(graph))
     if any(dropped):
@@ -172,11 +170,9 @@ def changed_graph(module: TrainedModule) -> str | None:
 
 
 def reseeded(method: Trained) -> str | None:
-    if torch.initial_seed() == method.task.method_seed or "seed" in method.spec.signature.supplied:
-        return None
-    return (
-        "it seeds torch itself. If that is with a fixed number, all seeds give one run: take an argument seed"
-    )
+    if torch.initial_seed() != method.task.method_seed and "seed" not in method.spec.signature.supplied:
+        return "it seeds torch itself. If that is with a fixed number, all seeds give one run: take an argument seed"
+    return None
 
 
 def unread(spec: ModelSpec, task: Task, names: Iterable[str]) -> set[str]:

@@ -130,17 +130,8 @@ class Probe:
         labels = target.made_up(len(nodes))
         train = Labelled(*(torch.from_numpy(array).to(prepared.device) for array in (nodes, labels)))
         asked = (self.settings, self.inputs, self.train_keys, self.accelerate)
-        return Task(
-            prepared,
-            train,
-            target,
-            *asked,
-            sampling=self.sampling,
-            output=self.output,
-            withheld=self.graph.withheld,
-            texts=self.graph.texts,
-            logged=self.logged,
-        )
+        task = Task(prepared, train, target, *asked, sampling=self.sampling, output=self.output)
+        return replace(task, withheld=self.graph.withheld, texts=self.graph.texts, logged=self.logged)
 
     @contextmanager
     def after_one_step(self) -> Iterator[Built]:

@@ -70,7 +70,7 @@ def _load_file(path: Path) -> list[ModelSpec]:
     if not path.is_file() or path.suffix != ".py" or "." in path.stem:
         problem = "a plugin is a Python file named like my_model.py" if path.exists() else "no such file"
         raise InputError(f"{path}: {problem}.")
-    before, added = _registered(), []
+    before = _registered()
     try:
         _plugins[path] = _imported_plugin(path)
     except (Exception, SystemExit) as error:
@@ -80,11 +80,10 @@ def _load_file(path: Path) -> list[ModelSpec]:
         _taken.update({key: (path, before.get(key)) for key in new if key not in _taken})
     for (kind, name), item in new.items():
         first, _ = _taken[kind, name]
-        if kind == "model":  # `add` has refused any clash
-            added += [item] if first == path else []
-        elif first != path and _place_of(item) != _place_of(before[kind, name]):
+        # `add` has refused any clash of models.
+        if kind != "model" and first != path and _place_of(item) != _place_of(before[kind, name]):
             raise InputError(f'{path}: the {kind} name "{name}" is already taken by {first}. Choose another.')
-    return added
+    return [item for (kind, name), item in new.items() if kind == "model" and _taken[kind, name][0] == path]
 
 
 def _place_of(item: object) -> object:

@@ -28,15 +28,12 @@ AUDITED: dict[str, tuple[int, Use]] = {  # the position of the path, and its use
     "os.rename": (1, "write"),
 }
 WRAPPED: dict[str, tuple[int, Use | None]] = {  # None: the audit hook sees it, so only to redirect
-    **dict.fromkeys(
-        ["builtins:open", "io:open", "os:open", "os:listdir", "os:scandir", "os:chdir"], (0, None)
-    ),
+    **dict.fromkeys("builtins:open io:open os:open os:listdir os:scandir os:chdir".split(), (0, None)),
     **dict.fromkeys(["os:stat", "os:access"], (0, "look")),
     **dict.fromkeys(["os.path:expanduser", "pyarrow:memory_map", "torch:from_file"], (0, "read")),
     **dict.fromkeys([f"safetensors{part}:safe_open" for part in ("", ".numpy", ".torch")], (0, "read")),
-    **dict.fromkeys(
-        ["torch:save", "safetensors.numpy:save_file", "safetensors.torch:save_file"], (1, "write")
-    ),
+    **dict.fromkeys(["safetensors.numpy:save_file", "safetensors.torch:save_file"], (1, "write")),
+    "torch:save": (1, "write"),
     **dict.fromkeys(["importlib.util:spec_from_file_location", "h5py:File.__init__"], (1, "read")),
 }
 PATH_KEYWORDS = ("file", "path", "filename", "f", "location", "name")
@@ -53,9 +50,8 @@ def watching(touched: Touched, redirected: Callable[[str], str] | None = None) -
     with ExitStack() as stack:
         for owner, name, position, use in () if _watchers else _set_up():
             if use or redirected:
-                stack.enter_context(
-                    mock.patch.object(owner, name, _wrapped(getattr(owner, name), position, use))
-                )
+                wrapper = _wrapped(getattr(owner, name), position, use)
+                stack.enter_context(mock.patch.object(owner, name, wrapper))
         _watchers.append(watcher := (touched, redirected or str))
         stack.callback(_watchers.remove, watcher)
         yield

@@ -122,14 +122,8 @@ class _Hasher(pickle._Pickler):
             imported = filter(None, map(sys.modules.get, _names(code, "IMPORT_NAME")))
             self.modules |= {module.__name__: module for module in imported}
             enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-            return [
-                _source_of(code) or code,
-                value.__defaults__,
-                value.__kwdefaults__,
-                vars(value),
-                named,
-                enclosed,
-            ]
+            defaults = value.__defaults__, value.__kwdefaults__
+            return [_source_of(code) or code, *defaults, vars(value), named, enclosed]
         for kinds, names in BY_ATTRIBUTES.items():
             if isinstance(value, kinds):
                 return [getattr(value, name, None) for name in names.split()]

@@ -23,15 +23,8 @@ import cloudpickle
 from nodebench.datasets.metrics import METRICS, MetricStyle
 from nodebench.datasets.metrics.own import own_metric
 from nodebench.errors import InputError, suggest
+from nodebench.models import process_state
 from nodebench.models.base import GraphModel
-from nodebench.models.process_state import (
-    COMPILED_BY_PYG,
-    changing_nothing,
-    own_randomness,
-    preserved_settings,
-    seed_everything,
-    seeded,
-)
 from nodebench.models.registry import MODELS, ModelSpec, preserved_registry
 
 from .noting import Reads, as_users_code
@@ -69,7 +62,7 @@ class Code:
 
     def __call__(self, seed: int, offered: Offered, /, *first: Any, **arguments: Any) -> Any:
         """Call a user's function, seeded and from a new import. It gets those of `offered` that it asks for."""
-        with imported(self) as spec, seeded(seed):
+        with imported(self) as spec, process_state.seeded(seed):
             asked = inspect.signature(spec.factory).parameters
             given = {name: make() for name, make in offered.items() if name in asked}
             try:
@@ -120,19 +113,19 @@ def imported(code: Code, keep: bool = False) -> Iterator[ModelSpec]:
     What it changes of the process is put back afterwards. With `keep`, its modules stay importable.
     """
     if code.built_in:
-        with own_randomness():
+        with process_state.own_randomness():
             yield _built_in_spec(code.name, code.built_in)  # type: ignore[arg-type]
         return
     settings = {name: value for name, value in code.import_settings.items() if name != "working folder"}
     with (
         as_users_code(code.sources, code.pickled) as reads,
-        preserved_settings(settings),
+        process_state.preserved_settings(settings),
         preserved_registry(),
         code.sources.imported_anew(code.pickled, keep) as finder,
         _noting_late_modules(finder, reads),
     ):
-        seed_everything(0)
-        with changing_nothing(code.shared_as) if code.shared_as else nullcontext():
+        process_state.seed_everything(0)
+        with process_state.changing_nothing(code.shared_as) if code.shared_as else nullcontext():
             spec = _loaded(code)
         yield spec
 
@@ -166,7 +159,7 @@ def for_its_user(spec: ModelSpec) -> Iterator[ModelSpec]:
         with imported(code_of(spec), keep=True) as fresh:
             yield fresh
     else:
-        with as_users_code(Sources()), preserved_settings(spec.import_settings):
+        with as_users_code(Sources()), process_state.preserved_settings(spec.import_settings):
             yield spec
 
 
@@ -206,7 +199,7 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(value, ModuleType) and type(value) is not ModuleType and value.__name__ in sys.modules:
             return importlib.import_module, (value.__name__,)
         # PyG compiles these into a layer's class when it is first built. The worker's PyG does so again.
-        if isinstance(value, FunctionType) and str(value.__module__).endswith(COMPILED_BY_PYG):
+        if isinstance(value, FunctionType) and str(value.__module__).endswith(process_state.COMPILED_BY_PYG):
             return _uncompiled, (value.__name__,)
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
@@ -274,9 +267,6 @@ def shipped_metric(name: str) -> OwnMetric:
 def imported_metrics(metrics: Mapping[str, OwnMetric]) -> Iterator[None]:
     """Inside, `METRICS` has these, from a new import of their code."""
     with preserved_registry(), ExitStack() as stack:
-        loaded = {}
-        for name, own in metrics.items():
-            spec = stack.enter_context(imported(own.code))
-            loaded[name] = own_metric(spec.factory, own.style)
-        METRICS.update(loaded)
+        specs = {name: stack.enter_context(imported(own.code)) for name, own in metrics.items()}
+        METRICS.update({name: own_metric(spec.factory, metrics[name].style) for name, spec in specs.items()})
         yield

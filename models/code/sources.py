@@ -81,16 +81,13 @@ class Sources:
         finder = Finder(self)
         compiled = _compiled_layers(identity, *self.modules.values()) if self.modules or identity else {}
 
-        def own_modules() -> list[str]:
+        def put_aside() -> dict[str, ModuleType]:
             own = {*self.modules, *finder.found, *also} - self.libraries
             packages = () if self.libraries else tuple(f"{name}." for name in own)
-            return [
-                name
-                for name in sys.modules
-                if name in own or name.startswith(packages) or _is_compiled_layer(name)
-            ]
+            names = [n for n in sys.modules if n in own or n.startswith(packages) or _is_compiled_layer(n)]
+            return {name: sys.modules.pop(name) for name in names}
 
-        displaced = {name: sys.modules.pop(name) for name in own_modules()}
+        displaced = put_aside()
         sys.modules.update(compiled)
         sys.meta_path.insert(0, finder)
         try:
@@ -101,7 +98,7 @@ class Sources:
             if keep:
                 sys.meta_path.append(finder)
             else:
-                removed = {name: sys.modules.pop(name) for name in own_modules()}
+                removed = put_aside()
                 compiled.update({name: removed[name] for name in filter(_is_compiled_layer, removed)})
             sys.modules.update(displaced)
 
@@ -130,9 +127,7 @@ class Finder(importlib.abc.MetaPathFinder):
             sources.modules |= {name: self.found[name] for name in self.found.keys() - named.modules.keys()}
         return sources
 
-    def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: object = None
-    ) -> ModuleSpec | None:
+    def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
         source = self._sources.modules.get(fullname)
         if source is None and (source := _read(fullname, self.roots, self._sources.folder)):
             self.found[fullname] = source
@@ -172,10 +167,8 @@ def _compiled_layers(*code: object) -> dict[str, ModuleType]:
 def root_of(module: ModuleType) -> Path:
     """The folder from which `module` was imported."""
     path = Path(module.__file__ or "")
-    depth = (
-        module.__name__.count(".") + (path.name == "__init__.py") - module.__name__.startswith(PLUGIN_PACKAGE)
-    )
-    return path.parents[depth]
+    depth = module.__name__.count(".") + (path.name == "__init__.py")
+    return path.parents[depth - module.__name__.startswith(PLUGIN_PACKAGE)]
 
 
 def is_everywhere(name: str) -> bool:

@@ -34,7 +34,8 @@ def with_contents_of(data: Any, graph: Graph) -> Graph:
             f"it sets data.{min(reserved)}, which a model gets from its run. {OWN_SPLIT} "
             "Labels come with the graph; give anything else another name."
         )
-    if hidden := _private_names(data) - _private_names(Data()) - {"_cached_attr"}:
+    empty = Data()
+    if hidden := {*vars(data), *vars(data._store)} - {*vars(empty), *vars(empty._store), "_cached_attr"}:
         raise InputError(f"it sets data.{min(hidden)}, which would not reach the model. Drop the underscore.")
     if graph.texts is not None:
         if TEXT in data and not np.array_equal(np.array(data[TEXT], object), graph.values_of(TEXT)):
@@ -46,10 +47,6 @@ def with_contents_of(data: Any, graph: Graph) -> Graph:
     others = {name: array for name, array in arrays.items() if name not in edges.attributes}
     _check_order(edges, others)
     return replace(graph.with_edges(_undirected_if_symmetric(edges)), features=features, attributes=others)
-
-
-def _private_names(data: Any) -> set[str]:
-    return {*vars(data), *vars(data._store)}
 
 
 def _array(name: str, value: Any) -> Any:
@@ -111,9 +108,8 @@ def _edges(arrays: dict[str, Any], graph: Graph) -> Edges:
         weights = named["edge_attr"] if named["edge_attr"].dtype.kind == "f" else None  # as GDC leaves them
     if weights is not None and (weights.ndim != 1 or not np.isfinite(weights).all()):
         raise InputError("the weights must be one finite number for each edge.")
-    return Edges(
-        pairs.astype(np.int64), True, None if weights is None else weights.astype(np.float32), attributes
-    )
+    weights = None if weights is None else weights.astype(np.float32)
+    return Edges(pairs.astype(np.int64), True, weights, attributes)
 
 
 def _is_per_edge(name: str, array: Any, edges: int, nodes: int) -> bool:

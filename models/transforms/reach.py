@@ -20,16 +20,14 @@ def attribute_warnings(
     """The warnings for a model that was trained on `transformed`, which is `given` after any transforms."""
     is_watched = code.built_in or code.plain or code.method  # a user's GraphModel reads the graph itself
     read = task.read if is_watched else set(transformed.attributes)
-    brought = [
-        name for name, array in given.attributes.items() if _is_same(transformed.attributes.get(name), array)
-    ]
-    added = [name for name in transformed.attributes if name not in brought]
-    if code.built_in and "adj_t" in added and _holds_the_edges(transformed.attributes["adj_t"], transformed):
+    after = transformed.attributes
+    brought = [name for name, array in given.attributes.items() if _is_same(after.get(name), array)]
+    added = [name for name in after if name not in brought]
+    if code.built_in and "adj_t" in added and _holds_the_edges(after["adj_t"], transformed):
         added.remove("adj_t")  # it gets those edges as it gets any
-    doubts = (
-        [] if transformed is given else [text for text in _doubts(transformed) if text not in _doubts(given)]
-    )
-    warnings = [f"after its transform, {doubt}. Mend that in the transform" for doubt in doubts]
+    doubts = [] if transformed is given else _doubts(transformed)
+    new = [doubt for doubt in doubts if doubt not in _doubts(given)]
+    warnings = [f"after its transform, {doubt}. Mend that in the transform" for doubt in new]
     causes = sorted({change.kind for change in changes} - {"flip-labels"}) + ["inductive"] * given.inductive
     derived = [name for name in brought if name != TEXT or set(causes) - {*EDGE_KINDS, "inductive"}]
     if causes and (stale := [name for name in derived if name in read]):

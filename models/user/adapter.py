@@ -26,11 +26,7 @@ RETURNED = "forward returned"
 
 
 class PlainModel(GraphModel):
-    """Adapts a user's PyG module to the training loop.
-
-    Attributes:
-        has_auxiliary_loss: whether `forward` has returned one.
-    """
+    """Adapts a user's PyG module to the training loop."""
 
     def __init__(self, module: nn.Module, task: Task) -> None:
         super().__init__()
@@ -41,7 +37,7 @@ class PlainModel(GraphModel):
         self.forward_call = bind_forward(module, task)
         has_loss_method = inspect.isroutine(getattr(module, "loss", None)) and hasattr(type(module), "loss")
         self.loss_call = bind(module, "loss", task) if has_loss_method else None
-        self.has_auxiliary_loss = False
+        self.has_auxiliary_loss = False  # whether `forward` has returned one
         self._first_output = True
         self._first_step = True
         self._flat_y = False
@@ -111,10 +107,8 @@ class PlainModel(GraphModel):
     def _prediction(self, returned: Any, graph: PreparedGraph) -> Prediction:
         output, target, declared = Output(returned), self.task.target, self.task.output
         prediction = output.prediction(graph.row_counts, target, declared, RETURNED)
-        if declared and prediction.kind != declared:
-            raise InputError(
-                f'its entry has output: {declared}, but {RETURNED} "{prediction.kind}". Keep one'
-            )
+        if declared and (kind := prediction.kind) != declared:
+            raise InputError(f'its entry has output: {declared}, but {RETURNED} "{kind}". Keep one')
         if self._first_output:
             self._first_output = False
             output.refuse_rivals(graph.row_counts, target, RETURNED)
@@ -145,7 +139,9 @@ class PlainModel(GraphModel):
                 loss = own_loss()
             except Exception:
                 raise error from None
-        if _is_left_out(output.named.get(AUXILIARY_LOSS), loss):
+        term: Any = output.named.get(AUXILIARY_LOSS)
+        has_gradient = isinstance(term, Tensor) and term.requires_grad and loss.requires_grad
+        if has_gradient and torch.autograd.grad(loss, term, retain_graph=True, allow_unused=True)[0] is None:
             raise InputError(
                 f'its loss replaces ours, and leaves out the "{AUXILIARY_LOSS}" that {RETURNED}. '
                 "Add that in loss, or give it another name"
@@ -191,13 +187,6 @@ def _one_number(value: Any, what: str) -> Tensor:
     if not isinstance(value, Tensor) or value.numel() != 1:
         raise TypeError(f"{what} must be one number, as a tensor. Take its mean or its sum")
     return value.reshape(())
-
-
-def _is_left_out(term: Any, loss: Tensor) -> bool:
-    """Whether a term has a gradient, and no part in the loss."""
-    if not (isinstance(term, Tensor) and term.requires_grad and loss.requires_grad):
-        return False
-    return torch.autograd.grad(loss, term, retain_graph=True, allow_unused=True)[0] is None
 
 
 def unwrapped(model: GraphModel) -> nn.Module:

@@ -70,12 +70,8 @@ def bind_method(signature: Signature, task: Task) -> dict[str, str]:
                 f"supplies {', '.join(dict.fromkeys([*FOR_METHODS, 'loader', *SYNONYMS, *NAMES, *attributes]))}."
             )
         absent = what in ("edge_weight", "loader") and what not in attributes
-        wanted = (
-            _is_required(parameter)
-            or parameter.name in signature.supplied
-            or (parameter.default is None and not absent)
-        )
-        if what and what != "epoch" and wanted:
+        asks = _is_required(parameter) or (parameter.default is None and not absent)
+        if what and what != "epoch" and (asks or parameter.name in signature.supplied):
             bound[parameter.name] = what
     return bound
 

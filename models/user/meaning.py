@@ -30,15 +30,13 @@ def refuse_undeclared(model: GraphModel, task: Task) -> None:
         values, kind = prediction
         if kind == "logits" or not values.isfinite().any():
             continue
-        if kind and not _always_fits(model, task, prediction.fits([kind])):
-            raise out_of_range(RETURNED, kind)
         if kind:
-            continue
-        doubts = _always_fits(model, task, prediction.fits(task.target.confusable(values.shape[1])))
-        if doubts and not isinstance(model, PlainModel):
+            if not _always_fits(model, task, prediction.fits([kind])):
+                raise out_of_range(RETURNED, kind)
+        elif doubts := _always_fits(model, task, prediction.fits(task.target.confusable(values.shape[1]))):
+            if isinstance(model, PlainModel):
+                raise undeclared(RETURNED, doubts)
             raise InputError(f"a GraphModel must return logits, and its values could be {max(doubts)}")
-        if doubts:
-            raise undeclared(RETURNED, doubts)
 
 
 def takes_standardized(model: GraphModel, task: Task) -> bool:

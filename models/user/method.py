@@ -29,10 +29,6 @@ NEEDS_A_FUNCTION = (
     "it gives its predictions as an array, so they cannot be made again on another graph. "
     "Pass a function of a Data, as in evaluate(lambda data: model(data.x, data.edge_index))"
 )
-CHANGES_DATA = (
-    "it changes data.{}, but a function that it passes to evaluate gets a Data of its own. "
-    "Make the change inside that function too, or in a transform"
-)
 FEATURE_SCALES = (1e3, -1e3)  # which take logits out of any range
 
 
@@ -70,15 +66,12 @@ class Predictor:
         """The same for some nodes, or all, from batches like those of training."""
 
         def side_by_side(batch: PreparedGraph) -> Tensor:
-            rows = batch.row_counts[-1]
-            return torch.cat(
-                [part[:rows].to(batch.device) for part in self._called_on(batch) if part is not None], 1
-            )
+            parts = [part for part in self._called_on(batch) if part is not None]
+            return torch.cat([part[: batch.row_counts[-1]].to(batch.device) for part in parts], 1)
 
         assert self._task.sampling
-        both = Inference(self._task.sampling, self._task.seed_for("evaluation")).in_batches(
-            side_by_side, graph, nodes
-        )
+        inference = Inference(self._task.sampling, self._task.seed_for("evaluation"))
+        both = inference.in_batches(side_by_side, graph, nodes)
         logits, embedding = both.tensor_split([self._task.target.width], dim=1)
         return MethodOutput(logits, embedding if embedding.numel() else None)
 
@@ -95,12 +88,11 @@ class Predictor:
             raise undeclared(GIVEN, self.doubts)
 
     def _called_on(self, graph: PreparedGraph) -> MethodOutput:
-        task = self._task
-        if not self.is_function and graph is not task.graph:
+        if self.is_function:
+            return self._read(self._given(self._task.data(graph, self._task.supply)), graph)
+        if graph is not self._task.graph:
             raise InputError(NEEDS_A_FUNCTION)
-        return self._read(
-            self._given(task.data(graph, task.supply)) if self.is_function else self._given, graph
-        )
+        return self._read(self._given, graph)
 
     def _read(self, given: Any, graph: PreparedGraph) -> MethodOutput:
         output = Output(_as_tensors(given))
@@ -210,15 +202,19 @@ class _Evaluations:
 
     def __call__(self, predictions: Any, probabilities: bool, keep: bool) -> Evaluation:
         if self._stopped:
-            text = (
+            self._task.warnings.append(
                 "it goes on after evaluate has said to stop, and nothing after that counts. Break there, "
                 "raise train.epochs, or pass keep=False in a stage that is not the last"
             )
-            self._task.warnings.append(text)
             raise _Stopped
         self.kept += keep
         if self.kept == 1 and callable(predictions):
-            self._tell_of_changes()
+            for data, before in self._handed:
+                self._task.warnings.extend(
+                    f"it changes data.{name}, but a function that it passes to evaluate gets a Data of its own. "
+                    "Make the change inside that function too, or in a transform"
+                    for name in sorted(name for name, *_ in before - _contents(data))
+                )
         predictor = Predictor(predictions, probabilities, self._task)
         evaluation = self._judge(predictor, keep)
         if keep:
@@ -227,12 +223,6 @@ class _Evaluations:
             # The logits of rare labels may all sink below 0, so there any evaluation is evidence.
             self.ruled_out |= set() if "log_probabilities" in predictor.doubts else {"log_probabilities"}
         return evaluation
-
-    def _tell_of_changes(self) -> None:
-        """Warn of what a method has changed on its `data`, since a function that it passes gets a new one."""
-        for data, before in self._handed:
-            for name in sorted(name for name, *_ in before - _contents(data)):
-                self._task.warnings.append(CHANGES_DATA.format(name))
 
 
 def _are_predictions(returned: Any, task: Task) -> bool:
@@ -277,12 +267,8 @@ class Loader:
 
 
 def _arguments(spec: ModelSpec, task: Task) -> dict[str, Any]:
-    own = {
-        "seed": task.method_seed,
-        "device": task.graph.device,
-        "evaluate": evaluate,
-        "loader": Loader(task),
-    }
+    graph = task.graph
+    own = {"seed": task.method_seed, "device": graph.device, "evaluate": evaluate, "loader": Loader(task)}
     arguments = {}
     for name, what in bind_method(spec.signature, task).items():
         if what in own:
@@ -290,7 +276,7 @@ def _arguments(spec: ModelSpec, task: Task) -> dict[str, Any]:
         elif what in SUPPLIED.values():
             arguments[name] = task.for_constructor(what)
         else:
-            arguments[name] = task.supply(what, task.graph)
+            arguments[name] = task.supply(what, graph)
     return copy.deepcopy(spec.signature.by_keyword(task.settings)) | arguments
 
 

@@ -176,13 +176,10 @@ def last_hidden_layer(module: nn.Module, row_counts: Sequence[int], target: Targ
             if rows in row_counts and output.shape[1] in widths and columns not in widths:
                 found[:] = inputs[:1] if inputs[0].requires_grad else found
 
-    with ExitStack() as stack:
+    # Autograd tells learnt values from features. It need keep nothing, since no gradient is taken.
+    keep_nothing = torch.autograd.graph.saved_tensors_hooks(lambda tensor: None, lambda saved: saved)
+    with ExitStack() as stack, torch.enable_grad(), keep_nothing:
         for layer in module.modules():
             if any(parameter.dim() > 1 for parameter in layer.parameters(recurse=False)):
                 stack.enter_context(layer.register_forward_hook(note))
-        # Autograd tells learnt values from features. It need keep nothing, since no gradient is taken.
-        stack.enter_context(torch.enable_grad())
-        stack.enter_context(
-            torch.autograd.graph.saved_tensors_hooks(lambda tensor: None, lambda saved: saved)
-        )
         yield found

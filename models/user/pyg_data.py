@@ -26,9 +26,8 @@ class GraphData(Data):
                 return on_demand[key]()
             if key.startswith("_") or not on_demand:
                 raise
-            raise AttributeError(
-                f'data has no "{key}". It has {", ".join([*sorted(self.keys()), *on_demand])}'
-            ) from None
+            names = ", ".join([*sorted(self.keys()), *on_demand])
+            raise AttributeError(f'data has no "{key}". It has {names}') from None
 
 
 class OneGraphDataset(InMemoryDataset):

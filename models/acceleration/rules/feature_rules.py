@@ -133,9 +133,8 @@ def drop_non_zeros(
         input = input.parts[0]
     if not (isinstance(input, InputFeatures) and 0 < p < 1) or inplace:
         return None
-    dropped = (
-        _torch_dropout(input.matrix, p) if session.torch_masks else ops.dropout(input.matrix, p, training)
-    )
+    matrix = input.matrix
+    dropped = _torch_dropout(matrix, p) if session.torch_masks else ops.dropout(matrix, p, training)
     return InputFeatures(input.sizes, dropped, dropped.to_dense)
 
 

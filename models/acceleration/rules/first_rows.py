@@ -129,9 +129,8 @@ def _can_change(x: Any) -> TypeGuard[Rows]:
 def linear(session: Session, input: Any, weight: Any, bias: Any = None) -> Any:
     if not (is_rows(input) or (session.seeds_first and is_dense(input, 2) and len(input))):
         return None
-    if not (
-        is_dense(weight, 2) and weight.shape[1] == input.shape[1] and (bias is None or is_dense(bias, 1))
-    ):
+    fits = is_dense(weight, 2) and weight.shape[1] == input.shape[1]
+    if not (fits and (bias is None or is_dense(bias, 1))):
         return None
     session.sped_up.add(SKIPPED)
     layer = partial(ops.linear, weight=weight.clone().T, bias=None if bias is None else bias.clone())
@@ -169,12 +168,7 @@ def drop(session: Session, input: Any, p: float = 0.5, training: bool = True, in
 
 @first_rule(F.layer_norm)
 def layer_norm(
-    session: Session,
-    input: Any,
-    normalized_shape: Any,
-    weight: Any = None,
-    bias: Any = None,
-    eps: float = 1e-5,
+    session: Session, input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5
 ) -> Any:
     if not (is_rows(input) and tuple(normalized_shape) == input.sizes[1:]):
         return None

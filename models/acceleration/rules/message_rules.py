@@ -37,6 +37,7 @@ from .feature_rules import RowMap, is_matrix, scale_rows
 from .first_rows import gathered, is_rows
 
 WORTH_TELLING_FROM = 16  # values for each edge
+Pair = tuple["Messages", "Messages"]
 
 
 class Messages(Deferred):
@@ -48,18 +49,13 @@ class Messages(Deferred):
     """
 
     def __init__(
-        self,
-        shape: Sequence[int],
-        nodes: Tensor,
-        source: EdgeEnds,
-        weights: Tensor | None = None,
-        content: Content | None = None,
+        self, shape: Sequence[int], nodes: Tensor, source: EdgeEnds, weights: Tensor | Content | None = None
     ) -> None:
         super().__init__(shape)
         self.nodes = nodes
         self.source = source
-        self.weights = weights
-        self.content = content
+        self.weights = weights.tensor if isinstance(weights, Content) else weights
+        self.content = weights if isinstance(weights, Content) else None
         if (width := math.prod(shape[1:])) >= WORTH_TELLING_FROM:
             self.description = f"{width} values for each edge"
 
@@ -121,8 +117,7 @@ def _weighted(session: Session, x: Messages, weights: Tensor) -> Messages:
     may_change = weights.requires_grad or weights.shape[1] > 1
     if may_change or RECORDER.get():  # a record cannot hold a look-up by content
         return Messages(x.sizes, x.nodes, x.source, snapshot(weights))
-    content = session.cache.content(weights)
-    return Messages(x.sizes, x.nodes, x.source, content.tensor, content)
+    return Messages(x.sizes, x.nodes, x.source, session.cache.content(weights))
 
 
 def _as_weights(factor: Any, shape: tuple[int, ...]) -> Tensor | None:
@@ -225,9 +220,8 @@ def sparse_product(session: Session, matrix: Any, nodes: Any, reduce: str = "sum
         entries = matrix.to_sparse_coo().coalesce()
         rows, columns = peek(entries.indices())
         data = peek(entries.values()) / (np.bincount(rows)[rows] if reduce == "mean" else 1)
-        return SparseMatrix.from_scipy(
-            sp.coo_array((data, (rows, columns)), tuple(matrix.shape)), matrix.device
-        )
+        converted = sp.coo_array((data, (rows, columns)), tuple(matrix.shape))
+        return SparseMatrix.from_scipy(converted, matrix.device)
 
     session.sped_up.add("its sparse matrix products use quicker kernels")
     key = (*map(session.cache.content, [*indices, values]), matrix.shape, reduce)
@@ -238,11 +232,7 @@ class PairSum(Deferred):
     """The sum of two gathered tensors; then, once they are given, a LeakyReLU and a weight for each channel."""
 
     def __init__(
-        self,
-        shape: Sequence[int],
-        ends: tuple[Messages, Messages],
-        slope: float | None = None,
-        weights: Tensor | None = None,
+        self, shape: Sequence[int], ends: Pair, slope: float | None = None, weights: Tensor | None = None
     ) -> None:
         super().__init__(shape)
         self.ends = ends

@@ -52,9 +52,7 @@ def remembered(function: Callable[..., Any]) -> Rule:
             elif isinstance(value, int | float | str | torch.dtype | None):
                 key.append((type(value), value))
             else:
-                session.not_sped_up.add(
-                    f"{function.__name__} is computed each time, since its weights are learnt"
-                )
+                session.not_sped_up.add(f"{function.__name__} is computed each time: its weights are learnt")
                 return None
         session.sped_up.add("normalisations are kept while the edges stay the same")
         kept = session.cache.get(tuple(key), lambda: _copies(function(*args, **kwargs), Tensor.clone))
