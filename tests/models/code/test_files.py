@@ -104,12 +104,14 @@ def test_a_run_that_goes_on_from_anothers_file_fails():
 def test_a_study_that_was_sent_away_never_does_without_a_file_in_silence():
     too_late_for_planning = "evaluate(data.x[:, :out_channels]); os.path.exists('k.txt') and print(k())"
     suite = project({"method": too_late_for_planning}, {"models": ["method"], "seeds": 1})
+    in_order = []
     for _ in range(2):
         planner = prepare(suite, "out")
         sent = pickle.dumps(replace(planner.study, files=planner.study.files.packed()))
         Path("project").rename("away")
         do(Planner(pickle.loads(sent), planner.store))
         Path("away").rename("project")
-    first, second = records("out")
+        in_order += [record for record in records("out") if record not in in_order]
+    first, second = in_order
     assert first["status"] == "failed" and "k.txt, which was not sent" in first["reason"]
     assert (second["status"], second["output"]) == ("ok", "1\n") and plan(suite, out="out").missing == 0
