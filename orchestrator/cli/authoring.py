@@ -23,9 +23,7 @@ def write_starter(folder: Path) -> list[str]:
     }
     with writing(folder):
         if taken := [name for name in files if (folder / name).exists()]:
-            raise InputError(
-                f"{folder / taken[0]} exists already, so nothing was written. Name another folder."
-            )
+            raise InputError(f"{folder / taken[0]} exists already. Nothing was written; name another folder.")
         for name, text in files.items():
             write_file(folder / name, text.encode())
     return list(files)

@@ -23,7 +23,6 @@ from nodebench.results.store.records import RunRecord, Status
 from nodebench.results.tables.formats import printable
 
 SECONDS = 600.0  # for each model, unless the suite allows less
-UNREPEATABLE = "two runs with one seed differ. Does it draw from a generator of its own?"
 
 
 def check_models(
@@ -33,14 +32,12 @@ def check_models(
     specs = [spec for added in load_plugins(plugins) for spec in added]
     if not specs and not names:
         raise InputError("check: name a suite, a --plugin that has a @register, or a model with --models.")
-    graph = small_graph(features, classes)
+    graph, split = small_graph(features, classes), Shares(0.5, 0.25)
     passed = []
     for spec in list(map(find, names)) if names else specs:
         with located("check"):
             asked = spec.signature.resolve({}), Train(**defaults(spec).train), graph.metric
-        recipe = Recipe(
-            graph.name, Shares(0.5, 0.25), None, spec.name, code_of(spec), *asked, inputs=spec.inputs
-        )
+        recipe = Recipe(graph.name, split, None, spec.name, code_of(spec), *asked, inputs=spec.inputs)
         passed.append(_check(spec.name, recipe, graph, device))
     if not all(passed):
         print("To check a model with a suite's settings and graph: nodebench check SUITE")
@@ -76,7 +73,7 @@ def _check(label: str, recipe: Recipe, graph: Graph, device: str) -> bool:
             ok = record.status is Status.OK
             again = runner.run(run).record if ok else record
             if not math.isclose(record.val_loss or 0, again.val_loss or 0, rel_tol=1e-4):
-                record.warn(UNREPEATABLE)
+                record.warn("two runs with one seed differ. Does it draw from a generator of its own?")
             for line in _findings(record, runner.probe(run).speedup) if ok else _failure(record, recipe.code):
                 print(printable(f"{name}: {line}"))
             passed &= ok

@@ -30,15 +30,12 @@ AFTER_INTERRUPTION = {
     "submit": "the study goes on unless it was stopped (add --stop for that). To re-attach or resume",
 }
 
+Names = list[str] | None
 SuiteName = Annotated[str, Argument(metavar="SUITE", help="A built-in suite's name, or a YAML file.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="The output folder of a run.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. [default: runs/<suite name>]")]
-Datasets = Annotated[
-    list[str] | None, Option(metavar="A,B", help="Names or paths, in place of the suite's list.")
-]
-Models = Annotated[
-    list[str] | None, Option(metavar="A,B", help="Names or labels, in place of the suite's list.")
-]
+Datasets = Annotated[Names, Option(metavar="A,B", help="Names or paths, in place of the suite's list.")]
+Models = Annotated[Names, Option(metavar="A,B", help="Names or labels, in place of the suite's list.")]
 Seeds = Annotated[int | None, Option(metavar="N", help="Use seeds 0 to N-1.")]
 Plugins = Annotated[
     list[Path] | None, Option("--plugin", metavar="FILE", help="A Python file that registers models.")
@@ -114,9 +111,7 @@ def run(
 def submit(
     context: typer.Context,
     suite: SuiteName,
-    address: Annotated[
-        str, Option(metavar="URL", help="The cluster's Jobs API, such as http://127.0.0.1:8265.")
-    ],
+    address: Annotated[str, Option(metavar="URL", help="The cluster's Jobs API, as http://127.0.0.1:8265.")],
     out: Out = None,
     datasets: Datasets = None,
     models: Models = None,
@@ -178,9 +173,7 @@ def status(
 
 @app.command()
 def report(
-    folders: Annotated[
-        list[Path], Argument(metavar="DIR...", help="Output folders, whose results are combined.")
-    ],
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Output folders, to be combined.")],
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="Where to write. [default: DIR, or runs/combined for several]"),
@@ -233,9 +226,7 @@ def export(
 
     out = out.expanduser()
     own = export(folder, out, anonymous, graphs, data_dir)
-    print(
-        f"The package has the suite, the store, the report, nodebench's source, and {len(own)} of your files."
-    )
+    print(f"The package has the suite, store and report, nodebench's source, and {len(own)} of your files.")
     for path in own:
         print(printable(f"  {path}"))
     print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). Its README.md says how to verify it.")
@@ -282,7 +273,7 @@ def check(
         str | None, Argument(metavar="[SUITE]", help="Use its models, settings and first graph.")
     ] = None,
     plugins: Plugins = None,
-    models: Annotated[list[str] | None, Option(metavar="A,B", help="[default: those of the plugins]")] = None,
+    models: Annotated[Names, Option(metavar="A,B", help="[default: those of the plugins]")] = None,
     features: Annotated[int, Option(metavar="N", min=1, max=100_000, help="Of the test graph.")] = 16,
     classes: Annotated[int, Option(metavar="N", min=2, max=10_000, help="Of the test graph.")] = 3,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="auto: the CPU, and any GPU.")] = "auto",
@@ -290,11 +281,9 @@ def check(
     """Test a model's shapes, gradients and repeatability, and that it notices when the edges change."""
     from .checking import check_models, check_suite
 
-    chosen = (plugins or [], _names(models))
-    passed = (
-        check_suite(suite, *chosen, device) if suite else check_models(*chosen, features, classes, device)
-    )
-    raise typer.Exit(0 if passed else 1)
+    if suite:
+        raise typer.Exit(0 if check_suite(suite, plugins or [], _names(models), device) else 1)
+    raise typer.Exit(0 if check_models(plugins or [], _names(models), features, classes, device) else 1)
 
 
 @app.command()
@@ -345,7 +334,7 @@ def inspect(
         show_audit(audit)
 
 
-def _names(values: list[str] | None) -> list[str] | None:
+def _names(values: Names) -> Names:
     return [name.strip() for value in values for name in value.split(",") if name.strip()] if values else None
 
 

@@ -14,40 +14,29 @@ from nodebench.results.store.stored_cells import show
 from nodebench.results.tables.formats import print_table, printable
 from nodebench.results.tables.table import simple_table
 
-KINDS = ("suites", "models", "datasets")
-
 
 def show_listing(what: str, plugins: list[Path]) -> None:
     if what == "suites":
         for name, path in built_in().items():
             print(f"{name:22}{read_yaml(path).values['description']}")
     elif what == "models":
-        _show_models(plugins)
+        from nodebench.models.code.discovery import load_plugins
+        from nodebench.models.registry import MODELS
+
+        load_plugins(plugins)
+        for name, spec in sorted(MODELS.items()):
+            summary = inspect.cleandoc(spec.factory.__doc__ or "").partition("\n")[0]
+            settings = [f"{key}={show(value)}" for key, value in spec.signature.plain_defaults().items()]
+            print(printable(f"{name:14} {summary}"), printable(f"{'':14} {' '.join(settings)}"), sep="\n")
     elif what == "datasets":
         sizes = ["nodes", "edges", "features", "classes"]
-        records: list[dict[str, Any]] = [
-            {"name": name, "credit": source.credit, "metric": source.metric}
-            | dict(zip(sizes, source.counts, strict=True))
-            for name, source in catalogue().items()
-        ]
-        records.append(
-            {"name": "csbm", "credit": "generated; Deshpande et al. 2018", "metric": "accuracy"}
-            | dict.fromkeys(sizes)
-        )
+        rows = [[name, source.credit, source.metric, *source.counts] for name, source in catalogue().items()]
+        rows.append(["csbm", "generated; Deshpande et al. 2018", "accuracy", None, None, None, None])
+        records = [dict(zip(["name", "credit", "metric", *sizes], row, strict=True)) for row in rows]
         print_table(simple_table("datasets", "Datasets", "", records, dict.fromkeys(sizes, ","), labels=3))
     else:
-        raise InputError(f'list: there is no list of "{what}". {suggest(what, KINDS)}')
-
-
-def _show_models(plugins: list[Path]) -> None:
-    from nodebench.models.code.discovery import load_plugins
-    from nodebench.models.registry import MODELS
-
-    load_plugins(plugins)
-    for name, spec in sorted(MODELS.items()):
-        summary = inspect.cleandoc(spec.factory.__doc__ or "").partition("\n")[0]
-        settings = " ".join(f"{key}={show(value)}" for key, value in spec.signature.plain_defaults().items())
-        print(printable(f"{name:14} {summary}"), printable(f"{'':14} {settings}"), sep="\n")
+        advice = suggest(what, ["suites", "models", "datasets"])
+        raise InputError(f'list: there is no list of "{what}". {advice}')
 
 
 def named_graph(name: str, data_dir: Path | None) -> Graph:
@@ -71,9 +60,8 @@ def show_audit(audit: dict[str, Any]) -> None:
         for key, value in audit.items()
         if value is not None and not isinstance(value, dict)
     }
-    lines["class sizes"] = ", ".join(
-        f"{name}: {size}" for name, size in sorted(audit["class_sizes"].items(), key=lambda item: -item[1])
-    )
+    largest_first = sorted(audit["class_sizes"].items(), key=lambda item: -item[1])
+    lines["class sizes"] = ", ".join(f"{name}: {size}" for name, size in largest_first)
     lines["cleaned edges"] = (
         f"{cleaned['self_loops']} self-loops removed, {cleaned['repeated']} repeats removed, "
         f"{cleaned['reversed']} merged with their reverse"
@@ -81,10 +69,8 @@ def show_audit(audit: dict[str, Any]) -> None:
     lines["duplicate nodes"] += " repeat another's neighbours and label, which can leak across splits"
     lines["duplicate features"] += " nodes repeat another's features"
     for rule, split in audit["splits"].items():
-        absent = "".join(
-            f"; absent from {part}: {', '.join(lost)}" for part, lost in split["absent_classes"].items()
-        )
-        lines[f"split {rule}"] = f"{split['train']}/{split['val']}/{split['test']}{absent}"
+        absent = [f"absent from {part}: {', '.join(lost)}" for part, lost in split["absent_classes"].items()]
+        lines[f"split {rule}"] = "; ".join([f"{split['train']}/{split['val']}/{split['test']}", *absent])
     for name, value in lines.items():
         if value != "":
             print(printable(f"{name:20}{value}"))

@@ -46,19 +46,16 @@ def show_plan(plan: "Plan") -> None:
             formats = dict.fromkeys(columns, ",")
             print_table(simple_table("plan", "Plan", "", counts.to_dict("records"), formats, len(keys)))
             break
-    print(
-        f"\n{plan.stored + plan.missing:,} runs: {plan.stored:,} stored in {plan.folder}, {plan.missing:,} to do."
-    )
+    total = plan.stored + plan.missing
+    print(f"\n{total:,} runs: {plan.stored:,} stored in {plan.folder}, {plan.missing:,} to do.")
     for note in plan.notes:
         print(printable(note))
 
 
 def show_status(folder: Path) -> None:
     cells = load(folder).cells
-    records = []
-    for label, members in grouped(cells, lambda cell: cell.label).items():
-        counts = status.counts(members)
-        records.append({"model": label} | {kind.value: counts[kind] for kind in Status})
+    counts = {label: status.counts(each) for label, each in grouped(cells, lambda cell: cell.label).items()}
+    records = [{"model": label} | {kind.value: counts[label][kind] for kind in Status} for label in counts]
     if records:
         print_table(simple_table("status", "Status", "", records, dict.fromkeys(Status, ",")))
     print()

@@ -60,8 +60,6 @@ def _check_names(suite: Suite, results: Results) -> None:
         (("published",), [suite.published] if suite.published else [], table_names()),
     ]:
         is_changed = any(changed[:2] in (steps, steps[:1]) for changed in suite._changes)
-        for name in names:
-            if is_changed and name.lower() not in known:
-                raise InputError(
-                    f'{suite.place(*steps)}: the results have no "{name}". {suggest(name, known)}'
-                )
+        if is_changed and (unknown := [name for name in names if name.lower() not in known]):
+            advice = suggest(unknown[0], known)
+            raise InputError(f'{suite.place(*steps)}: the results have no "{unknown[0]}". {advice}')

@@ -10,7 +10,7 @@ import secrets
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +33,7 @@ from nodebench.results.tables.formats import printable
 from . import remote, transfer
 
 TOKEN_ADVICE = "Put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token, where ray up leaves it."
+REATTACH = "A submitted study goes on; submit again to re-attach."
 MAX_STUDY_BYTES = 2_000_000_000  # the head holds about three copies in memory for the first ten minutes
 PART_BYTES = 80_000_000  # Ray's server refuses a request over 100 MiB
 PROGRESS_LINE = re.compile(r"[\d,]+/[\d,]+ runs|.+: [\d,]+ runs stored")
@@ -46,9 +47,9 @@ class Cluster:
         self.folder = folder
         for logger in ("ray", "ray.dashboard.modules.dashboard_sdk", "ray.dashboard.modules.job.sdk"):
             logging.getLogger(logger).setLevel(logging.ERROR)
-        headers = _token_headers()
+        self.headers = _token_headers()
         with self._explained():
-            reply = requests.get(f"{self.address}/api/version", headers=headers, timeout=4)
+            reply = requests.get(f"{self.address}/api/version", headers=self.headers, timeout=4)
             if reply.status_code in (401, 403):
                 raise AuthenticationError(reply.reason)
             reply.raise_for_status()
@@ -56,10 +57,8 @@ class Cluster:
                 raise InputError(
                     f"version mismatch: this machine has Ray {ray.__version__}, and the cluster has Ray {theirs}."
                 )
-            with mock.patch.dict(
-                os.environ, {"RAY_ADDRESS": self.address, "RAY_API_SERVER_ADDRESS": self.address}
-            ):
-                self.client = JobSubmissionClient(self.address, headers=headers)
+            with mock.patch.dict(os.environ, RAY_ADDRESS=self.address, RAY_API_SERVER_ADDRESS=self.address):
+                self.client = JobSubmissionClient(self.address, headers=self.headers)
 
     def running(self) -> tuple[str, str] | None:
         """The id of the unfinished job that fills this folder, and its study's digest."""
@@ -82,16 +81,16 @@ class Cluster:
                 metadata={"nodebench_folder": self.folder, "nodebench_study": study} if study else None,
             )
 
-    def wait(self, job: str, show: Callable[[str], None] | None = None) -> tuple[str, list[str]]:
-        """Wait for a job to end, and return its status and its output. `show` gets each line as it comes."""
+    def wait(self, job: str, show_progress: bool = False) -> tuple[str, list[str]]:
+        """Wait for a job to end, and return its status and its output."""
         lines: list[str] = []
         with self._explained():
             while True:
                 status = self.client.get_job_status(job)
                 for line in self.client.get_job_logs(job).split("\n")[len(lines) : -1]:
                     lines.append(line)
-                    if show:
-                        show(line)
+                    if show_progress and (PROGRESS_LINE.match(line) or line.startswith(remote.WARNING)):
+                        _say(line)
                 if status.is_terminal():
                     return status.value, lines or [self.client.get_job_info(job).message or ""]
                 time.sleep(min(0.2 + len(lines) / 100, 10))  # each look fetches the whole output
@@ -100,9 +99,7 @@ class Cluster:
         """Download a file of a node's log folder."""
         query = {"node_id": node, "filename": name, "lines": "-1", "timeout": "3600"}
         with self._explained():
-            reply = requests.get(
-                f"{self.address}/api/v0/logs/file", query, headers=_token_headers(), timeout=60
-            )
+            reply = requests.get(f"{self.address}/api/v0/logs/file", query, headers=self.headers, timeout=60)
             reply.raise_for_status()
             return reply.content
 
@@ -131,16 +128,12 @@ class Cluster:
             raise InputError(f"{place}: the cluster refused the token. {TOKEN_ADVICE}") from error
         except (requests.RequestException, ConnectionError) as error:
             raise InputError(
-                f"{place}: no Ray Jobs API answers there ({type(error).__name__}). "
-                "It is the dashboard's address, such as "
-                "http://127.0.0.1:8265 while ray dashboard runs. "
-                "A submitted study goes on; submit again to re-attach."
+                f"{place}: no Ray Jobs API answers there ({type(error).__name__}). It is the dashboard's address, "
+                f"such as http://127.0.0.1:8265 while ray dashboard runs. {REATTACH}"
             ) from error
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1][:300]
-            raise InputError(
-                f"{place}: {cause}. A submitted study goes on; submit again to re-attach."
-            ) from error
+            raise InputError(f"{place}: {cause}. {REATTACH}") from error
 
 
 def _token_headers() -> dict[str, str]:
@@ -153,13 +146,11 @@ def _token_headers() -> dict[str, str]:
 def launch(cluster: Cluster, planner: Planner, device: str) -> str:
     """Start the study's job unless it is running already, and return its id."""
     study = replace(planner.study, files=planner.study.files.packed())
-    wanted = digest(
-        [
-            [c.id, c.fingerprint, sorted(c.sources), c.seeds, c.repeats, sorted(c.tests), sorted(c.save)]
-            for c in study.cells
-        ]
-        + [study.files.digests]
-    )
+    cells = [
+        [c.id, c.fingerprint, sorted(c.sources), c.seeds, c.repeats, sorted(c.tests), sorted(c.save)]
+        for c in study.cells
+    ]
+    wanted = digest([*cells, study.files.digests])
     if running := cluster.running():
         if running[1] != wanted:
             raise InputError(
@@ -189,21 +180,15 @@ def _pickled(study: Study, store: Store) -> bytes:
     content = pickle.dumps((stored, study), protocol=5)
     if len(content) > MAX_STUDY_BYTES:
         raise InputError(
-            f"the study's graphs and runs take {len(content) / 1e6:,.0f} MB, "
-            f"over the {MAX_STUDY_BYTES / 1e6:,.0f} MB that submit sends. "
-            "Copy them to the head node, and use nodebench run --address auto there."
+            f"the study's graphs and runs take {len(content) / 1e6:,.0f} MB, over the {MAX_STUDY_BYTES / 1e6:,.0f} MB "
+            "that submit sends. Copy them to the head node, and use nodebench run --address auto there."
         )
     return content
 
 
 def follow(cluster: Cluster, job: str, out: Path) -> bool:
     """Show the job's progress, and collect what it stored however it ends. Returns whether it finished."""
-
-    def show(line: str) -> None:
-        if PROGRESS_LINE.match(line) or line.startswith(remote.WARNING):
-            _say(line)
-
-    status, lines = cluster.wait(job, show)
+    status, lines = cluster.wait(job, show_progress=True)
     if any(map(PROGRESS_LINE.match, lines)):
         collect(cluster, out)
     if status == "FAILED":

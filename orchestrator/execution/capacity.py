@@ -43,8 +43,10 @@ class Capacity:
 
     def wanted(self, needs: Needs, whole_gpu: bool = False) -> list[Allocation]:
         """The allocations that would suit a run, the GPU's first."""
+        can_add_only_gpus = bool(self.could_add) and all(node.gpu for node in self.could_add)
+        auto_uses_gpus = can_add_only_gpus or any(node.gpu for node in self.nodes)
         allocations = []  # a GPU's reserves no CPU, or CPU runs could fill its node and leave the GPU idle
-        if self.device == "cuda" or whole_gpu or (self.device == "auto" and self._auto_uses_gpus):
+        if self.device == "cuda" or whole_gpu or (self.device == "auto" and auto_uses_gpus):
             allocations.append(Allocation(0, 1.0 if whole_gpu else self._gpu_share(needs), needs.memory))
         if self.device != "cuda" and not whole_gpu:
             allocations.append(Allocation(needs.threads, 0, needs.memory))
@@ -74,12 +76,6 @@ class Capacity:
             f"a run needs {self.wanted(needs, whole_gpu)[-1]}, but no node has that (the most is "
             f"{largest.cpus:g} CPUs, {largest.gpu:g} GPUs, {largest.memory:.3g} GB). Change resources: or --device"
         )
-
-    @property
-    def _auto_uses_gpus(self) -> bool:
-        """Whether `auto` uses GPUs: if some are up, or if the autoscaler can add no other kind of node."""
-        only_gpus = bool(self.could_add) and all(node.gpu for node in self.could_add)
-        return only_gpus or any(node.gpu for node in self.nodes)
 
     def _within_reach(self, allocation: Allocation) -> Allocation:
         """The allocation, with its guess at memory cut to what the largest node has."""

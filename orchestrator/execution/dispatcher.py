@@ -43,7 +43,7 @@ class Assignment:
 
 
 class Dispatcher:
-    """Keeps a few trials of each useful allocation pending.
+    """Keeps a few trials pending for each allocation that suits `queue` and the nodes that `survey` finds.
 
     A pending trial is what makes Tune reuse a worker, and what makes an autoscaler add a node.
     """
@@ -51,7 +51,6 @@ class Dispatcher:
     def __init__(
         self, queue: RunQueue, survey: Callable[[], Capacity], clock: Callable[[], float] = time.monotonic
     ) -> None:
-        """Dispatch the runs of `queue` to the nodes that `survey` finds."""
         self.queue = queue
         self._survey = survey
         self._clock = clock
@@ -197,9 +196,7 @@ class Dispatcher:
 
 def _cause(error: str) -> str:
     if "OutOfMemoryError" in error or "low on memory" in error:
-        return (
-            "Ray's memory monitor killed the worker: the node ran out of memory. Set resources: {memory: GB}"
-        )
+        return "Ray's memory monitor killed it: the node ran out of memory. Set resources: {memory: GB}"
     if "node" in error and "died" in error and "worker process" not in error:
         return "the node that it ran on was lost, each time that it was tried"
     return CRASHED

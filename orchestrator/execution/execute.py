@@ -100,9 +100,7 @@ def _in_this_process(planner: Planner, queue: RunQueue, progress: Progress, devi
                 )
             queue.report(workload, outcome)
             if runner.cuda_broken and not queue.done:
-                warn(
-                    "that error has left CUDA unusable in this process. For the other runs, leave out --debug."
-                )
+                warn("that error left CUDA unusable in this process. For the other runs, leave out --debug.")
                 return
         queue.give_back(workload)
 
@@ -160,7 +158,11 @@ class _Recorder:
                 write_events(store.folder, store, outcome.record, cell.graph_name, cell.row)
         try:
             if self._on_run:
-                self._on_run(_described(outcome, cell))
+                run = StoredRun(**vars(outcome.record), metric=cell.metric_name)
+                row = run.row(cell.source.label, cell.label)
+                row.update(perturbation=run.perturbation, settings=run.settings, train=run.train)
+                row.update(axes=cell.axes, curves=outcome.arrays.get("curves"))
+                self._on_run(copy.deepcopy(row))
         except (Exception, SystemExit) as error:
             text = f"on_run raised {type(error).__name__}: {error}. The run is stored, and the study goes on."
             self._warn_once(type(error), text)
@@ -169,11 +171,3 @@ class _Recorder:
         if topic not in self._warned:
             self._warned.add(topic)
             warn(text)
-
-
-def _described(outcome: Outcome, cell: Cell) -> Row:
-    run = StoredRun(**vars(outcome.record), metric=cell.metric_name)
-    row = run.row(cell.source.label, cell.label)
-    row.update(perturbation=run.perturbation, settings=run.settings, train=run.train)
-    row.update(axes=cell.axes, curves=outcome.arrays.get("curves"))
-    return copy.deepcopy(row)

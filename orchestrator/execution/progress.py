@@ -92,9 +92,7 @@ class Progress:
         return printable(text)
 
     def _counts(self) -> str:
-        trouble = ", ".join(
-            f"{count} {status}" for status, count in self.statuses.items() if status is not Status.OK
-        )
+        trouble = ", ".join(f"{n} {status}" for status, n in self.statuses.items() if status is not Status.OK)
         return f"{self.statuses.total():,}/{self.total:,} runs" + (f" ({trouble})" if trouble else "")
 
 

@@ -36,11 +36,9 @@ class SuiteAsRun:
             return Suite.load(self.store.folder / self.manifest.suite_file)
         suite = Suite(**self.keys)
         files = [*suite.plugins, suite.preset, *(entry.path or entry.name for entry in suite.datasets)]
-
-        def found_in(folder: Path) -> int:
-            return sum((folder / name).exists() for name in files if name)
-
-        return suite.in_folder(max(self.sources[0], Path.cwd(), key=found_in))
+        folders = [self.sources[0], Path.cwd()]
+        found = [sum((folder / name).exists() for name in files if name) for folder in folders]
+        return suite.in_folder(folders[found.index(max(found))])
 
     @property
     def sources(self) -> list[Path]:

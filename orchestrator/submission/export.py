@@ -10,7 +10,6 @@ import warnings
 import zipfile
 from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from nodebench.datasets.node_text import encoder_files, encoder_hash
@@ -39,20 +38,20 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
     is_package = zipfile.is_zipfile(out) and zipfile.Path(out, f"{installation.SOURCE}/").exists()
     if out.exists() and not is_package:
         raise InputError(f"--out {out}: that exists, and is no package of nodebench. Choose another name.")
-    suites = suites_as_run(folder)
-    plans = [_checked(each, graphs, data_dir) for each in suites]
-    records = [record for each in suites for cell in each.cells for record in records_of(cell)]
-    places = own_files.code_places(itertools.chain(*map(partial(_code_groups, graphs=graphs), suites, plans)))
+    plans = [_checked(each, graphs, data_dir) for each in suites_as_run(folder)]
+    records = [record for plan in plans for cell in plan.as_run.cells for record in records_of(cell)]
+    places = own_files.code_places([group for plan in plans for group in _code_groups(plan, graphs)])
     with tempfile.TemporaryDirectory() as temporary, writing(out):
         package = Path(temporary).resolve()
         own_files.copy_files({str(place): path for path, place in places.items()}, package)
-        for as_run, plan in zip(suites, plans, strict=True):
+        for plan in plans:
+            as_run = plan.as_run
             own_files.copy_modules(plan, package)
             home = places.get(as_run.suite.folder.resolve(), Path())
             keys, left_out = _packaged_suite(as_run, package, home, places, graphs, anonymous)
             left_out += [label for label, function in plan.functions.items() if function.read and not graphs]
             left_out += [each.dataset for each in plan.problems if each.dataset not in ("", *left_out)]
-            file = home / ("suite.yaml" if len(suites) == 1 else f"suite-{as_run.manifest.suite}.yaml")
+            file = home / ("suite.yaml" if len(plans) == 1 else f"suite-{as_run.manifest.suite}.yaml")
             write_file(package / file, as_yaml(keys).encode())
             manifest = replace(as_run.manifest, definition=keys, resolved=keys, suite_file=file.as_posix())
             manifest.sources, manifest.left_out = [home.as_posix()], left_out
@@ -66,9 +65,8 @@ def export(folder: Path, out: Path, anonymous: bool, graphs: bool, data_dir: Pat
         packaged = suites_as_run(package)
         _check_package(packaged, package, data_dir)
         report(package)
-        write_file(
-            package / "requirements.txt", installation.requirements(records, package, packaged).encode()
-        )
+        requirements = installation.requirements(records, package, packaged)
+        write_file(package / "requirements.txt", requirements.encode())
         python = installation.stored_version(records, "python") or sys.version
         write_file(package / "README.md", installation.readme(package, packaged, python).encode())
         if anonymous:
@@ -93,9 +91,9 @@ def _checked(as_run: SuiteAsRun, graphs: bool, data_dir: Path | None) -> Replann
     return plan
 
 
-def _code_groups(as_run: SuiteAsRun, plan: Replanning, graphs: bool) -> list[list[Path]]:
+def _code_groups(plan: Replanning, graphs: bool) -> list[list[Path]]:
     """Each plugin's files. If code read other files, all are one group with the suite's folder, where code runs."""
-    records = (record for cell in as_run.cells for record in records_of(cell))
+    records = (record for cell in plan.as_run.cells for record in records_of(cell))
     read = plan.files.paths(plan.files.names.union(*(record.files or () for record in records)))
     for function in plan.functions.values() if graphs else ():
         read |= function.read
@@ -110,12 +108,7 @@ def _code_groups(as_run: SuiteAsRun, plan: Replanning, graphs: bool) -> list[lis
 
 
 def _packaged_suite(
-    as_run: SuiteAsRun,
-    package: Path,
-    home: Path,
-    places: dict[Path, Path],
-    graphs: bool,
-    anonymous: bool,
+    as_run: SuiteAsRun, package: Path, home: Path, places: dict[Path, Path], graphs: bool, anonymous: bool
 ) -> tuple[SuiteKeys, list[str]]:
     """Copy the files that the suite names. Returns its keys for its new `home`, and the graphs that stay out."""
     keys, suite = as_run.keys, as_run.suite

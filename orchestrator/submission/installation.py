@@ -76,11 +76,8 @@ def copy_nodebench(package: Path) -> None:
         if path.is_file() and {"__pycache__", "reference"}.isdisjoint(place.parts):
             write_file(package / SOURCE / "nodebench" / place, path.read_bytes())
     installed = importlib.metadata.distribution("nodebench")
-    project = PROJECT.format(
-        version=installed.version,
-        python=installed.metadata["Requires-Python"],
-        dependencies=json.dumps(_dependencies(), indent=4),
-    )
+    python, dependencies = installed.metadata["Requires-Python"], json.dumps(_dependencies(), indent=4)
+    project = PROJECT.format(version=installed.version, python=python, dependencies=dependencies)
     write_file(package / SOURCE / "pyproject.toml", project.encode())
     write_file(package / SOURCE / "LICENSE", (installed.read_text("licenses/LICENSE") or "").encode())
 
@@ -120,15 +117,14 @@ def readme(package: Path, suites: list[SuiteAsRun], python: str) -> str:
     """The text for `package`, whose own store `suites` are from."""
     prefix = "PYTHONPATH=modules " if (package / "modules").exists() else ""
     files = [str(each.manifest.suite_file) for each in suites]
-    left_out = some(name for each in suites for name in each.manifest.left_out)
+    lacking = some(name for each in suites for name in each.manifest.left_out)
     commands = [f"{prefix}nodebench run {shlex.quote(file)} --out again" for file in files]
     return TEXT.format(
         names=", ".join(each.manifest.suite for each in suites),
         python=".".join(python.split(".")[:2]),
         prefix=prefix,
         source=SOURCE,
-        left_out=left_out
-        and f"\nNot included, so that their runs cannot be checked or repeated: {left_out}.",
+        left_out=lacking and f"\nNot included, so that their runs cannot be checked or repeated: {lacking}.",
         suites="`, `".join(files),
         commands="\n".join(commands),
     )

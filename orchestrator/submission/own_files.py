@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from nodebench.datasets.cache.graphs import files_at
@@ -22,9 +21,8 @@ from .replanning import Replanning
 OWN_FOLDERS = ("code", "modules", "graphs", "inputs")
 
 
-def code_places(groups: Iterable[Collection[Path]]) -> dict[Path, Path]:
+def code_places(groups: list[list[Path]]) -> dict[Path, Path]:
     """Where files and folders go in a package. Those of one group stay in their places to each other."""
-    groups = list(groups)
     roots = {Path(os.path.commonpath([p if p.is_dir() else p.parent for p in group])) for group in groups}
     outermost = sorted(root for root in roots if roots.isdisjoint(root.parents))
 
@@ -39,12 +37,10 @@ def code_places(groups: Iterable[Collection[Path]]) -> dict[Path, Path]:
 def copy_modules(replanning: Replanning, package: Path) -> None:
     """Copy the user's modules that a suite names by an import path, and that no plugin brings along."""
     in_plugins = {path for found in replanning.plugins.values() for path in found}
-    plans = replanning.cells.values()
-    codes = [planned.cell.facts.code for planned in plans]
-    codes += [step.code for planned in plans for step in planned.cell.transforms if step.code]
-    codes += [own.code for planned in plans for own in planned.cell.own_metrics.values()]
-    codes += [code for planned in plans for code in planned.cell.suite_functions.values()]
-    codes += [function.code for function in replanning.functions.values()]
+    codes = [function.code for function in replanning.functions.values()]
+    for cell in (planned.cell for planned in replanning.cells.values()):
+        codes += [cell.facts.code, *(step.code for step in cell.transforms if step.code)]
+        codes += [*(own.code for own in cell.own_metrics.values()), *cell.suite_functions.values()]
     for code in codes:
         for name, path in code.sources.own_files().items():
             if path not in in_plugins:

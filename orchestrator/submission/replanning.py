@@ -75,7 +75,7 @@ class Replanning:
     """
 
     def __init__(self, as_run: SuiteAsRun, data_dir: Path | None) -> None:
-        self._as_run = as_run
+        self.as_run = as_run
         self.cells: dict[StoredCell, CellRuns] = {}
         self.plugins: dict[Path, list[Path]] = {}
         self.problems: list[Problem] = []
@@ -98,15 +98,14 @@ class Replanning:
 
     def _plan(self, data_dir: Path | None) -> None:
         """Each dataset is expanded alone, so that a missing graph costs only its own cells."""
-        suite = self._as_run.suite
-        if phrases := _other_keys(self._as_run):
-            self.problems.append(
-                Problem("fault", f"{suite.place()} is not as it was run: {some(phrases, 3)}.")
-            )
+        suite = self.as_run.suite
+        if phrases := _other_keys(self.as_run):
+            text = f"{suite.place()} is not as it was run: {some(phrases, 3)}."
+            self.problems.append(Problem("fault", text))
         paths = [(suite.folder / Path(path).expanduser()).resolve() for path in suite.plugins]
         load_plugins(paths)
         self.plugins = {path: files_of_plugin(path) for path in paths}
-        for stored in self._as_run.cells:
+        for stored in self.as_run.cells:
             if stored.model not in MODELS and "." not in stored.model and not stored.unavailable:
                 raise InputError(f"the code of {stored.model} is missing. {NO_FILE}")
         expander = SuiteExpander(suite, data_dir)
@@ -114,7 +113,7 @@ class Replanning:
         for dataset in datasets.all:
             label = datasets.label(dataset)
             path = dataset.value.path or dataset.value.arguments.get("root")
-            if label in self._as_run.manifest.left_out and not (path and (suite.folder / path).exists()):
+            if label in self.as_run.manifest.left_out and not (path and (suite.folder / path).exists()):
                 self._lose_graph(Problem("note", f"the package does not have the graph {label}.", label))
                 continue
             try:
@@ -125,7 +124,7 @@ class Replanning:
                     raise
                 text = f"the graph {label} is missing: {error} {MOVED} {FROM_PYTHON}"
                 self._lose_graph(Problem("graph", text, label))
-        for stored in self._as_run.cells:
+        for stored in self.as_run.cells:
             if stored.id in self._unplanned:
                 self._cells_with[ADDED].append(stored.title)
             elif status.counts([stored])[Status.MISSING]:
@@ -138,7 +137,7 @@ class Replanning:
         return {source.label: source.function for source in sources if source.function}
 
     def _lose_graph(self, problem: Problem) -> None:
-        if lost := [cell for cell in self._as_run.cells if cell.dataset == problem.dataset]:
+        if lost := [cell for cell in self.as_run.cells if cell.dataset == problem.dataset]:
             self.problems.append(problem)
         for cell in lost:
             self._unplanned.pop(cell.id, None)

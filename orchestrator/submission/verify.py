@@ -17,10 +17,8 @@ import numpy as np
 import torch
 
 from nodebench.errors import some
-from nodebench.models.code.files import Files
 from nodebench.models.process_state import library_patches
 from nodebench.orchestrator.execution.trainer import train_apart
-from nodebench.orchestrator.planning.cell_runs import CellRuns
 from nodebench.orchestrator.training.runner import Runner
 from nodebench.results import Results
 from nodebench.results.report.writing import make_report
@@ -52,8 +50,7 @@ class Rerun:
     @property
     def same_machine(self) -> bool:
         """Whether both had one kind of processor, libraries and order of sums, so that nothing may differ."""
-        before = self.then.versions or {}
-        after = self.now.versions or {}
+        before, after = self.then.versions or {}, self.now.versions or {}
         same_libraries = all(before.get(name) == after.get(name) for name in LIBRARIES)
         in_fixed_order = all(each.device == "cpu" or each.replayed for each in (self.then, self.now))
         return in_fixed_order and same_libraries and self.then.hardware == self.now.hardware
@@ -114,7 +111,7 @@ def reruns_of(plans: list[Replanning], count: int, seed: int) -> Iterator[Rerun]
     """Train a sample of the planned runs, each on the kind of device that stored it if possible."""
     plan_of = {cell: plan for plan in plans for cell in plan.cells}
     for cell, record in sample(plan_of, count, seed):
-        yield Rerun(cell, record, *_train(plan_of[cell].cells[cell], record, plan_of[cell].files))
+        yield Rerun(cell, record, *_train(plan_of[cell], cell, record))
 
 
 def sample(cells: Iterable[StoredCell], count: int, seed: int) -> list[tuple[StoredCell, StoredRun]]:
@@ -129,16 +126,16 @@ def sample(cells: Iterable[StoredCell], count: int, seed: int) -> list[tuple[Sto
     return list(by_key.values())[:count]
 
 
-def _train(planned: CellRuns, record: RunRecord, files: Files) -> Outcome:
+def _train(plan: Replanning, cell: StoredCell, record: RunRecord) -> Outcome:
     """The run, done again. Once a plugin has patched a library, each model gets a process of its own, as it had."""
-    run = run_of(planned, record)
+    run = run_of(plan.cells[cell], record)
     assert run is not None
     run = run._replace(save=run.save & {"curves", "predictions"})
-    graph = planned.cell.sources[run.recipe.graph].graph
+    graph = plan.cells[cell].cell.sources[run.recipe.graph].graph
     device = "cuda" if record.device == "cuda" and torch.cuda.is_available() else "cpu"
     if library_patches():
-        return train_apart(run, graph, files, device)
-    return Runner(device, lambda _: graph, files=lambda: files).run(run)
+        return train_apart(run, graph, plan.files, device)
+    return Runner(device, lambda _: graph, files=lambda: plan.files).run(run)
 
 
 def file_problems(folder: Path, shown: Results, is_package: bool) -> Iterator[Problem]:

@@ -191,10 +191,8 @@ def _quiet() -> Iterator[None]:
         yield
 
 
-def _allocation(resources: dict[str, float]) -> Allocation:
-    return Allocation(
-        int(resources.get("CPU", 0)), resources.get("GPU", 0), resources.get("memory", 1e15) / 1e9
-    )
+def _allocation(node: dict[str, float]) -> Allocation:
+    return Allocation(int(node.get("CPU", 0)), node.get("GPU", 0), node.get("memory", 1e15) / 1e9)
 
 
 class WorkerWatch:

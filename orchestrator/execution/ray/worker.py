@@ -74,10 +74,8 @@ class Worker(tune.Trainable):
         return tune.PlacementGroupFactory([{name: amount for name, amount in bundle.items() if amount}])
 
     def setup(self, config: dict[str, Any]) -> None:
-        if config["version"] != fingerprint():
-            raise RuntimeError(
-                f"version mismatch: the driver has {config['version']}, a node has {fingerprint()}"
-            )
+        if (theirs := config["version"]) != fingerprint():
+            raise RuntimeError(f"version mismatch: the driver has {theirs}, a node has {fingerprint()}")
         self.gpu_share = config["allocation"]["gpu"]
         self.gpu_problem = None
         if self.gpu_share:
@@ -95,13 +93,11 @@ class Worker(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         report = self.steps.step()
-        for outcome in report.outcomes:
-            outcome.record.node = self.node
-            outcome.record.gpu_share = self.gpu_share or None
+        for record, _ in report.outcomes:
+            record.node = self.node
+            record.gpu_share = self.gpu_share or None
             if self.gpu_problem:
-                outcome.record.warn(
-                    f"it ran on a CPU, as torch cannot use its worker's GPU ({self.gpu_problem})"
-                )
+                record.warn(f"it ran on a CPU, as torch cannot use its worker's GPU ({self.gpu_problem})")
         # Tune copies a result several times, which is cheap for bytes.
         return {"report": pickle.dumps(report), "done": self.steps.done}
 
