@@ -108,7 +108,7 @@ def _own(name: str, source: Any, options: ReadOptions) -> Graph:
     graph = build_graph(name, raw, options)
     _check_features(graph, raw, options)
     with located(raw.place):
-        graph = with_text(graph, columns) if columns else graph
+        graph = with_text(graph, columns, options) if columns else graph
         graph = largest_component_of(graph) if options.largest_component else graph
         graph = encoded(graph, options) if columns else graph
     return _scaled(replace(graph, twins=twins_of(graph)), options)

@@ -1,11 +1,16 @@
 """Text on nodes as features: its TF-IDF, or a sentence-transformers model's embeddings."""
 
+import re
 import sys
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
+from glob import glob
 from hashlib import sha256
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,34 +19,44 @@ from nodebench.errors import InputError, some
 
 from .cache.folders import cached, folder_for
 from .cleaning.feature_checks import CLOSE
-from .cleaning.label_copies import copied_columns
+from .cleaning.label_copies import copied_columns, sample
 from .graph import TEXT, FeatureArray, Graph, compact
 from .readers.reader import ReadOptions
 from .splits import held_out_parts
 
 MAX_WORDS = 5000
+MARKS = "".join(each for each in map(chr, range(0x3100)) if unicodedata.category(each)[0] == "M")  # not in \w
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff"  # Thai to Khmer, kana and Han
+WORD = rf"[^\W{UNSPACED}]+(?:[{MARKS}]+[^\W{UNSPACED}]*)*|\w[{MARKS}]*"  # in UNSPACED, one character
 
 
-def with_text(graph: Graph, columns: Iterable[np.ndarray]) -> Graph:
+def with_text(graph: Graph, columns: list[np.ndarray], options: ReadOptions) -> Graph:
     """The graph with each node's cells in these columns as the lines of its text."""
     if TEXT in graph.attributes:
         raise InputError(f'an attribute is called "{TEXT}", as the nodes\' text is. Rename it.')
-    cells = ([cell for cell in row if cell and isinstance(cell, str)] for row in zip(*columns, strict=True))
-    texts = np.array(list(map("\n".join, cells)), object)
+    cells = np.array([[cell if isinstance(cell, str) else "" for cell in each] for each in columns], object)
+    texts = np.array(["\n".join(filter(None, row)) for row in cells.T], object)
+    parts = [graph.labelled, *held_out_parts(graph, [*options.splits, "fixed"])]
+    rows = np.unique(np.concatenate([sample(np.flatnonzero(part)) for part in parts]))
+    labels, parts = graph.labels[rows], [part[rows] for part in parts]
+    for each in [*cells, texts] if len(cells) > 1 else [texts]:
+        terms, code = _tf_idf(each[rows], analyzer=_phrases)
+        if TEXT not in options.keep and (at := copied_columns(code != 0, labels, parts[0], parts, CLOSE)):
+            raise InputError(
+                f"in the text, {some(terms[at])} only restates the label, so models would see the held-out "
+                f"labels. Take it out. If it was not made from the labels, add keep: [{TEXT}] to the dataset's entry."
+            )
     return replace(graph, attributes=graph.attributes | {TEXT: np.arange(len(texts))}, texts=texts)
+
+
+def _phrases(text: str) -> list[str]:
+    """Where to look for a label. A class's name alone may also be an honest word of other classes."""
+    return [repr(text), *(words := re.findall(WORD, text.lower())), *map(" ".join, pairwise(words))]
 
 
 def encoded(graph: Graph, options: ReadOptions) -> Graph:
     """The graph with its text's features after any others, and with a hash of all that decides them."""
-    texts = graph.values_of(TEXT)
-    words, code = _tf_idf(texts)
-    parts = [graph.labelled, *held_out_parts(graph, [*options.splits, "fixed"])]
-    at = copied_columns(code != 0, graph.labels, graph.labelled, parts, CLOSE)
-    if at and TEXT not in options.keep:
-        raise InputError(
-            f"in the text, the word {some(words[at])} only restates the label, so models would see the held-out "
-            f"labels. Take it out. If it was not made from the labels, add keep: [{TEXT}] to the dataset's entry."
-        )
+    words, code = _tf_idf(texts := graph.values_of(TEXT))
     coding, code = _embeddings(texts, options.encoder) if options.encoder else (words.tolist(), code)
     features = _joined(np.empty((len(texts), 0), np.float32) if graph.features_from else graph.features, code)
     made_from = _hash([replace(graph, inductive=options.inductive).digest, coding])
@@ -65,11 +80,11 @@ def _joined(features: FeatureArray, code: FeatureArray) -> FeatureArray:
     return compact(sp.hstack([sp.csr_array(features), sp.csr_array(code)], format="csr"))
 
 
-def _tf_idf(texts: np.ndarray, fit_on: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, sp.csr_array]:
+def _tf_idf(texts: np.ndarray, fit_on: Any = slice(None), **how: Any) -> tuple[np.ndarray, sp.csr_array]:
     """The words that most of the texts `fit_on` have, and every text's TF-IDF of them."""
     from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
-    counter = CountVectorizer(token_pattern=r"\w+")
+    counter = CountVectorizer(token_pattern=None if how else WORD, **how)
     try:
         counts = counter.fit_transform(texts)
     except ValueError as error:
@@ -107,10 +122,9 @@ def _embeddings(texts: np.ndarray, encoder: str) -> tuple[str, np.ndarray]:
 
 
 def encoder_files(encoder: str | None) -> dict[str, Path]:
-    """If the encoder is a folder, its files by their places in it."""
-    paths = sorted(Path(encoder).rglob("*")) if encoder else []
-    places = {path.relative_to(str(encoder)).as_posix(): path for path in paths if path.is_file()}
-    return {place: path for place, path in places.items() if "/." not in f"/{place}"}
+    """If the encoder is a folder, its files by their places in it. Unlike rglob, glob follows links."""
+    places = map(Path, glob("**", root_dir=encoder, recursive=True) if encoder else ())  # noqa: PTH207
+    return {each.as_posix(): path for each in sorted(places) if (path := Path(str(encoder), each)).is_file()}
 
 
 def encoder_hash(encoder: str | None) -> str:

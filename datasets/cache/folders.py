@@ -22,7 +22,7 @@ from filelock import FileLock
 from nodebench.datasets.graph import Graph
 from nodebench.errors import InputWarning, recording_warnings, warn
 
-FORMAT = 5  # raise it when the same files or transforms would give another Graph
+FORMAT = 6  # raise it when the same files or transforms would give another Graph
 OTHER_CACHE = "NODEBENCH_CACHE"  # an environment variable, so that workers inherit it
 DAMAGE = (OSError, ValueError, EOFError, AttributeError, ImportError, pickle.UnpicklingError)
 MapMode = Literal["r", "c"]  # read-only, or copied page by page as it is written to

@@ -79,7 +79,8 @@ def read_pyg(source: Any, options: ReadOptions) -> RawGraph:
             raise InputError(f"y has {len(labels)} entries for {nodes} nodes. Give one for each node.")
         texts = {name: np.array(arrays.pop(name, None), object) for name in options.text}
         for name, cells in texts.items():
-            if cells.shape != (nodes,) or not any(isinstance(cell, str) for cell in cells):
+            others = {str(cell) for cell in cells.flat if not isinstance(cell, str)}
+            if cells.shape != (nodes,) or others - {"None", "nan", "<NA>"}:
                 raise InputError(f"as text, data.{name} must be a list with a string for each node.")
         raw = from_named_arrays(features, labels, edges, arrays, "graph")
         return replace(raw, attributes=raw.attributes | texts)

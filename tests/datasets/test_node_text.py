@@ -16,6 +16,7 @@ from torch_geometric.data import Data
 from nodebench.datasets import load
 from nodebench.datasets.cache.folders import no_cache
 from nodebench.datasets.graph import dense
+from nodebench.datasets.node_text import _tf_idf
 from nodebench.errors import InputError
 from nodebench.orchestrator.api import ExecutionOptions, Planner, Store, execute, prepare
 from nodebench.results import load as load_results
@@ -75,6 +76,49 @@ def test_text_that_holds_the_label_is_refused_unless_it_is_kept(encodings, encod
     with pytest.raises(InputError, match="biology.* only restates the label"):
         load("papers", columns=COLUMNS, encoder=encoder)
     assert load("papers", columns=COLUMNS, encoder=encoder, keep="text").num_nodes == 60
+
+
+NAMES = np.array(["graph", "gene"])[np.arange(60) % 2]
+
+
+@pytest.mark.parametrize(
+    "abstract",
+    [
+        NAMES,
+        [f"{node}, on {name}" for node, name in enumerate(NAMES)],
+        ["C", "C++"] * 30,
+        [""] * 20 + NAMES[20:].tolist(),
+    ],
+    ids=["a column", "a phrase", "no word", "held out"],
+)
+def test_a_label_in_the_text_is_refused_though_its_words_are_also_honest_ones(abstract):
+    titles = [f"A graph and a gene in C, part {node}" for node in range(60)]
+    split = np.repeat(["train", "val", "test"], [10, 10, 40])
+    write_papers(title=titles, abstract=abstract, split=split)
+    with pytest.raises(InputError, match="only restates the label"):
+        load("papers", columns=COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("किताब कातिब", ["कातिब", "किताब"]),
+        ("用GNN分类。", ["gnn", "分", "用", "类"]),
+        ("Re\u0301sume\u0301, мир", ["re\u0301sume\u0301", "мир"]),
+    ],
+)
+def test_words_keep_their_marks_and_a_sentence_without_spaces_is_not_one_word(text, words):
+    assert _tf_idf(np.array([text, text]))[0].tolist() == words
+
+
+@pytest.mark.parametrize("cell", [1984, ["graph", "node"]])
+def test_a_cell_of_a_data_object_that_is_no_string_is_refused_unless_it_is_missing(cell):
+    data = Data(y=torch.arange(5) % 2, edge_index=torch.tensor([[0], [1]]))
+    data.title = ["graph", "graph", None, np.nan, pd.NA]
+    assert load(data, columns={"text": "title"}).texts.tolist() == ["graph", "graph", "", "", ""]
+    data.title[2] = cell
+    with pytest.raises(InputError, match="a string for each node"):
+        load(data, columns={"text": "title"})
 
 
 def test_of_equally_common_words_the_first_in_sorted_order_are_kept(monkeypatch):
@@ -172,14 +216,17 @@ def test_a_run_is_keyed_by_the_text_and_the_encoder_and_not_by_how_a_machine_rou
     assert len({graph.identity for graph in [here, *others]}) == 6
 
 
+@pytest.mark.parametrize("folder", ["mine", "linked"])
 @pytest.mark.parametrize("large_bytes", [0, 10**9])
-def test_an_edit_to_an_encoders_folder_is_noticed(encodings, monkeypatch, large_bytes):
+def test_an_edit_to_an_encoders_folder_is_noticed(encodings, monkeypatch, large_bytes, folder):
     monkeypatch.setattr("nodebench.datasets.cache.graphs.LARGE_BYTES", large_bytes)
     write_papers()
     Path("mine").mkdir()
+    Path("linked").mkdir()
+    Path("mine/pooling").symlink_to("../linked")
     identities = []
     for content in ("a", "a", "b"):
-        Path("mine/config.json").write_text(content)
+        Path(folder, "config.json").write_text(content)
         identities.append(load("papers", columns=COLUMNS, encoder="mine").identity)
     assert identities[0] == identities[1] != identities[2] and len(encodings.calls) == 2
 
