@@ -20,6 +20,7 @@ from dataclasses import Field
 from functools import cache, cached_property
 from itertools import chain
 from pathlib import PurePath
+from pkgutil import resolve_name
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
@@ -43,6 +44,8 @@ BY_ATTRIBUTES: dict[Any, str] = {  # the objects that cannot be pickled, and cou
     CodeType: "co_code co_consts co_names co_varnames co_argcount",
     (property, cached_property): "fget fset func",
 }
+# The global generators, which each run seeds. `from random import shuffle` reaches one, and must not get a copy.
+GENERATORS = {id(resolve_name(name)): name for name in ("random:seed.__self__", "numpy.random:rand.__self__")}
 
 
 def revision_of(sources: Sources, main: str = "", content: str = "") -> str:
@@ -110,7 +113,9 @@ class _Hasher(pickle._Pickler):
     def _parts(self, value: Any) -> list[Any] | None:
         if isinstance(value, ModuleType):
             self.modules[value.__name__] = value
-            return [value.__name__]
+            sent = {} if value.__name__ in sys.modules else vars(value)  # a plugin's helper goes by value
+            paths = {key: PurePath(v) for key, v in sent.items() if type(v) is str and v.startswith("/")}
+            return [value.__name__, *(item for item in (sent | paths).items() if item[0][:2] != "__")]
         if isinstance(value, type | FunctionType) and (module := home_of(value)):
             return [module, value.__qualname__]
         if isinstance(value, type):
@@ -143,7 +148,7 @@ class _Hasher(pickle._Pickler):
             content = value.detach().cpu().to_dense().contiguous().flatten().view(torch.uint8).numpy()
             digest = hashlib.sha256(content.data).hexdigest()
             return [str(value.dtype), tuple(value.shape), value.requires_grad, digest]
-        return None
+        return [GENERATORS[id(value)]] if id(value) in GENERATORS else None
 
 
 def _source_of(code: CodeType) -> str | None:

@@ -28,7 +28,7 @@ from nodebench.models.base import GraphModel
 from nodebench.models.registry import MODELS, ModelSpec, preserved_registry
 
 from .noting import Reads, as_users_code
-from .revision import content_hash, home_of, revision_of
+from .revision import GENERATORS, content_hash, home_of, revision_of
 from .sources import PLUGIN_PACKAGE, Finder, Sources, is_everywhere, is_installed, root_of, search_roots
 
 BY_VALUE = "<dynamic-code>"  # what cloudpickle calls the file of a function that it sends by value
@@ -201,6 +201,8 @@ class _Pickler(cloudpickle.Pickler):
         # PyG compiles these into a layer's class when it is first built. The worker's PyG does so again.
         if isinstance(value, FunctionType) and str(value.__module__).endswith(process_state.COMPILED_BY_PYG):
             return _uncompiled, (value.__name__,)
+        if id(value) in GENERATORS:
+            return pkgutil.resolve_name, (GENERATORS[id(value)],)
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
             # Without its tracking id, a class that is sent by value becomes a new one each time it is loaded.

@@ -30,6 +30,8 @@ class Perturbed:
         seed = seed_for("perturb", change.kind, seed) % 2**32  # not the split's, whose draws it would repeat
         identity = [known.digest, graph.target.width, code.revision, change.rate, seed]
         with located(f"the perturbation {change.kind}"):
+            if b"numpy.random._pickle" in code.pickled:  # a copy of it would start alike in every run
+                raise InputError("its global generator draws alike for every seed. Make it in the function.")
             made, self.labels = computed_once(identity, _apply, code, known, change.rate, seed)
             self.graph = with_result(graph, made, "it")
             if at_test and not np.array_equal(self.labels, labels[train], equal_nan=True):

@@ -134,6 +134,7 @@ class CellRuns:
             needs=estimates.needs(graph, run_bytes, cell.resources),
             seconds=0.0 if skip else estimates.seconds(graph, model.cost, train),
             skip=skip,
+            first_split=cell.first_split[0] if cell.functions and not skip else None,
             unused_train=model.unused_train,
             axes=frozenset(key.removeprefix("train_") for key in cell.model_axes),
             wanted_metrics=cell.wanted_metrics,

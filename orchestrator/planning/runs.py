@@ -69,6 +69,7 @@ class Recipe(ModelOptions):
     needs: Needs = field(default_factory=Needs)
     seconds: float = 1.0
     skip: str | None = None
+    first_split: int | None = None  # the number that planning found for seed 0, which workers must find too
     wanted_metrics: tuple[str, ...] = ()
     own_metrics: dict[str, OwnMetric] = field(default_factory=dict)
 

@@ -198,11 +198,13 @@ class Cell(ModelOptions):
 
     def new_search(self) -> SearchMethod:
         assert self.tuning is not None
-        return method_of(self.tuning)(self.tuning, list(self.candidates), self.space, self._val_nodes)
+        return method_of(self.tuning)(self.tuning, list(self.candidates), self.space, self.first_split[1])
 
     @cached_property
-    def _val_nodes(self) -> int:
-        return len(make_split(self.source.graph, self.split, 0, self.functions).val)
+    def first_split(self) -> tuple[int, int]:
+        """The `number` of seed 0's split, and how many validation nodes it has."""
+        split = make_split(self.source.graph, self.split, 0, self.functions)
+        return split.number, len(split.val)
 
     def values(self, candidate: Hyperparameters, seed: int = 0) -> Hyperparameters:
         """All that is set for a candidate's runs on a seed."""

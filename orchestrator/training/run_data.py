@@ -1,13 +1,13 @@
 """A run's graph, split and labels, on its device. In an inductive run, training lacks the held-out nodes."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nodebench.datasets import Graph
+from nodebench.datasets import Graph, InputError
 from nodebench.datasets.features import following_edges
 from nodebench.datasets.inductive import fitted, subgraph
 from nodebench.datasets.perturb import Perturbation
@@ -30,6 +30,7 @@ from nodebench.orchestrator.planning.scorer import Scorer
 from .loop import Batches, FullBatch, Sampled, Validation
 
 Change = Perturbation | Perturbed
+UNSTEADY = "Sort any set that it goes through. If it reads x, set normalize on the dataset, not on a model."
 
 
 @dataclass(eq=False)
@@ -61,9 +62,8 @@ class LoadedGraph:
         if key not in self._transformed or not reusable(self._transformed[key].files_read):
             self._transformed.clear()
             with noting_files() as read:
-                graph, seconds = transformed(
-                    change.changed(self.graph, seed) if change else self.graph, steps
-                )
+                changed = change.changed(self.graph, seed) if change else self.graph
+                graph, seconds = transformed(changed, steps)
             self._transformed[key] = LoadedGraph(key, graph, self.device, seconds, read)
         return self._transformed[key]
 
@@ -83,17 +83,18 @@ class RunData:
         self.run = run
         self.loaded = loaded
         self.graph = graph = loaded.graph
-        self.split = split = make_split(graph, run.recipe.split, run.seed, run.recipe.functions)
+        split_of = partial(make_split, graph, run.recipe.split, own=run.recipe.functions)
+        if run.recipe.first_split and split_of(0).number != run.recipe.first_split:
+            raise InputError(f"the split {run.recipe.split} gives other nodes than in planning. {UNSTEADY}")
+        self.split = split = split_of(run.seed)
         self._fitted = graph  # all nodes, before any perturbation
         if graph.inductive:
             self._in_training, self._in_validation = present_nodes(graph, run.recipe.split, split)
             self._fitted = fitted(graph, self._in_training)
         self._change = change = run.recipe.perturbation and self._ready(run.recipe.perturbation)
-        train_labels = (
-            change.training_labels(graph, split.train, run.seed) if change else graph.labels[split.train]
-        )
-        self.target = graph.target.fitted(train_labels) if standardize else graph.target
-        self.train = Labelled(self.tensor(split.train), self.tensor(self.target.in_model_units(train_labels)))
+        labels = change.training_labels(graph, split.train, run.seed) if change else graph.labels[split.train]
+        self.target = graph.target.fitted(labels) if standardize else graph.target
+        self.train = Labelled(self.tensor(split.train), self.tensor(self.target.in_model_units(labels)))
         self.val = Labelled(self.tensor(split.val), self.tensor(graph.labels[split.val]))
         self.not_replayed = None if run.recipe.replay else "its entry has replay: false"
         self.scorer = Scorer(graph, run.recipe)

@@ -277,3 +277,46 @@ def test_a_built_in_name_is_refused():
     for register, name in [(register_split, "dense"), (register_perturbation, "drop")]:
         with pytest.raises(InputError, match="taken by a built-in"):
             register(name)
+
+
+def noise_plugin(head, draw):
+    body = f"@register_perturbation('noise')\ndef noise(data):\n    data.x += {draw}\n    return data"
+    Path("own.py").write_text(f"{PLUGIN}\n{head}\n{body}")
+    return BRIEF | {"perturb": [{"kind": "noise", "rates": 1.0}]}
+
+
+@pytest.mark.parametrize("draw", [random.random, np.random.rand])
+def test_a_random_function_that_was_imported_by_name_follows_the_seed(draw, tmp_path):
+    def noise(data):
+        data.x += draw()
+        return data
+
+    revision = code_of_function("noise", noise).revision
+    first, other = (perturb(noise, seed=seed).graph.digest for seed in (0, 1))
+    draw()
+    shutil.rmtree(tmp_path / "cache")
+    assert perturb(noise).graph.digest == first != other
+    assert code_of_function("noise", noise).revision == revision
+
+
+def test_a_perturbation_with_a_global_generator_is_refused():
+    with pytest.raises(InputError, match="draws alike for every seed"):
+        plan(suite(**noise_plugin("rng = np.random.default_rng()", "rng.random()")))
+
+
+def test_a_file_that_a_helper_reads_on_import_outdates_the_runs():
+    Path("shifts.py").write_text(
+        "import numpy as np\nSIZE = float(np.loadtxt('size.txt'))\nget = lambda: SIZE"
+    )
+    np.savetxt("size.txt", [1])
+    keys = noise_plugin("import shifts", "shifts.get()")
+    assert run_here(**keys).failed == 0 and plan(suite(**keys), out="out").missing == 0
+    np.savetxt("size.txt", [2])
+    assert plan(suite(**keys), out="out").missing == 1
+
+
+def test_a_model_is_not_scored_on_other_nodes_than_its_neighbours_in_the_table():
+    register_split("by-sum")(lambda x: np.array_split(x.sum(axis=1).argsort(), 3))
+    run_here(splits=["by-sum"], models=["mlp", {"name": "gcn", "normalize": "rows"}], seeds=1, figures=[])
+    found = {record["model"]: record for record in records("out")}
+    assert found["mlp"]["status"] == "ok" and "other nodes than in planning" in found["gcn"]["reason"]
