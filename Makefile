@@ -58,6 +58,7 @@ benchmarks: install
 	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/sampling.py
 	$(BIN)/python benchmarks/studies.py
+	$(BIN)/python benchmarks/paper.py
 	$(BIN)/python docs/refresh.py timings
 
 # Every table and figure of the stored reference runs, and those that the manual shows.

@@ -182,6 +182,47 @@ def studies(timings: Timings) -> str:
     return markdown(pd.DataFrame(lines, columns=["part", "work", "result"]))
 
 
+def paper(timings: Timings) -> str:
+    rows = rows_of(timings)
+    cells = [f"{row.seconds:.0f} s, {row.gigabytes:.1f} GB" for row in rows.itertuples()]
+    table = grid(rows.assign(model=rows["work"], graph=rows["nodes"].map("{:,} nodes".format), cell=cells))
+    return markdown(table.rename_axis("work").reset_index())
+
+
+def gpu_seeds(timings: Timings) -> str:
+    rows = rows_of(timings).set_index("by")
+    pace = rows["seconds_a_seed"]
+    columns = {
+        "seeds": rows["seeds"].astype(str),
+        "until the first": rows["first_seconds"].map("{:.1f} s".format),
+        "until the last": rows["all_seconds"].map("{:.1f} s".format),
+        "a further seed": pace.map("{:.2f} s".format),
+        "speed": (pace["plain PyG"] / pace).map("{:.1f}×".format),
+    }
+    return markdown(pd.DataFrame(columns).rename_axis("GCN on Cora").reset_index())
+
+
+def gpu_models(timings: Timings) -> str:
+    rows = rows_of(timings)
+    cells = [f"{row.plain:.2f} / {row.ours:.2f}" for row in rows.itertuples()]
+    return markdown(with_means(rows.assign(cell=cells, ratio=rows["plain"] / rows["ours"])))
+
+
+def gpu_summary(files: dict[str, Timings]) -> str:
+    pace = rows_of(files["gpu-seeds"]).set_index("by")["seconds_a_seed"]
+    rows = rows_of(files["gpu-models"])
+    means = (rows["plain"] / rows["ours"]).groupby(rows["model"]).agg(geometric_mean)
+    ours = pace.filter(like="nodebench").iloc[0]
+    lines = [
+        ["an unchanged GCN's further seeds on Cora", f"{pace['plain PyG'] / ours:.1f}×"],
+        [
+            f"one run of {len(means)} unchanged models",
+            f"{geometric_mean(means):.1f}×, from {means.min():.1f}× to {means.max():.1f}×",
+        ],
+    ]
+    return markdown(pd.DataFrame(lines, columns=[rows["hardware"][0], "against plain PyG"]))
+
+
 TABLES: dict[str, Callable[[Timings], str]] = {
     "speed": against_themselves,
     "dense": against_themselves,
@@ -194,6 +235,9 @@ TABLES: dict[str, Callable[[Timings], str]] = {
     "replay-memory": replay_memory,
     "sampling": sampling,
     "studies": studies,
+    "paper": paper,
+    "gpu-seeds": gpu_seeds,
+    "gpu-models": gpu_models,
 }
 
 
@@ -239,4 +283,7 @@ def timing_tables(folder: Path = TIMINGS) -> dict[str, str]:
     tables = {name: table(files[name]) if name in files else NOT_MEASURED for name, table in TABLES.items()}
     for name, table in {"machines": machines, "summary": summary}.items():
         tables[name] = table(files) if files else NOT_MEASURED
+    tables["gpu-summary"] = (
+        gpu_summary(files) if {"gpu-seeds", "gpu-models"} <= files.keys() else NOT_MEASURED
+    )
     return {f"timing-{name}": table for name, table in tables.items()}

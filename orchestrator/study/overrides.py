@@ -80,7 +80,7 @@ def load_preset(suite: Suite) -> list[Override]:
     if suite.preset is None:
         return []
     known = presets()
-    path = known.get(suite.preset.lower(), suite.folder / suite.preset)
+    path = known.get(suite.preset.lower(), suite.folder / Path(suite.preset).expanduser())
     if not path.is_file():
         hint = suggest(suite.preset, known)
         raise InputError(f'there is no preset, file or output folder "{suite.preset}". {hint}')
