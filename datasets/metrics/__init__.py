@@ -2,6 +2,6 @@
 
 from nodebench.registry import import_modules
 
-from .metric import METRICS, OF_NODES, Metric, MetricStyle, Undefined
+from .metric import IF_ANY, METRICS, OF_NODES, Metric, MetricStyle, Undefined
 
 import_modules(__name__)

@@ -12,6 +12,7 @@ from nodebench.registry import Registry
 
 Scores = TypeVar("Scores", float, np.ndarray)
 OF_NODES = "of nodes: "  # among what a metric reads, this comes before `nodes` or the name of an attribute
+IF_ANY = "if any, "  # and this before that, for an argument whose default is None
 
 
 class Undefined(ValueError):

@@ -11,7 +11,7 @@ import numpy as np
 from nodebench.errors import InputError
 from nodebench.registry import Function
 
-from .metric import METRICS, OF_NODES, Metric, MetricStyle, Undefined
+from .metric import IF_ANY, METRICS, OF_NODES, Metric, MetricStyle, Undefined
 
 # What a function can ask for, and the names under which it can. Those with a y are scikit-learn's.
 SYNONYMS = {
@@ -64,7 +64,7 @@ def own_metric(function: Callable[..., Any], style: MetricStyle) -> Metric:
     from_scikit_learn = bool(_name_in_scikit_learn(function))
 
     def score(*arrays: np.ndarray) -> float:
-        given = {name: array.copy() for name, array in zip(reads, arrays, strict=True)}
+        given = {name: array.copy() for name, array in zip(reads, arrays, strict=True) if array is not None}
         if from_scikit_learn and arrays[0].ndim == 1:  # of two classes, it wants one column
             given = {name: each[:, 1] if each.shape[1:] == (2,) else each for name, each in given.items()}
         value = function(**given)
@@ -87,6 +87,9 @@ def _reads(function: Callable[..., Any]) -> dict[str, str]:
     reads = {name: known.get(name, OF_NODES + name) for name in parameters if name in known or name in needed}
     if "log_loss" in _name_in_scikit_learn(function):  # its y_pred is, or was, its name for probabilities
         return {"y_true": "labels", list(reads)[1]: "probabilities"}
+    if not _name_in_scikit_learn(function):
+        optional = [name for name, p in parameters.items() if p.default is None and name not in reads]
+        reads |= {name: IF_ANY + OF_NODES + name for name in optional}
     return reads
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from nodebench.datasets.metrics import METRICS, OF_NODES, Metric, Undefined
+from nodebench.datasets.metrics import IF_ANY, METRICS, OF_NODES, Metric, Undefined
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -49,7 +49,8 @@ class Answers:
         self.labels = labels
 
     def score(self, metric: Metric, of_nodes: OfNodes = None) -> float:
-        given = of_nodes or {}
+        given = dict(of_nodes or {})
+        given |= {name: given.get(name.removeprefix(IF_ANY)) for name in metric.reads if IF_ANY in name}
         return metric.score(*(given[name] if name in given else getattr(self, name) for name in metric.reads))
 
 
@@ -208,7 +209,7 @@ class Target(ABC):
 
     def gives(self, reads: Iterable[str]) -> bool:
         """Whether a metric that reads these applies."""
-        always = ("outputs", "labels", OF_NODES)
+        always = ("outputs", "labels", OF_NODES, IF_ANY)
         return all(name.startswith(always) or hasattr(self.answers, name) for name in reads)
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nodebench.datasets import Graph
-from nodebench.datasets.metrics import METRICS, OF_NODES
+from nodebench.datasets.metrics import IF_ANY, METRICS, OF_NODES
 from nodebench.datasets.splits import make_split
 from nodebench.models.code.noting import noting_files
 from nodebench.models.code.shipping import imported_metrics
@@ -29,7 +29,7 @@ class Scorer:
     def of_nodes(self, nodes: np.ndarray) -> dict[str, np.ndarray]:
         """What users' metrics ask of these nodes, as far as the graph has it."""
         graph, asked = self.graph, {read for own in self.recipe.own_metrics.values() for read in own.reads}
-        names = [name for name in graph.attributes if OF_NODES + name in asked]
+        names = [name for name in graph.attributes if asked & {OF_NODES + name, IF_ANY + OF_NODES + name}]
         return {OF_NODES + name: graph.values_of(name, nodes) for name in names} | {OF_NODES + "nodes": nodes}
 
     def scores(self, outputs: np.ndarray, nodes: np.ndarray, strict: bool = True) -> Scores:

@@ -214,3 +214,11 @@ def test_a_metric_can_ask_for_the_nodes_and_their_attributes():
         run_here(datasets=[entry | {"columns": {"ignore": ["region"]}}], **keys)
     both = run_here("both", datasets=[entry, TINY], seeds=1, table={"metrics": ["accuracy", "gap"]}).runs
     assert both.set_index("dataset")["test_gap"].notna().to_dict() == {"g": True, "csbm": False}
+
+    @register_metric("northern")
+    def northern(labels, region=None, nodes=None):
+        assert len(nodes) == len(labels)
+        return -1 if region is None else (region == "north").sum()
+
+    runs = run_here("optional", datasets=[entry, TINY], seeds=1, metric="northern", figures=[]).runs
+    assert runs.set_index("dataset")["test_score"].to_dict() == {"g": (test % 3 == 0).sum(), "csbm": -1}
