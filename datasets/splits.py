@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 from warnings import catch_warnings
 
@@ -271,13 +271,24 @@ def _by_function(graph: Graph, rule: OwnSplit, seed: int, own: Callable[..., Any
     offered: dict[str, Any] = {name: partial(graph.values_of, name) for name in graph.attributes}
     offered |= {"y": graph.labels.view, "x": lambda: dense(graph.features), "ids": lambda: graph.names["ids"]}
     offered |= {"edge_index": lambda: graph.edge_set.arcs().pairs, "seed": lambda: seed % 2**32}
+    offered = {name: cache(make) for name, make in offered.items()}
     returned = own(seed_for("split", seed), offered, **dict(rule.arguments))
+    asked = {name for name, make in offered.items() if make.cache_info().currsize}
     if not isinstance(returned, tuple | list) or len(returned) != 3:
         raise InputError("it must return three arrays: the training, validation and test nodes.")
     train, val, test = (_checked(graph, *named) for named in zip(Split._fields, returned, strict=False))
     if len(twice := np.flatnonzero(np.bincount(np.concatenate([train, val, test])) > 1)):
         raise InputError(f"it lists node {some(twice)} twice. A node can be in only one part, and only once.")
+    has_numbers = any(np.asarray(part).dtype != bool for part in returned)
+    if has_numbers and asked <= {"ids", "seed"} and _could_be_ids(graph, np.r_[train, val, test]):
+        raise InputError("its numbers could be positions or ids. Return masks, such as np.isin(ids, wanted).")
     return Split(train, val, test, zlib.crc32(np.r_[train, -1, val, -1, test].data))
+
+
+def _could_be_ids(graph: Graph, nodes: np.ndarray) -> bool:
+    """Whether these positions are all ids too, and of other nodes."""
+    ids, numbers = graph.names["ids"].astype(str), nodes.astype(str)
+    return not np.array_equal(ids[nodes], numbers) and set(numbers.tolist()) <= set(ids.tolist())
 
 
 def _checked(graph: Graph, part: str, given: object) -> np.ndarray:

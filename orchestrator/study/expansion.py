@@ -1,5 +1,6 @@
 """Expanding a suite's datasets, splits, models and axes into table cells."""
 
+import inspect
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -327,6 +328,12 @@ def _own_functions(suite: Suite, preset: list[Override]) -> dict[str, Code]:
         if name and (name := name.lower()) not in registry.built_in:
             with located(place):
                 found[f"{registry.kind} {name}"] = code_of_function(name, registry.find(name), shared_as="it")
+    for number, entry in enumerate(suite.perturb):
+        own = OWN_PERTURBATIONS.get(entry.kind.lower())
+        if own and len({*entry.rates} - {0}) > 1 and "rate" not in inspect.signature(own).parameters:
+            raise InputError(
+                f"{suite.place('perturb', number)}: {entry.kind} takes no rate, so give it only one."
+            )
     return found
 
 

@@ -174,6 +174,14 @@ def test_a_split_depends_on_its_seed_alone_and_cannot_change_the_graph():
     assert first == again != other and graph.digest == small_graph().digest
 
 
+def test_numbers_that_could_be_ids_are_refused_unless_they_were_worked_out_from_the_graph():
+    graph, parts = replace(small_graph(), ids=np.arange(1, 31)), [[1, 2], [3, 4], [5, 6]]
+    with pytest.raises(InputError, match="positions or ids"):
+        split(lambda: parts, graph)
+    assert split(lambda ids: [np.isin(ids, part) for part in parts], graph).train.tolist() == [0, 1]
+    assert split(lambda y: parts, graph).train.tolist() == split(lambda: parts, small_graph()).train.tolist()
+
+
 def test_a_split_may_be_masks_by_an_attribute():
     graph = replace(small_graph(), attributes={"year": np.arange(30) // 10})
     assert split(lambda year: [year == part for part in range(3)], graph).val.tolist() == list(range(10, 20))
@@ -283,6 +291,12 @@ def noise_plugin(head, draw):
     body = f"@register_perturbation('noise')\ndef noise(data):\n    data.x += {draw}\n    return data"
     Path("own.py").write_text(f"{PLUGIN}\n{head}\n{body}")
     return BRIEF | {"perturb": [{"kind": "noise", "rates": 1.0}]}
+
+
+def test_several_rates_are_refused_for_a_perturbation_that_takes_none():
+    keys = noise_plugin("", "1") | {"perturb": [{"kind": "noise", "rates": [0.1, 0.2]}]}
+    with pytest.raises(InputError, match="noise takes no rate"):
+        plan(suite(**keys))
 
 
 @pytest.mark.parametrize("draw", [random.random, np.random.rand])
