@@ -49,7 +49,7 @@ class Answers:
         self.labels = labels
 
     def score(self, metric: Metric, of_nodes: OfNodes = None) -> float:
-        given = dict(of_nodes or {})
+        given: dict[str, np.ndarray | None] = dict(of_nodes or {})
         given |= {name: given.get(name.removeprefix(IF_ANY)) for name in metric.reads if IF_ANY in name}
         return metric.score(*(given[name] if name in given else getattr(self, name) for name in metric.reads))
 
