@@ -79,8 +79,12 @@ class Edges:
         return edges.sorted()
 
     def sorted(self) -> "Edges":
-        codes = self.pairs[0] * (self.pairs.max(initial=0) + 1) + self.pairs[1]
-        return self.select(np.argsort(codes, kind="stable"))
+        nodes = np.int64(self.pairs.max(initial=0)) + 1
+        codes = self.pairs[0] * nodes + self.pairs[1]
+        if self.values:
+            return self.select(np.argsort(codes, kind="stable"))
+        codes.sort()  # several times as quick as finding the order, which only values need
+        return replace(self, pairs=np.stack(np.divmod(codes, nodes), dtype=self.pairs.dtype))
 
     def arcs(self) -> "Edges":
         """The edges as directed ones, with an undirected edge once in each direction."""

@@ -5,6 +5,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from glob import glob
 from hashlib import sha256
 from importlib.util import find_spec
@@ -40,7 +41,7 @@ def with_text(graph: Graph, columns: list[np.ndarray], options: ReadOptions) -> 
     rows = np.unique(np.concatenate([sample(np.flatnonzero(part)) for part in parts]))
     labels, parts = graph.labels[rows], [part[rows] for part in parts]
     for each in [*cells, texts] if len(cells) > 1 else [texts]:
-        terms, code = _tf_idf(each[rows], analyzer=_phrases)
+        terms, code = _tf_idf(*_counted(each[rows], analyzer=_phrases))
         if TEXT not in options.keep and (at := copied_columns(code != 0, labels, parts[0], parts, CLOSE)):
             raise InputError(
                 f"in the text, {some(terms[at])} only restates the label, so models would see the held-out "
@@ -56,7 +57,7 @@ def _phrases(text: str) -> list[str]:
 
 def encoded(graph: Graph, options: ReadOptions) -> Graph:
     """The graph with its text's features after any others, and with a hash of all that decides them."""
-    words, code = _tf_idf(texts := graph.values_of(TEXT))
+    words, code = _tf_idf(*_counted(texts := graph.values_of(TEXT)))
     coding, code = _embeddings(texts, options.encoder) if options.encoder else (words.tolist(), code)
     features = _joined(np.empty((len(texts), 0), np.float32) if graph.features_from else graph.features, code)
     made_from = _hash([replace(graph, inductive=options.inductive).digest, coding])
@@ -68,7 +69,7 @@ def with_words_of(graph: Graph, train: np.ndarray) -> Graph:
     """The graph with the words of its TF-IDF, and their weights, taken from the `train` nodes alone."""
     if not graph.word_columns:
         return graph
-    code = _tf_idf(graph.values_of(TEXT), train)[1]
+    code = _tf_idf(*_words_of(graph), train)[1]
     return replace(graph, features=_joined(graph.features[:, : -graph.word_columns], code), word_columns=0)
 
 
@@ -80,22 +81,36 @@ def _joined(features: FeatureArray, code: FeatureArray) -> FeatureArray:
     return compact(sp.hstack([sp.csr_array(features), sp.csr_array(code)], format="csr"))
 
 
-def _tf_idf(texts: np.ndarray, fit_on: Any = slice(None), **how: Any) -> tuple[np.ndarray, sp.csr_array]:
-    """The words that most of the texts `fit_on` have, and every text's TF-IDF of them."""
-    from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+@lru_cache(maxsize=1)  # for the graph's next run
+def _words_of(graph: Graph) -> tuple[np.ndarray, sp.csr_matrix]:
+    return _counted(graph.values_of(TEXT))
+
+
+def _counted(texts: np.ndarray, **how: Any) -> tuple[np.ndarray, sp.csr_matrix]:
+    """All words, and how often each text has each."""
+    from sklearn.feature_extraction.text import CountVectorizer
 
     counter = CountVectorizer(token_pattern=None if how else WORD, **how)
     try:
         counts = counter.fit_transform(texts)
     except ValueError as error:
         raise InputError("the text has no word. Name other columns in columns: {text: [...]}.") from error
+    return counter.get_feature_names_out(), counts
+
+
+def _tf_idf(
+    words: np.ndarray, counts: sp.csr_matrix, fit_on: Any = slice(None)
+) -> tuple[np.ndarray, sp.csr_array]:
+    """The words that most of the texts `fit_on` have, and every text's TF-IDF of them."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
     having = counts[fit_on].getnnz(axis=0)
     # scikit-learn's max_features breaks ties by a sort that depends on the processor.
     commonest = np.argsort(-having, kind="stable")[:MAX_WORDS]
     chosen = np.sort(commonest[having[commonest] > 1])
     counts = counts[:, chosen]
     code = TfidfTransformer().fit(counts[fit_on]).transform(counts) if len(chosen) else counts
-    return counter.get_feature_names_out()[chosen], sp.csr_array(code)
+    return words[chosen], sp.csr_array(code)
 
 
 def _embeddings(texts: np.ndarray, encoder: str) -> tuple[str, np.ndarray]:

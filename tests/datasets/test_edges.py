@@ -43,3 +43,12 @@ def test_in_neighbours_keep_the_loops_and_repeats_of_a_transform(directed, expec
     assert [array.tolist() for array in lists] == expected
     assert {array.dtype.name for array in lists} == {"int32"}
     assert Edges(pairs, directed).in_neighbours(4).edges is None
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("count", [0, 50])
+def test_edges_are_sorted_alike_with_and_without_values(dtype, count):
+    pairs = np.random.default_rng(0).choice([0, 1, 70_000, 2_000_000], (2, count)).astype(dtype)
+    for edges in (Edges(pairs, True), Edges(pairs, True, np.ones(count))):
+        assert edges.sorted().pairs.T.tolist() == sorted(pairs.T.tolist())
+        assert edges.sorted().pairs.dtype == dtype

@@ -16,7 +16,7 @@ from torch_geometric.data import Data
 from nodebench.datasets import load
 from nodebench.datasets.cache.folders import no_cache
 from nodebench.datasets.graph import dense
-from nodebench.datasets.node_text import _tf_idf
+from nodebench.datasets.node_text import _counted
 from nodebench.errors import InputError
 from nodebench.orchestrator.api import ExecutionOptions, Planner, Store, execute, prepare
 from nodebench.results import load as load_results
@@ -108,7 +108,7 @@ def test_a_label_in_the_text_is_refused_though_its_words_are_also_honest_ones(ab
     ],
 )
 def test_words_keep_their_marks_and_a_sentence_without_spaces_is_not_one_word(text, words):
-    assert _tf_idf(np.array([text, text]))[0].tolist() == words
+    assert _counted(np.array([text, text]))[0].tolist() == words
 
 
 @pytest.mark.parametrize("cell", [1984, ["graph", "node"]])
