@@ -9,7 +9,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -40,19 +40,26 @@ T_SNE = b"node,class,x,y,panel\n"  # how the data of a figure begin whose points
 
 @dataclass(frozen=True)
 class Rerun:
-    """A run's stored record, and the record and the saved `arrays` of training it again."""
+    """A run's stored record, and the record and the saved `arrays` of training it again.
+
+    Attributes:
+        repeats: false if training it twice here gave two results, as torch's sparse products do on a GPU.
+    """
 
     cell: StoredCell
     then: RunRecord
     now: RunRecord
     arrays: Arrays
+    repeats: bool = True
 
     @property
     def same_machine(self) -> bool:
         """Whether both had one kind of processor, libraries and order of sums, so that nothing may differ."""
         before, after = self.then.versions or {}, self.now.versions or {}
         same_libraries = all(before.get(name) == after.get(name) for name in LIBRARIES)
-        in_fixed_order = all(each.device == "cpu" or each.replayed for each in (self.then, self.now))
+        in_fixed_order = self.repeats and all(
+            each.device == "cpu" or each.replayed for each in (self.then, self.now)
+        )
         return in_fixed_order and same_libraries and self.then.hardware == self.now.hardware
 
     @property
@@ -111,7 +118,11 @@ def reruns_of(plans: list[Replanning], count: int, seed: int) -> Iterator[Rerun]
     """Train a sample of the planned runs, each on the kind of device that stored it if possible."""
     plan_of = {cell: plan for plan in plans for cell in plan.cells}
     for cell, record in sample(plan_of, count, seed):
-        yield Rerun(cell, record, *_train(plan_of[cell], cell, record))
+        rerun = Rerun(cell, record, *_train(plan_of[cell], cell, record))
+        if record.device != "cpu" and rerun.same_machine and not rerun.agrees:
+            once, twice = rerun.now, _train(plan_of[cell], cell, record).record
+            rerun = replace(rerun, repeats=(once.val, once.test) == (twice.val, twice.test))
+        yield rerun
 
 
 def sample(cells: Iterable[StoredCell], count: int, seed: int) -> list[tuple[StoredCell, StoredRun]]:

@@ -1,14 +1,17 @@
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import ROOT, TINY, records, run_here
 from small_studies import save_graph
 
+from nodebench.orchestrator.submission import verify
 from nodebench.orchestrator.submission.verify import sample
 from nodebench.results import load, report
-from nodebench.results.store.records import RunRecord
+from nodebench.results.store.records import Outcome, RunRecord
 
 
 def rewrite(change, checksum=True):
@@ -140,3 +143,26 @@ def test_a_study_of_version_0_3_exports_and_verifies(command):
     assert 'comparison.tex is not what the store gives: line 1 has "GCN & "' in command(
         "verify", "old/out", "--runs", "1", status=1
     )
+
+
+@pytest.mark.parametrize(
+    ("device", "scores", "agrees"),
+    [
+        ("cuda", [0.81, 0.82], True),
+        ("cuda", [0.81, 0.81], False),
+        ("cuda", [0.5, 0.6], False),
+        ("cpu", [0.81], False),
+    ],
+)
+def test_a_gpus_run_need_be_exact_only_if_two_reruns_of_it_are(device, scores, agrees, monkeypatch):
+    run_here(seeds=1, figures=[])
+    (cell,) = load("out").cells
+
+    def scored(score):
+        return replace(cell.ok[0], device=device, replayed=True, test={"accuracy": score})
+
+    left = iter(scores)
+    monkeypatch.setattr(verify, "sample", lambda *_: [(cell, scored(0.8))])
+    monkeypatch.setattr(verify, "_train", lambda *_: Outcome(scored(next(left)), {}))
+    (rerun,) = verify.reruns_of([SimpleNamespace(cells=[cell])], 1, 0)
+    assert rerun.agrees == agrees
