@@ -152,6 +152,8 @@ def check_graphs(cells: Iterable[Cell]) -> None:
             graph = cell.source.graph
             for perturbation in filter(None, [*cell.tests, cell.perturbation]):
                 perturbation.check(graph)
+            if cell.functions and not cell.unusable(Train()):
+                _ = cell.first_split  # here, where a user's split has the suite's files
             if (column := (cell.source, cell.split)) in seen:
                 continue
             seen.add(column)

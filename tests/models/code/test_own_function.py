@@ -96,6 +96,13 @@ def test_both_reach_the_runs_and_figures_and_an_edit_outdates_only_the_runs_that
         assert plan(suite(**keys), out="out").missing == missing
 
 
+def test_a_split_reads_its_file_beside_the_suite_from_any_working_folder(monkeypatch):
+    path = Path(write_suite(plugins=["own.py"], splits=["listed"], figures=[])).resolve()
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert run(path, out="out", debug=True, device="cpu").runs["status"].tolist() == ["ok", "ok"]
+
+
 def test_a_split_that_ignores_the_seed_counts_as_one_and_follows_its_file():
     keys = {"plugins": ["own.py"], "splits": ["listed", "first"], "figures": []}
     run_here(**keys)
