@@ -148,11 +148,11 @@ class Trainer:
 
 
 def _own_code(recipe: Recipe, device: str) -> str | None:
-    """What decides what users' code does to a run's process. On a GPU, that is taken to be the model's code alone."""
+    """What decides what users' code does to a run's process. On a GPU, that is taken to be the model alone."""
     if not recipe.own_code:
         return None
     if device != "cpu":
-        return "" if recipe.code.built_in else recipe.code.revision
+        return "" if recipe.code.built_in else f"{recipe.model} {recipe.code.revision}"
     model = None if recipe.code.built_in else (recipe.model, recipe.settings)
     return repr([recipe.own_code, model, [step.key for step in recipe.transforms]])
 

@@ -171,6 +171,14 @@ def test_a_gpus_worker_keeps_its_last_two_processes_for_any_settings(order, proc
     assert found.items() <= losses("out", *"abc").items()
 
 
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_two_models_of_one_file_share_no_process(device):
+    files = [plugin("a")]
+    Path("a.py").write_text(Path("a.py").read_text() + '\n@register("b")\nclass Other(Net):\n    pass\n')
+    runs = prepare(suite(plugins=files, models=["a", "b"], seeds=1), "planned").runs
+    assert len({trainer_module._own_code(run.recipe, device) for run in runs}) == 2
+
+
 def test_a_patch_does_not_get_into_a_transform_that_other_models_read(on_a_worker, tmp_path, monkeypatch):
     files = [plugin("patches", at_import="SIGN.forward = lambda self, data: data.update({'x': data.x * 9})")]
     patches, gcn = ({"name": name, "transform": {"name": "SIGN", "K": 1}} for name in ("patches", "gcn"))
