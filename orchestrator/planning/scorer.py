@@ -64,13 +64,13 @@ def rescored(run: Run, record: RunRecord, graph: Graph, store: Store) -> RunReco
     """The record with the scores that training would give it today. Raises NeedsTraining."""
     recipe, kept = run.recipe, record.without_stale_scores(run.recipe.metric_revisions)
     lacked = ({*(record.val or ())} | {recipe.metric}) - {*(kept.val or ())}
-    curves = store.arrays(run.key, "curves") or {}
     if run.tuning:
         raise NeedsTraining("it picks a search's winner, and tuning runs save no predictions")
     if (saved := store.arrays(run.key, "predictions")) is None:
         raise NeedsTraining("their predictions were not saved. For the next time, add save: [predictions]")
     if record.perturbed:
         raise NeedsTraining("scores under test-time perturbations need the model")
+    curves = store.arrays(run.key, "curves") or {}
     if curves and any(name == recipe.metric or f"val_{name}" in curves for name in lacked):
         raise NeedsTraining("their curves need its score at every epoch")
     if recipe.code.method and recipe.metric in lacked:
